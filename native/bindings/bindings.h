@@ -1,0 +1,21 @@
+// The only part of native/ that knows Python.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+namespace nb = nanobind;
+
+namespace feedline {
+
+template <typename... Constraints>
+using Array = nb::ndarray<Constraints..., nb::c_contig, nb::device::cpu>;
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw nb::value_error(message);
+}
+
+void bind_keys(nb::module_& module);
+void bind_images(nb::module_& module);
+
+}  // namespace feedline

@@ -1,0 +1,16 @@
+#include "bindings.h"
+#include "cpu.h"
+#include "jpeg_decoder.h"
+
+#define FEEDLINE_QUOTE(text) #text
+#define FEEDLINE_TEXT(macro) FEEDLINE_QUOTE(macro)
+
+NB_MODULE(_native, module) {
+  // A loader that is alive at exit holds kernel objects, which is no leak worth a report.
+  nb::set_leak_warnings(false);
+  module.attr("jpeg_version") = FEEDLINE_TEXT(LIBJPEG_TURBO_VERSION);
+  module.def("simd", [] { return feedline::use_avx2() ? "avx2" : "portable"; });
+  module.def("allow_simd", feedline::allow_simd);
+  feedline::bind_keys(module);
+  feedline::bind_images(module);
+}

@@ -1,0 +1,15 @@
+// SIMD is chosen at run time, so one build runs on every processor of its architecture.
+#pragma once
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#define FEEDLINE_X86 1
+#define FEEDLINE_AVX2 __attribute__((target("avx2")))
+#endif
+
+namespace feedline {
+
+bool use_avx2();
+// Turning SIMD off selects the portable kernels, which give the same bytes.
+void allow_simd(bool allowed);
+
+}  // namespace feedline
