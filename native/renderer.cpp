@@ -111,8 +111,9 @@ View Renderer::window(const Move& move, const Rect& region, const View& input) {
 }
 
 View Renderer::resize(const Move& move, const Step& step, View input) {
-  // Pillow shrinks a very tall image's columns first, and the order shows in the rounding.
-  const bool columns_first = move.input.height > int64_t{move.input.width} * 100 && move.output.height < move.input.height;
+  // The order of the two passes shows in the rounding, so it is Pillow's.
+  const int64_t fewer_rows = move.input.height - move.output.height, fewer_columns = move.input.width - move.output.width;
+  const bool columns_first = fewer_rows > 0 && fewer_rows > 2 * fewer_columns;
   if (columns_first) input = resize_columns(input, step.down, step.region.y, spare());
   if (!step.across.identity) input = resize_rows(input, step.across, step.region.x, spare());
   if (!columns_first && !step.down.identity) input = resize_columns(input, step.down, step.region.y, spare());

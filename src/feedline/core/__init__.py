@@ -1,0 +1,1 @@
+"""Protocols, chunks, random keys, configuration and errors. Nothing here knows about plans."""

@@ -1,0 +1,103 @@
+"""A column is a list of values, or an array whose first axis is the rows.
+
+Which of the two it is depends on how the work was cut, so nothing that a user sees may depend on it.
+"""
+
+import itertools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core import workspace
+
+Array = NDArray[Any]
+Column = Array | list[Any]
+Rows = slice | NDArray[np.integer[Any]]
+
+_NUMBERS = (bool, int, float, complex)
+
+
+def take(column: Column, rows: Rows) -> Column:
+    if isinstance(rows, slice):
+        return column[rows]
+    if isinstance(column, np.ndarray):
+        return column.take(rows, axis=0) if column.flags.c_contiguous else column[rows]
+    return [column[row] for row in rows.tolist()]
+
+
+def join(parts: Sequence[Column]) -> Column:
+    arrays = [part for part in parts if isinstance(part, np.ndarray)]
+    if len(arrays) == len(parts) and len({(array.shape[1:], array.dtype) for array in arrays}) == 1:
+        target = workspace.allocate((sum(map(len, arrays)), *arrays[0].shape[1:]), arrays[0].dtype)
+        return np.concatenate(arrays, out=target)
+    return list(itertools.chain.from_iterable(parts))
+
+
+def stacked(column: Column) -> Column:
+    """The column as one array, if that changes none of its values."""
+    if isinstance(column, np.ndarray) or not column:
+        return column
+    first = column[0]
+    kind = type(first)
+    if not (kind is np.ndarray or issubclass(kind, np.number | np.bool_)) or len(set(map(type, column))) > 1:
+        return column
+    if kind is not np.ndarray:
+        return np.array(column)
+    shape, dtype = first.shape, first.dtype
+    if not shape or dtype.hasobject or any(value.shape != shape or value.dtype != dtype for value in column):
+        return column
+    target = workspace.allocate((len(column), *shape), dtype)
+    np.concatenate(column, out=target.reshape(len(column) * shape[0], *shape[1:]))
+    return target
+
+
+def as_value(value: Any) -> Any:
+    """What a named column holds for a value from user code: NumPy's form of numbers and of lists of them."""
+    if isinstance(value, np.ndarray):
+        return value if value.ndim else value[()]
+    if not isinstance(value, (*_NUMBERS, list, tuple)):
+        return value
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError):
+        return value
+    if array.dtype.kind in "biufc" or (array.dtype.kind == "U" and array.ndim == 1 and _all_text(value)):
+        return array[()]
+    return value
+
+
+def _all_text(values: Any) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
+def as_values(column: Column) -> Column:
+    """`as_value` for a whole column."""
+    if isinstance(column, np.ndarray):
+        return column
+    kinds = set(map(type, column))
+    if len(kinds) == 1 and next(iter(kinds)) in _NUMBERS:
+        array = np.array(column)
+        # Integers past 64 signed bits would drag their neighbours to another type.
+        if kinds != {int} or array.dtype == np.int64:
+            return array
+    if kinds <= {str, bytes} or (kinds == {np.ndarray} and all(value.ndim for value in column)):
+        return column
+    return [as_value(value) for value in column]
+
+
+def estimate_bytes(value: Any, depth: int = 0) -> int:
+    """Roughly the memory of a column or value, from a few of its items."""
+    size = getattr(value, "nbytes", None)
+    if isinstance(size, int):
+        return size
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple) and value and depth < 4:
+        sample = value[:: max(1, len(value) // 8)]
+        return sum(estimate_bytes(item, depth + 1) + 8 for item in sample) * len(value) // len(sample)
+    if hasattr(value, "getbands"):
+        return int(value.width * value.height * 4)
+    return sys.getsizeof(value)

@@ -1,0 +1,92 @@
+"""Text for parameters that is the same in every process and on every day. Fingerprints are made of it."""
+
+import enum
+import functools
+import hashlib
+import inspect
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+
+def digest(*parts: bytes | str) -> str:
+    hasher = hashlib.blake2b(digest_size=8)
+    for part in parts:
+        data = part.encode(errors="surrogateescape") if isinstance(part, str) else part
+        hasher.update(len(data).to_bytes(8, "little"))
+        hasher.update(data)
+    return hasher.hexdigest()
+
+
+def qualified_name(value: Any) -> str:
+    """Names a function or object. The module is left out, since a script is `__main__` only when run directly."""
+    while isinstance(value, functools.partial):
+        value = value.func
+    return str(getattr(value, "__qualname__", None) or type(value).__qualname__)
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, Described):
+        return repr(value)
+    if isinstance(value, enum.Enum):
+        return f"{type(value).__name__}.{value.name}"
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or value is ... or isinstance(value, bool | int | float | complex | str | bytes | slice | range):
+        return _shortened(repr(value))
+    if isinstance(value, np.ndarray):
+        if value.size <= 16 or value.dtype.hasobject:
+            return describe(value.tolist())
+        return f"array({value.shape}, {digest(value.dtype.str, value.tobytes())})"
+    if isinstance(value, list | tuple):
+        return _shortened(f"[{', '.join(map(describe, value))}]")
+    if isinstance(value, set | frozenset):
+        return _shortened(f"{{{', '.join(sorted(map(describe, value)))}}}")
+    if isinstance(value, Mapping):
+        return _shortened(f"{{{', '.join(f'{describe(key)}: {describe(item)}' for key, item in value.items())}}}")
+    if isinstance(value, os.PathLike):
+        return repr(os.fspath(value))
+    if isinstance(value, np.dtype) or type(value).__module__.startswith("mindspore._c_expression"):
+        return str(value)
+    return qualified_name(value)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 400 else f"{text[:60]}... {digest(text)}"
+
+
+class Described:
+    """Remembers its constructor's arguments, so that a subclass needs no code to be printed or fingerprinted."""
+
+    _call: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        object.__setattr__(self, "_call", (args, kwargs))
+        return self
+
+    @property
+    def builtin(self) -> bool:
+        return type(self).__module__.startswith("feedline.")
+
+    @property
+    def label(self) -> str:
+        """The name in messages."""
+        return type(self).__name__
+
+    def given_arguments(self) -> dict[str, Any]:
+        """The arguments that differ from their defaults, so that a parameter added later changes no fingerprint."""
+        args, kwargs = self._call
+        signature = inspect.signature(type(self).__init__)
+        given = list(signature.bind(self, *args, **kwargs).arguments.items())[1:]
+        return {name: value for name, value in given if not _is_default(value, signature.parameters[name].default)}
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={describe(value)}" for name, value in self.given_arguments().items())
+        return f"{self.label}({arguments})"
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return default is not inspect.Parameter.empty and describe(value) == describe(default)

@@ -1,0 +1,42 @@
+"""Finds the C++ kernels. Every kernel has a Pillow or NumPy twin that gives the same bytes, only slower."""
+
+import functools
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from feedline.core.errors import warn
+
+__all__ = ["ACTIVE", "REASON", "kernels", "remedy", "warn_if_missing"]
+
+if TYPE_CHECKING:
+    from feedline import _native as kernels
+
+    REASON: str | None
+elif os.environ.get("FEEDLINE_NATIVE") == "0":
+    kernels, REASON = None, "FEEDLINE_NATIVE=0 turns them off"
+else:
+    try:
+        import feedline._native as kernels
+
+        REASON = None
+    except ModuleNotFoundError:
+        kernels, REASON = None, "the install found no C++ compiler or no libjpeg-turbo headers"
+    except ImportError as error:
+        kernels, REASON = None, f"they do not load: {error}"
+
+ACTIVE = REASON is None
+
+
+def remedy() -> str:
+    """The command that gets the native path."""
+    if os.environ.get("FEEDLINE_NATIVE") == "0":
+        return "unset FEEDLINE_NATIVE"
+    system = "brew install jpeg-turbo" if sys.platform == "darwin" else "sudo apt-get install g++ libjpeg-dev"
+    return f"{system} && pip install --force-reinstall --no-deps --no-cache-dir feedline"
+
+
+@functools.cache
+def warn_if_missing() -> None:
+    if not ACTIVE:
+        warn(f"feedline's native kernels are not active ({REASON}), so images load slowly. To get them: {remedy()}")

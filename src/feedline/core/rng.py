@@ -1,0 +1,135 @@
+"""Keys, and the counter-based generator that random operators draw from.
+
+A draw is a pure function of a 64-bit key and a counter (SplitMix64). The arithmetic is a promise to users, pinned by
+tests, and repeated in `native/random.h`.
+"""
+
+import functools
+import hashlib
+import math
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core import native
+
+T = TypeVar("T")
+Keys = NDArray[np.uint64]
+
+MASK = 2**64 - 1
+GOLDEN = 0x9E3779B97F4A7C15
+_FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+
+
+def mix(x: int) -> int:
+    x = ((x ^ (x >> 30)) * _FIRST) & MASK
+    x = ((x ^ (x >> 27)) * _SECOND) & MASK
+    return x ^ (x >> 31)
+
+
+def mix_all(x: Keys) -> Keys:
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(_FIRST)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(_SECOND)
+    return x ^ (x >> np.uint64(31))
+
+
+@functools.lru_cache(maxsize=4096)
+def _hash_text(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def combine(key: int, *parts: int | str) -> int:
+    """A key that depends on every part and on their order."""
+    for part in parts:
+        key = mix(mix((key + GOLDEN) & MASK) ^ (_hash_text(part) if isinstance(part, str) else part & MASK))
+    return key
+
+
+def as_keys(values: int | NDArray[Any]) -> Keys:
+    if isinstance(values, int):
+        return np.array([values & MASK], np.uint64)
+    return np.ascontiguousarray(values.view(np.uint64) if values.dtype == np.int64 else values, np.uint64)
+
+
+def combine_all(a: int | NDArray[Any], b: int | NDArray[Any]) -> Keys:
+    """`combine` for arrays. An integer, or an array of one item, stands for all rows."""
+    a, b = as_keys(a), as_keys(b)
+    if not native.ACTIVE:
+        return mix_all(mix_all(a + np.uint64(GOLDEN)) ^ b)
+    result = np.empty(len(b) if len(a) == 1 else len(a), np.uint64)
+    native.kernels.combine(a, b, result)
+    return result
+
+
+def first_draws(keys: Keys) -> NDArray[np.float64]:
+    """What `Rng(key).random()` gives first, for each key."""
+    return (mix_all(keys + np.uint64(GOLDEN)) >> np.uint64(11)) * 2.0**-53
+
+
+class Rng:
+    """The generator that a random operator gets for one sample."""
+
+    __slots__ = ("_counter",)
+
+    def __init__(self, key: int) -> None:
+        self._counter = key & MASK
+
+    def bits(self) -> int:
+        self._counter = (self._counter + GOLDEN) & MASK
+        return mix(self._counter)
+
+    def child(self) -> "Rng":
+        """An independent generator, for an operator inside this one."""
+        return Rng(self.bits())
+
+    def random(self) -> float:
+        """Uniform in [0, 1)."""
+        return (self.bits() >> 11) * 2.0**-53
+
+    def uniform(self, low: float, high: float) -> float:
+        return low + (high - low) * self.random()
+
+    def below(self, count: int) -> int:
+        """An integer from 0 to `count` - 1."""
+        return int(self.random() * count)
+
+    def choice(self, options: Sequence[T]) -> T:
+        return options[self.below(len(options))]
+
+    def normal(self, mean: float = 0.0, std: float = 1.0) -> float:
+        radius = math.sqrt(-2.0 * math.log(1.0 - self.random()))
+        return mean + std * radius * math.cos(2.0 * math.pi * self.random())
+
+    def beta(self, a: float, b: float) -> float:
+        difference = self._log_gamma(b) - self._log_gamma(a)
+        return 1.0 / (1.0 + math.exp(min(difference, 700.0)))
+
+    def _log_gamma(self, shape: float) -> float:
+        # Marsaglia and Tsang's method. Logarithms keep small shapes from underflowing to 0.
+        if shape < 1.0:
+            return self._log_gamma(shape + 1.0) + math.log(1.0 - self.random()) / shape
+        d = shape - 1.0 / 3.0
+        while True:
+            x = self.normal()
+            v = (1.0 + x / math.sqrt(9.0 * d)) ** 3
+            if v > 0.0 and math.log(1.0 - self.random()) < 0.5 * x * x + d - d * v + d * math.log(v):
+                return math.log(d * v)
+
+    def randoms(self, count: int) -> NDArray[np.float64]:
+        """The next `count` values of `random()`."""
+        counters = np.arange(count, dtype=np.uint64) * np.uint64(GOLDEN) + np.uint64(self._counter)
+        self._counter = (self._counter + count * GOLDEN) & MASK
+        return first_draws(counters)
+
+    def normals(self, count: int) -> NDArray[np.float64]:
+        draws = self.randoms(2 * count)
+        return np.sqrt(-2.0 * np.log(1.0 - draws[::2])) * np.cos(2.0 * np.pi * draws[1::2])
+
+    def permutation(self, count: int) -> NDArray[np.intp]:
+        return np.argsort(self.randoms(count), kind="stable")
+
+    def numpy(self) -> np.random.Generator:
+        """A NumPy generator for user code. Its distributions may change with NumPy's version."""
+        return np.random.Generator(np.random.PCG64(self.bits()))

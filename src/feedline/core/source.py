@@ -1,0 +1,138 @@
+"""Where rows come from: a `Source` reads any row on demand, a `StreamSource` reads its parts from front to back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline.core.columns import Array, Column
+from feedline.core.describe import Described
+from feedline.core.permutation import Positions
+from feedline.core.spec import Spec
+
+
+class BaseSource(Described):
+    """What both kinds of source declare.
+
+    Attributes:
+        columns: the names of the columns.
+        label_columns: those that hold class numbers, which become int64 for torch.
+        frees_gil: reading is thread-safe and spends its time outside Python. Otherwise a user's source is treated
+            like a plain function.
+    """
+
+    columns: Sequence[str]
+    label_columns: Sequence[str] = ()
+    frees_gil: bool = False
+
+    @property
+    def user_code(self) -> bool:
+        return not (self.builtin or self.frees_gil)
+
+    def identity(self) -> str:
+        """Text that changes when the data does, and not when it is moved. A checkpoint must match it."""
+        return ""
+
+    def specs(self) -> Sequence[Spec]:
+        return [Spec()] * len(self.columns)
+
+    def class_indexing(self) -> dict[str, Any] | None:
+        """The class numbers by name, if the source has classes."""
+        return None
+
+    def num_classes(self) -> int | None:
+        classes = self.class_indexing()
+        return None if classes is None else len(classes)
+
+    def begin_epoch(self, epoch: int) -> None:
+        """Called in the loader's process before each pass reads anything."""
+
+
+class Source(BaseSource):
+    """Rows that can be read in any order. Define `columns`, `__len__` and `read`.
+
+    Attributes:
+        file_column: a column that holds a whole local file for each row. A source that names one also defines
+            `read_paths`, so that the image kernels can open the files themselves.
+    """
+
+    file_column: str | None = None
+
+    def __len__(self) -> int:
+        raise NotImplementedError(f"{self.label} must define __len__()")
+
+    def read(self, indices: Positions) -> Sequence[Column]:
+        """One list or array for each column, with a value for each index.
+
+        If it raises, the indices are read again one by one, to find the bad rows.
+        """
+        raise NotImplementedError(f"{self.label} must define read()")
+
+    def read_paths(self, indices: Positions) -> Sequence[Column]:
+        """Like `read`, with a `FilePath` for each value of `file_column`."""
+        raise NotImplementedError(f"{self.label} must define read_paths()")
+
+    def locate(self, index: int) -> str:
+        """Names a row in a message: its path, or its file and line."""
+        return f"index {index} of {self.label}"
+
+    def whole_column(self, name: str) -> Array:
+        """Every value of a small column, for samplers that go by class."""
+        place = list(self.columns).index(name)
+        starts = range(0, len(self), 256)
+        return np.concatenate([self.read(np.arange(at, min(at + 256, len(self))))[place] for at in starts])
+
+
+class RowSource(Source):
+    """A source that reads one row at a time. A bad row costs no second reading of its neighbours."""
+
+    def read_row(self, index: int) -> Sequence[Any]:
+        """One value for each column."""
+        raise NotImplementedError(f"{self.label} must define read_row()")
+
+    def read(self, indices: Positions) -> Sequence[Column]:
+        return [list(values) for values in zip(*map(self.read_row, indices.tolist()), strict=True)]
+
+
+@dataclass
+class Block:
+    """Consecutive records of a part. `read(part, offset)` must start at the first of them."""
+
+    columns: Sequence[Column]
+    offset: Any
+
+
+@dataclass
+class BadRecord:
+    """Stands for one record that cannot be read, where those after it still can."""
+
+    error: Exception
+    offset: Any
+
+
+class StreamSource(BaseSource):
+    """Rows in parts (usually files) that are read from front to back. Define `columns`, `parts` and `read`."""
+
+    def parts(self) -> Sequence[Any]:
+        raise NotImplementedError(f"{self.label} must define parts()")
+
+    def read(self, part: Any, offset: Any) -> Iterator[Block | BadRecord]:
+        """Yields the records of `part` from `offset` on, which is None for the start.
+
+        Offsets go into checkpoints, so they must be small and fit JSON. An exception ends the pass, whatever
+        `on_error` says, since the rest of the part would be lost.
+        """
+        raise NotImplementedError(f"{self.label} must define read()")
+
+    def locate(self, part: Any, record: int) -> str:
+        """Names a record, counted from 0 in its part, in a message."""
+        return f"record {record} of {part}"
+
+    def count(self) -> int | None:
+        """The number of records, if it is known without reading them."""
+        return None
+
+    def indexed(self) -> Source | None:
+        """The same rows with random access, for a full shuffle or a split."""
+        return None

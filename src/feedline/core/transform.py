@@ -1,0 +1,117 @@
+"""The one class behind every operator, ours and users'."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from feedline.core import config
+from feedline.core.describe import Described, qualified_name
+from feedline.core.rng import Rng, combine
+from feedline.core.spec import Spec
+
+
+class Transform(Described):
+    """Turns the values of one row into new ones.
+
+    Check parameters in `__init__`, and write `compute`. It takes one argument for each input column and returns a
+    value, or a tuple for several columns. It must not change its input or keep state: it may run on any worker, in
+    any order, and more than once for a row.
+
+    Attributes:
+        random: `compute` also gets `rng=`, the sample's own `Rng`. Draw from nothing else.
+        frees_gil: it is thread-safe and spends its time outside Python, so it may run on threads. Otherwise a
+            user's transform is treated like a plain function.
+        pointwise: each output value depends only on that channel's input value, and the layout is kept or turned
+            from HWC to CHW. On uint8 images, a run of such operators becomes one table.
+        casts: it sets its output type on purpose, so a label column is not widened for torch afterwards.
+    """
+
+    random: bool = False
+    frees_gil: bool = False
+    pointwise: bool = False
+    casts: bool = False
+
+    def compute(self, *values: Any, **keywords: Any) -> Any:
+        raise NotImplementedError(f"{self.label} must define compute()")
+
+    def compute_chunk(self, *columns: Any, **keywords: Any) -> Any:
+        """Optionally, `compute` for many rows at once, with exactly the same results.
+
+        Each column is a list, or an array whose first axis is the rows. A random transform also gets `keys=`, a
+        uint64 array from which `Rng(int(keys[i]))` is row i's generator. Return a column, a tuple of columns, or
+        NotImplemented. After NotImplemented or an exception, the rows go through `compute` one by one.
+        """
+        return NotImplemented
+
+    def output_spec(self, *specs: Any, **keywords: Any) -> Spec | tuple[Spec, ...] | None:
+        """Optionally, the `Spec` of the output, given one for each input."""
+        return None
+
+    @property
+    def user_code(self) -> bool:
+        """Whether it may be unsafe on threads, or draw from the global generators."""
+        return not (self.builtin or self.frees_gil)
+
+    def expand(self) -> tuple["Transform", ...]:
+        """The operators that this one is a plain sequence of. The optimizer sees those instead."""
+        return (self,)
+
+    def run(self, values: tuple[Any, ...], rng: Rng) -> tuple[Any, ...]:
+        """`compute` from tuple to tuple, for operators that hold other operators."""
+        result = self.compute(*values, rng=rng) if self.random else self.compute(*values)
+        return result if isinstance(result, tuple) else (result,)
+
+    def __call__(self, *values: Any) -> Any:
+        """Applies it outside a pipeline. After `config.set_seed`, a series of such calls is repeatable."""
+        return self.compute(*values, rng=_eager_rng()) if self.random else self.compute(*values)
+
+
+class Function(Transform):
+    """A user's callable as an operator. Without `unpack`, a tuple that it returns is one value."""
+
+    def __init__(self, function: Callable[..., Any], unpack: bool = True) -> None:
+        self.function = function
+        self.unpack = unpack
+
+    @property
+    def user_code(self) -> bool:
+        return True
+
+    @property
+    def label(self) -> str:
+        return qualified_name(self.function)
+
+    def compute(self, *values: Any) -> Any:
+        result = self.function(*values)
+        return result if self.unpack else (result,)
+
+    def __repr__(self) -> str:
+        return self.label
+
+
+def as_transform(name: str, operation: Any) -> Transform:
+    if isinstance(operation, Transform):
+        if type(operation).compute is Transform.compute:
+            raise TypeError(f"{operation.label} must define compute()")
+        return operation
+    if isinstance(operation, type) and issubclass(operation, Transform):
+        raise TypeError(f"{name} holds the class {operation.__name__}; pass an instance, {operation.__name__}(...)")
+    if not callable(operation):
+        raise TypeError(f"{name} must hold operators or functions, not {operation!r}")
+    return Function(operation)
+
+
+class _Calls(threading.local):
+    keys: Rng | None = None
+
+
+seeded_calls = _Calls()
+"""While a pipeline runs user code, the source of keys for operators that this code calls itself."""
+
+
+def _eager_rng() -> Rng:
+    if seeded_calls.keys is not None:
+        return seeded_calls.keys.child()
+    seed = config.chosen_seed()
+    return Rng(secrets.randbits(64) if seed is None else combine(seed, "call", config.next_call()))

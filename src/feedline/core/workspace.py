@@ -1,0 +1,37 @@
+"""What an operator may ask of the worker that runs it: the epoch, memory, and help from idle threads."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class _Workspace(threading.local):
+    epoch: int | None = None
+    allocator: Callable[[tuple[int, ...], np.dtype[Any]], NDArray[Any]] | None = None
+    helpers: Callable[[Callable[[], None]], None] | None = None
+
+
+current = _Workspace()
+
+
+def current_epoch() -> int:
+    """The epoch of the sample that the calling user function is working on, counted from 0."""
+    if current.epoch is None:
+        raise RuntimeError("current_epoch() works only inside a function that a pipeline calls; use loader.epoch")
+    return current.epoch
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An uninitialized array. On a worker, its memory is reused once its last view is gone."""
+    return np.empty(shape, dtype) if current.allocator is None else current.allocator(shape, dtype)
+
+
+def share(job: Callable[[], None]) -> None:
+    """Calls `job`, and lets idle threads call it too. It must free the GIL and divide its work among its callers."""
+    if current.helpers is None:
+        job()
+    else:
+        current.helpers(job)

@@ -1,0 +1,156 @@
+"""What every plan node answers, and the ways to walk a plan."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from feedline.core.spec import Spec
+
+INFINITE = 2**62
+"""The length of an endless plan."""
+
+ELEMENT = ("",)
+"""The columns of a plan without a schema, whose rows are single Python objects."""
+
+
+@dataclass(frozen=True)
+class Parallel:
+    """What the author of a step asked for its user code."""
+
+    workers: int | None = None
+    processes: bool = True
+
+
+class Ids:
+    """Hands out the ids that key random draws. Each kind is counted apart, so unrelated steps do not shift them."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def __call__(self, kind: str) -> str:
+        self._counts[kind] += 1
+        return f"{kind} {self._counts[kind] - 1}"
+
+
+class Node:
+    """A step of a pipeline, with the steps that feed it. Subclasses are frozen dataclasses."""
+
+    @property
+    def inputs(self) -> tuple["Node", ...]:
+        return ()
+
+    def with_inputs(self, inputs: Sequence["Node"]) -> Self:
+        return self
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.inputs[0].columns
+
+    @property
+    def named(self) -> bool:
+        return self.columns != ELEMENT
+
+    @property
+    def labels(self) -> frozenset[str]:
+        """The columns that still hold a built-in source's class numbers."""
+        return frozenset(name for node in self.inputs for name in node.labels if name in self.columns)
+
+    def specs(self) -> dict[str, Spec]:
+        return dict.fromkeys(self.columns, Spec())
+
+    def length(self) -> int | None:
+        """The exact number of rows, INFINITE, or None if only running tells. User objects may change it by epoch."""
+        return None
+
+    @property
+    def indexed(self) -> bool:
+        """Whether any row can be computed without those before it."""
+        return False
+
+    @property
+    def folds(self) -> bool:
+        """Whether a pass runs it as one function from position to record, with a single number as its state."""
+        return self.indexed
+
+    @property
+    def user_code(self) -> bool:
+        """Whether this node itself calls user code."""
+        return False
+
+    @property
+    def live(self) -> bool:
+        """Whether asking for a row may wait on the outside world, so that none is asked for before it is needed."""
+        return any(node.live for node in self.inputs)
+
+    @property
+    def grouped(self) -> bool:
+        """Whether its rows are batches."""
+        return any(node.grouped for node in self.inputs)
+
+    def numbered(self, ids: Ids) -> Self:
+        """This node with the ids of its random draws."""
+        return self
+
+    def begin_epoch(self, epoch: int) -> None:
+        """Tells the user objects of this node that a pass starts."""
+
+    def describe(self) -> str:
+        return type(self).__name__
+
+    def meaning(self) -> str:
+        """Its line in the fingerprint. Stored checkpoints depend on this text, so it must never change."""
+        return self.describe()
+
+
+@dataclass(frozen=True, eq=False)
+class Unary(Node):
+    input: Node
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (self.input,)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, input=inputs[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Nary(Node):
+    parts: tuple[Node, ...]
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.parts
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, parts=tuple(inputs))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Every node, inputs first."""
+    for child in node.inputs:
+        yield from walk(child)
+    yield node
+
+
+def rewrite(node: Node, rule: Callable[[Node], Node]) -> Node:
+    """A copy of the plan with `rule` applied to every node, inputs first."""
+    return rule(node.with_inputs([rewrite(child, rule) for child in node.inputs]))
+
+
+def number(plan: Node) -> Node:
+    ids = Ids()
+    return rewrite(plan, lambda node: node.numbered(ids))
+
+
+def check_columns(node: Node, names: Sequence[str], argument: str) -> None:
+    for name in names:
+        if name not in node.columns:
+            raise ValueError(f"{argument} names the column {name!r}, but the columns are {list(node.columns)}")
+
+
+def check_distinct(columns: Sequence[str], step: str) -> None:
+    for name, count in Counter(columns).items():
+        if count > 1:
+            raise ValueError(f"{step} would give two columns named {name!r}; rename one of them first")

@@ -1,0 +1,163 @@
+"""Nodes that treat each row alone, and so can run on any worker."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from feedline.core.describe import qualified_name
+from feedline.core.spec import Spec
+from feedline.core.transform import Transform
+from feedline.plan.node import Ids, Parallel, Unary
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """An operator at its place in a plan. `id` keys its draws, and stays with it through every rewrite."""
+
+    transform: Transform
+    parallel: Parallel = field(default_factory=Parallel)
+    id: str = ""
+
+    def __str__(self) -> str:
+        return repr(self.transform)
+
+
+@dataclass(frozen=True, eq=False)
+class Fused:
+    """Image operators that run as one native kernel: a decoder or none, then geometry, then a table."""
+
+    decode: Op | None
+    geometry: tuple[Op, ...]
+    table: tuple[Op, ...]
+
+    @property
+    def ops(self) -> tuple[Op, ...]:
+        return (*([self.decode] if self.decode else []), *self.geometry, *self.table)
+
+    def __str__(self) -> str:
+        return f"kernel({' + '.join(op.transform.label for op in self.ops)})"
+
+
+@dataclass(frozen=True, eq=False)
+class RowWise(Unary):
+    """A node that a stage runs as steps."""
+
+
+@dataclass(frozen=True, eq=False)
+class OneToOne(RowWise):
+    def length(self) -> int | None:
+        return self.input.length()
+
+    @property
+    def indexed(self) -> bool:
+        return self.input.indexed
+
+    @property
+    def folds(self) -> bool:
+        return self.input.folds
+
+
+@dataclass(frozen=True, eq=False)
+class Map(OneToOne):
+    """Passes the columns `reads` through `ops`. The results take their places, or come first if the count differs."""
+
+    ops: tuple[Op | Fused, ...]
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        if len(self.reads) == len(self.writes):
+            renamed = dict(zip(self.reads, self.writes, strict=True))
+            return tuple(renamed.get(name, name) for name in self.input.columns)
+        return (*self.writes, *(name for name in self.input.columns if name not in self.reads))
+
+    @property
+    def transforms(self) -> list[Transform]:
+        return [op.transform for item in self.ops for op in (item.ops if isinstance(item, Fused) else [item])]
+
+    @property
+    def labels(self) -> frozenset[str]:
+        before = self.input.labels
+        if any(transform.casts for transform in self.transforms):
+            return before - set(self.reads)
+        if len(self.reads) != len(self.writes):
+            return before & set(self.columns)
+        return frozenset(new for old, new in zip(self.input.columns, self.columns, strict=True) if old in before)
+
+    def specs(self) -> dict[str, Spec]:
+        known = self.input.specs()
+        specs: Spec | tuple[Spec, ...] | None = tuple(known[name] for name in self.reads)
+        for transform in self.transforms:
+            try:
+                specs = transform.output_spec(*(specs if isinstance(specs, tuple) else [specs or Spec()]))
+            except (TypeError, ValueError):
+                specs = None
+        results = specs if isinstance(specs, tuple) else (specs or Spec(),)
+        if len(results) != len(self.writes):
+            results = (Spec(),) * len(self.writes)
+        known.update(zip(self.writes, results, strict=True))
+        return {name: known[name] for name in self.columns}
+
+    @property
+    def user_code(self) -> bool:
+        return any(transform.user_code for transform in self.transforms)
+
+    def numbered(self, ids: Ids) -> Self:
+        def with_id(op: Op | Fused) -> Op | Fused:
+            if isinstance(op, Fused) or not (op.transform.random or op.transform.user_code):
+                return op
+            return replace(op, id=ids("operator" if op.transform.random else "function"))
+
+        return replace(self, ops=tuple(map(with_id, self.ops)))
+
+    def describe(self) -> str:
+        columns = ", ".join(self.reads) + ("" if self.reads == self.writes else " -> " + ", ".join(self.writes))
+        return f"Map({columns}{': ' if columns else ''}{', '.join(map(str, self.ops))})"
+
+
+@dataclass(frozen=True, eq=False)
+class Select(OneToOne):
+    """Keeps the columns `reads`, in that order, under the names `writes`."""
+
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.writes
+
+    @property
+    def labels(self) -> frozenset[str]:
+        before = self.input.labels
+        return frozenset(new for old, new in zip(self.reads, self.writes, strict=True) if old in before)
+
+    def specs(self) -> dict[str, Spec]:
+        known = self.input.specs()
+        return {new: known[old] for old, new in zip(self.reads, self.writes, strict=True)}
+
+    def describe(self) -> str:
+        pairs = zip(self.reads, self.writes, strict=True)
+        return f"Select({', '.join(old if old == new else f'{old} -> {new}' for old, new in pairs)})"
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(RowWise):
+    predicate: Callable[..., Any]
+    reads: tuple[str, ...]
+    parallel: Parallel = field(default_factory=Parallel)
+    id: str = ""
+
+    def specs(self) -> dict[str, Spec]:
+        return self.input.specs()
+
+    @property
+    def user_code(self) -> bool:
+        return True
+
+    def numbered(self, ids: Ids) -> Self:
+        return replace(self, id=ids("filter"))
+
+    def describe(self) -> str:
+        return f"Filter({qualified_name(self.predicate)})"

@@ -1,0 +1,247 @@
+"""Samplers. The built-in ones become orders, so they fold, shard and resume like any other."""
+
+import enum
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core import checks
+from feedline.core.describe import Described, qualified_name
+from feedline.core.permutation import Positions
+from feedline.plan.draws import Draw, DrawDistinct, PerClass, Pick
+from feedline.plan.leaves import Read
+from feedline.plan.node import Node, check_columns, walk
+from feedline.plan.orders import Permute, Shard, Slice
+from feedline.plan.structure import Reorder, Sampled
+
+
+class Shuffle(enum.StrEnum):
+    """How much a source shuffles. Where rows have random access, everything but FALSE is a full shuffle."""
+
+    FALSE = "false"
+    ADAPTIVE = "adaptive"
+    GLOBAL = "global"
+    PARTIAL = "partial"
+    FILES = "files"
+    INFILE = "infile"
+
+
+def wants_shuffle(name: str, value: Any) -> bool:
+    return value is not Shuffle.FALSE if isinstance(value, Shuffle) else checks.boolean(name, value)
+
+
+def _size(node: Node) -> int:
+    size = node.length()
+    if size is None or not node.indexed:
+        raise ValueError("a sampler cannot have a user-written sampler as its child")
+    return size
+
+
+def _indices(name: str, values: Any) -> Positions:
+    array = np.asarray(values if hasattr(values, "__len__") else list(values))
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise TypeError(f"{name} must be a list of integers")
+    if array.size and array.min() < 0:
+        raise ValueError(f"{name} must not be negative, but holds {array.min()}")
+    return array.astype(np.int64)
+
+
+class Sampler(Described):
+    """Chooses the rows of a source. To write one, define `__iter__`, which yields indices.
+
+    `dataset_size` is set before it is iterated, and `reset()` is called after each pass.
+    """
+
+    dataset_size: int = 0
+    num_samples: int | None = None
+    child_sampler: "Sampler | None" = None
+
+    def __init__(self, num_samples: int | None = None) -> None:
+        self.num_samples = checks.optional_integer("num_samples", num_samples, 0) or None
+
+    def __iter__(self) -> Iterator[int]:
+        raise NotImplementedError(f"{self.label} cannot be iterated alone; pass it as a source's sampler")
+
+    def reset(self) -> None:
+        """Called after each pass."""
+
+    def add_child(self, sampler: "Sampler") -> None:
+        """Makes this sampler choose among the rows that `sampler` chose."""
+        self.child_sampler = checks.instance("sampler", sampler, Sampler)
+
+    def get_child(self) -> "Sampler | None":
+        return self.child_sampler
+
+    def get_num_samples(self) -> int | None:
+        return self.num_samples
+
+    def choose(self, node: Node) -> Node:
+        self.dataset_size = _size(node)
+        return Sampled(node, _Passes(self))
+
+    def apply(self, node: Node) -> Node:
+        node = self.choose(self.child_sampler.apply(node) if self.child_sampler else node)
+        return Reorder(node, Slice(0, self.num_samples)) if self.num_samples and node.indexed else node
+
+
+class _Passes:
+    """A user's sampler, cut to its `num_samples` and reset after each pass."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self.sampler = sampler
+        self.__qualname__ = qualified_name(sampler)
+
+    def __iter__(self) -> Iterator[int]:
+        yield from itertools.islice(self.sampler, self.sampler.num_samples or None)
+        self.sampler.reset()
+
+    def __len__(self) -> int:
+        size = len(self.sampler)  # type: ignore[arg-type]
+        return min(size, self.sampler.num_samples or size)
+
+    def set_epoch(self, epoch: int) -> None:
+        if hasattr(self.sampler, "set_epoch"):
+            self.sampler.set_epoch(epoch)
+
+
+class SequentialSampler(Sampler):
+    """The rows in stored order, from `start_index`."""
+
+    def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
+        super().__init__(num_samples)
+        self.start_index = checks.optional_integer("start_index", start_index, 0) or 0
+
+    def choose(self, node: Node) -> Node:
+        if self.start_index and self.start_index >= _size(node):
+            raise ValueError(f"start_index is {self.start_index}, but the dataset has {_size(node)} rows")
+        return Reorder(node, Slice(self.start_index)) if self.start_index else node
+
+
+class RandomSampler(Sampler):
+    """A new random order each epoch, or independent draws with `replacement`."""
+
+    def __init__(
+        self, replacement: bool = False, num_samples: int | None = None, shuffle: Shuffle = Shuffle.GLOBAL
+    ) -> None:
+        super().__init__(num_samples)
+        self.replacement = checks.boolean("replacement", replacement)
+        if not wants_shuffle("shuffle", shuffle):
+            raise ValueError("a RandomSampler always shuffles; use SequentialSampler for stored order")
+
+    def choose(self, node: Node) -> Node:
+        size = _size(node)
+        return Reorder(node, Draw(self.num_samples or size) if self.replacement else Permute())
+
+
+class SubsetSampler(Sampler):
+    """The given rows, in the given order."""
+
+    def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
+        super().__init__(num_samples)
+        self.indices = _indices("indices", indices)
+
+    def choose(self, node: Node) -> Node:
+        if self.indices.size and self.indices.max() >= _size(node):
+            raise ValueError(f"indices holds {self.indices.max()}, but the dataset has {_size(node)} rows")
+        return Reorder(node, Pick(self.indices))
+
+
+class SubsetRandomSampler(SubsetSampler):
+    """The given rows, in a new order each epoch."""
+
+    def choose(self, node: Node) -> Node:
+        return Reorder(super().choose(node), Permute())
+
+
+class WeightedRandomSampler(Sampler):
+    """Draws row i in proportion to `weights[i]`. Rows past the end of `weights` are never drawn."""
+
+    def __init__(self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True) -> None:
+        super().__init__(num_samples)
+        self.replacement = checks.boolean("replacement", replacement)
+        given = np.asarray(weights)
+        if given.ndim != 1 or given.dtype.kind not in "biuf":
+            raise TypeError("weights must be a list of numbers")
+        self.weights = given.astype(np.float64)
+        if not (np.isfinite(self.weights).all() and (self.weights >= 0).all() and self.weights.any()):
+            raise ValueError("weights must be finite and not negative, and at least one must be above 0")
+
+    def choose(self, node: Node) -> Node:
+        size, possible = _size(node), int(np.count_nonzero(self.weights))
+        if len(self.weights) > size:
+            raise ValueError(f"there are {len(self.weights)} weights, but the dataset has {size} rows")
+        if self.replacement:
+            return Reorder(node, Draw(self.num_samples or size, self.weights))
+        if (self.num_samples or 0) > possible:
+            raise ValueError(f"cannot draw {self.num_samples} rows without replacement: {possible} have a weight")
+        return Reorder(node, DrawDistinct(self.num_samples or possible, self.weights))
+
+
+class PKSampler(Sampler):
+    """`num_val` rows in a run from each class, or from `num_class` of them."""
+
+    def __init__(
+        self,
+        num_val: int,
+        num_class: int | None = None,
+        shuffle: bool = False,
+        class_column: str = "label",
+        num_samples: int | None = None,
+    ) -> None:
+        super().__init__(num_samples)
+        self.num_val = checks.integer("num_val", num_val, 1)
+        self.num_class = checks.optional_integer("num_class", num_class, 1)
+        self.shuffle = checks.boolean("shuffle", shuffle)
+        self.class_column = checks.instance("class_column", class_column, str)
+
+    def choose(self, node: Node) -> Node:
+        if not isinstance(node, Read):
+            raise ValueError("PKSampler reads the classes from the source, so it cannot have a child sampler")
+        check_columns(node, [self.class_column], "class_column")
+        _, classes, counts = np.unique(
+            node.source.whole_column(self.class_column), return_inverse=True, return_counts=True
+        )
+        members = np.split(np.argsort(classes.ravel(), kind="stable"), np.cumsum(counts)[:-1])
+        if (self.num_class or 0) > len(members):
+            raise ValueError(f"num_class is {self.num_class}, but the dataset has {len(members)} classes")
+        return Reorder(node, PerClass(tuple(members), self.num_val, self.num_class or len(members), self.shuffle))
+
+
+class DistributedSampler(Sampler):
+    """One shard of the rows. All shards are equally long, unless `offset` names the shard that gets the first row."""
+
+    def __init__(
+        self, num_shards: int, shard_id: int, shuffle: bool = True, num_samples: int | None = None, offset: int = -1
+    ) -> None:
+        super().__init__(num_samples)
+        self.num_shards = checks.integer("num_shards", num_shards, 1)
+        self.shard_id = checks.integer("shard_id", shard_id, 0, self.num_shards - 1)
+        self.shuffle = wants_shuffle("shuffle", shuffle)
+        self.offset = checks.integer("offset", offset, -1, self.num_shards)
+
+    def choose(self, node: Node) -> Node:
+        _size(node)
+        if self.offset < 0:
+            shard = Shard(self.num_shards, self.shard_id)
+        else:
+            shard = Shard(self.num_shards, (self.shard_id - self.offset) % self.num_shards, "uneven")
+        return Reorder(Reorder(node, Permute()) if self.shuffle else node, shard)
+
+
+def apply_sampler(node: Node, sampler: Any) -> Node:
+    """Takes a sampler, a list of indices, or any other iterable of them."""
+    if isinstance(sampler, Sampler):
+        return sampler.apply(node)
+    if isinstance(sampler, int | np.integer) and not isinstance(sampler, bool):
+        sampler = [sampler]
+    if isinstance(sampler, list | tuple | range | np.ndarray | Iterator):
+        return SubsetSampler(sampler).apply(node)
+    if isinstance(sampler, str) or not isinstance(sampler, Iterable):
+        raise TypeError(f"sampler must be a Sampler or an iterable of indices, not {sampler!r}")
+    return Sampled(node, sampler)
+
+
+def is_sharded(plan: Node) -> bool:
+    return any(isinstance(node, Reorder) and isinstance(node.order, Shard) for node in walk(plan))

@@ -1,0 +1,168 @@
+"""Nodes that move, join or multiply rows without looking at their values."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from feedline.core.describe import qualified_name
+from feedline.core.spec import Spec
+from feedline.plan.node import INFINITE, Ids, Nary, Node, Unary
+from feedline.plan.orders import Order, Repeat, Shard, Split
+
+
+@dataclass(frozen=True, eq=False)
+class Reorder(Unary):
+    """Applies an order. With `frozen`, that key alone decides a random one, in every loader and epoch."""
+
+    order: Order
+    frozen: int | None = None
+    id: str = ""
+
+    @property
+    def mask_column(self) -> str | None:
+        return self.order.mask_column if isinstance(self.order, Shard) else None
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.input.columns, self.mask_column) if self.mask_column else self.input.columns
+
+    def specs(self) -> dict[str, Spec]:
+        mask = {self.mask_column: Spec((), np.dtype(bool))} if self.mask_column else {}
+        return self.input.specs() | mask
+
+    def length(self) -> int | None:
+        size = self.input.length()
+        if size is not None:
+            return self.order.length(size)
+        if isinstance(self.order, Split):
+            return self.order.length(self.order.total)
+        return INFINITE if self.order == Repeat(INFINITE) else None
+
+    @property
+    def indexed(self) -> bool:
+        return self.input.indexed
+
+    @property
+    def folds(self) -> bool:
+        # Batches that are only repeated or cut short stay a stream, so that a skipped sample leaves no short batch.
+        return self.input.folds if self.order.sequential else self.indexed
+
+    @property
+    def reshuffles(self) -> bool:
+        return self.order.random and self.frozen is None
+
+    def numbered(self, ids: Ids) -> Self:
+        return replace(self, id=ids("order")) if self.reshuffles else self
+
+    def describe(self) -> str:
+        return str(self.order) + ("" if self.frozen is None else f" fixed by {self.frozen}")
+
+
+@dataclass(frozen=True, eq=False)
+class _Join(Nary):
+    @property
+    def indexed(self) -> bool:
+        return all(part.indexed for part in self.parts)
+
+    @property
+    def folds(self) -> bool:
+        return all(part.folds for part in self.parts)
+
+    def _lengths(self) -> list[int] | None:
+        lengths = [length for part in self.parts if (length := part.length()) is not None]
+        return lengths if len(lengths) == len(self.parts) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Concat(_Join):
+    def length(self) -> int | None:
+        lengths = self._lengths()
+        return None if lengths is None else min(sum(lengths), INFINITE)
+
+    def specs(self) -> dict[str, Spec]:
+        first, *others = (part.specs() for part in self.parts)
+        return {name: spec if all(o[name] == spec for o in others) else Spec() for name, spec in first.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Zip(_Join):
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for part in self.parts for name in part.columns)
+
+    def length(self) -> int | None:
+        lengths = self._lengths()
+        return None if lengths is None else min(lengths)
+
+    def specs(self) -> dict[str, Spec]:
+        return {name: spec for part in self.parts for name, spec in part.specs().items()}
+
+
+@dataclass(frozen=True, eq=False)
+class FlatMap(Unary):
+    """Replaces each row by those that `children(values, seed)` yields, as tuples. `function` names the node."""
+
+    children: Callable[[tuple[Any, ...], int], Iterable[tuple[Any, ...]]]
+    function: Any
+    names: tuple[str, ...]
+    id: str = ""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.names
+
+    @property
+    def user_code(self) -> bool:
+        return True
+
+    def numbered(self, ids: Ids) -> Self:
+        return replace(self, id=ids("flat map"))
+
+    def describe(self) -> str:
+        return f"FlatMap({qualified_name(self.function)})"
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled(Unary):
+    """The rows of an indexed input that a user's sampler asks for. With `batched`, it yields lists of indices.
+
+    The sampler runs in the loader's process as it is needed, may be endless, and is resumed by replay.
+    """
+
+    sampler: Iterable[Any]
+    batched: bool = False
+    id: str = ""
+
+    def length(self) -> int | None:
+        try:
+            return len(self.sampler)  # type: ignore[arg-type]
+        except (TypeError, NotImplementedError):
+            return None
+
+    def specs(self) -> dict[str, Spec]:
+        return self.input.specs()
+
+    @property
+    def user_code(self) -> bool:
+        return True
+
+    @property
+    def grouped(self) -> bool:
+        return self.batched or self.input.grouped
+
+    def numbered(self, ids: Ids) -> Self:
+        return replace(self, id=ids("sampler"))
+
+    def begin_epoch(self, epoch: int) -> None:
+        if hasattr(self.sampler, "set_epoch"):
+            self.sampler.set_epoch(epoch)
+
+    def describe(self) -> str:
+        return f"{'BatchSampler' if self.batched else 'Sampler'}({qualified_name(self.sampler)})"
+
+
+def order_of(node: Node) -> Order | None:
+    return node.order if isinstance(node, Reorder) else None
