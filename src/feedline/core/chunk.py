@@ -18,6 +18,7 @@ class Failure:
     origin: int
     operator: str
     error: BaseException
+    fatal: bool = False
 
 
 @dataclass(slots=True)
@@ -63,11 +64,14 @@ class Chunk:
             self.failures,
         )
 
-    def without(self, errors: dict[int, tuple[str, BaseException]]) -> "Chunk":
+    def without(self, errors: dict[int, tuple[str, BaseException]], fatal: bool = False) -> "Chunk":
         """Turns rows into failures. `errors` maps a row to the operator that failed on it, and the exception."""
         if not errors:
             return self
-        failures = [Failure(int(self.places[row]), int(self.origins[row]), *error) for row, error in errors.items()]
+        failures = [
+            Failure(int(self.places[row]), int(self.origins[row]), operator, error, fatal)
+            for row, (operator, error) in errors.items()
+        ]
         kept = self.take(np.delete(np.arange(len(self)), list(errors)))
         return replace(kept, failures=(*self.failures, *failures))
 

@@ -6,43 +6,26 @@ from feedline.core.describe import digest
 from feedline.plan.batching import Group
 from feedline.plan.node import Node, walk
 from feedline.plan.orders import Shard
-from feedline.plan.rowwise import OneToOne, RowWise
-from feedline.plan.structure import Reorder
+from feedline.plan.rowwise import Filter, RowWise
+from feedline.plan.structure import order_of
 
 _MOST_LINES = 24
 _LONGEST_LINE = 240
 
 
-def elastic_shard(node: Node) -> Reorder | None:
-    """The shard that `node` is only row-by-row work away from. Its position means the same on any rank count."""
-    while isinstance(node, RowWise):
-        node = node.input
-    return node if isinstance(node, Reorder) and isinstance(node.order, Shard) else None
-
-
 def _adjustable(plan: Node) -> list[Node]:
     """The last batching step and shard, where no later step holds a position that is counted in their units."""
     found: list[Node] = []
-    node = plan
-    while isinstance(node, RowWise):
+    node, filtered = plan, False
+    while isinstance(node, RowWise) or (isinstance(node, Group) and not callable(node.size) and not found):
+        if isinstance(node, Group):
+            found.append(node)
+        filtered |= isinstance(node, Filter)
         node = node.input
-    if isinstance(node, Group) and not callable(node.size):
-        found.append(node)
-        node = node.input
-    # After a filter, the ranks are at different places, and no one state describes them all.
-    while isinstance(node, OneToOne):
-        node = node.input
-    if elastic_shard(node) is node and (node is plan or not _filters_above(plan, node)):
+    # After a filter the ranks are at different places, and no one state describes them all.
+    if isinstance(order_of(node), Shard) and not filtered:
         found.append(node)
     return found
-
-
-def _filters_above(plan: Node, node: Node) -> bool:
-    while plan is not node:
-        if isinstance(plan, RowWise) and not isinstance(plan, OneToOne):
-            return True
-        plan = plan.inputs[0]
-    return False
 
 
 def fingerprint(plan: Node) -> list[str]:

@@ -105,12 +105,17 @@ class Map(OneToOne):
         return any(transform.user_code for transform in self.transforms)
 
     def numbered(self, ids: Ids) -> Self:
-        def with_id(op: Op | Fused) -> Op | Fused:
-            if isinstance(op, Fused) or not (op.transform.random or op.transform.user_code):
-                return op
-            return replace(op, id=ids("operator" if op.transform.random else "function"))
-
-        return replace(self, ops=tuple(map(with_id, self.ops)))
+        ops: list[Op | Fused] = []
+        stage = ""
+        for op in self.ops:
+            if isinstance(op, Op) and op.transform.user_code and not op.transform.random:
+                # Neighbouring functions are one user stage: they share a seeding, and take each row in turn.
+                stage = stage or ids("function")
+                ops.append(replace(op, id=stage))
+            else:
+                stage = ""
+                ops.append(replace(op, id=ids("operator")) if isinstance(op, Op) and op.transform.random else op)
+        return replace(self, ops=tuple(ops))
 
     def describe(self) -> str:
         columns = ", ".join(self.reads) + ("" if self.reads == self.writes else " -> " + ", ".join(self.writes))

@@ -1,0 +1,1 @@
+"""The execution tree: cursors that hold every position, and executors that run pure tasks for them."""

@@ -1,0 +1,234 @@
+"""Random access: an indexed plan as one pure function from positions to rows. It runs on the workers."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from feedline.core.chunk import Chunk, Failure, merge
+from feedline.core.columns import Column, as_values, join
+from feedline.core.errors import PipelineMistake
+from feedline.core.permutation import Positions
+from feedline.core.rng import Keys, combine, combine_all
+from feedline.core.source import RowSource
+from feedline.plan.batching import Group
+from feedline.plan.leaves import Read
+from feedline.plan.node import INFINITE, Node, Parallel
+from feedline.plan.orders import Shard
+from feedline.plan.rowwise import OneToOne
+from feedline.plan.structure import Concat, Reorder, Sampled, Zip
+from feedline.runtime.steps.apply import seeded_rows
+from feedline.runtime.steps.build import steps_for
+from feedline.runtime.steps.groups import group_rows
+from feedline.runtime.work import Env, Ticket, run_steps
+
+Bases = Mapping[str, int]
+
+
+def sample_keys(source_id: str, records: Positions, laps: Keys, part: int | None = None) -> Keys:
+    keys = combine_all(combine(0, source_id) if part is None else combine(0, source_id, part), records)
+    return np.where(laps == 0, keys, combine_all(keys, laps)) if laps.any() else keys
+
+
+def order_keys(node: Reorder, laps: Keys, env: Env) -> Keys:
+    if node.frozen is not None:
+        return np.array([node.frozen], np.uint64)
+    return combine_all(env.salt(node.id), laps) if node.order.random else laps
+
+
+def size_of(node: Node) -> int:
+    size = node.length()
+    assert size is not None, "an indexed node has a length"
+    return size
+
+
+class Access:
+    def __init__(self, node: Any, bases: Bases) -> None:
+        self.node = node
+        self.inputs = [access_for(child, bases) for child in node.inputs]
+
+    def fetch(self, ticket: Ticket, env: Env) -> Chunk:
+        """The rows of `ticket` that did not fail, under its slots and blocks."""
+        raise NotImplementedError
+
+    def user_code(self) -> Iterator[Parallel]:
+        """What the authors of the user code in it asked for."""
+        for child in self.inputs:
+            yield from child.user_code()
+
+
+@functools.singledispatch
+def access_for(node: Node, bases: Bases) -> Access:
+    raise NotImplementedError(f"{node.describe()} has no random access")
+
+
+class ReadAccess(Access):
+    node: Read
+
+    def __init__(self, node: Read, bases: Bases) -> None:
+        super().__init__(node, bases)
+        self.base = bases[node.id]
+
+    def user_code(self) -> Iterator[Parallel]:
+        if self.node.user_code:
+            yield self.node.parallel
+
+    def fetch(self, ticket: Ticket, env: Env) -> Chunk:
+        node, indices = self.node, ticket.positions
+        chunk = Chunk([], sample_keys(node.id, indices, ticket.laps), indices + self.base, ticket.slots, ticket.blocks)
+        if env.only_origins:
+            return chunk
+        errors: dict[int, tuple[str, BaseException]] = {}
+        if isinstance(node.source, RowSource) and type(node.source).read is RowSource.read and not node.deferred:
+            columns = self._read_rows(node.source, chunk, indices, env, errors)
+        else:
+            parts: list[Sequence[Column]] = []
+            for begin, end in itertools.pairwise(chunk.block_edges() if node.user_code else [0, len(chunk)]):
+                if node.user_code:
+                    env.seed_user_code(node.id, chunk.keys[begin])
+                parts += self._read(indices, begin, end, errors)
+            columns = list(parts[0]) if len(parts) == 1 else [join(pieces) for pieces in zip(*parts, strict=True)]
+        if node.named and not node.deferred:
+            columns = [as_values(column) for column in columns]
+        return chunk.without(errors).with_columns(columns)
+
+    def _read(
+        self, indices: Positions, begin: int, end: int, errors: dict[int, tuple[str, BaseException]]
+    ) -> list[Sequence[Column]]:
+        source = self.node.source
+        try:
+            columns = (source.read_paths if self.node.deferred else source.read)(indices[begin:end])
+            if len(columns) != len(source.columns) or any(len(column) != end - begin for column in columns):
+                raise PipelineMistake(f"read() must return {len(source.columns)} columns, with a value for each index")
+            return [[column if isinstance(column, np.ndarray | list) else list(column) for column in columns]]
+        except Exception as error:
+            if end - begin == 1:
+                errors[begin] = (source.label, error)
+                return []
+        return [part for row in range(begin, end) for part in self._read(indices, row, row + 1, errors)]
+
+    def _read_rows(
+        self, source: RowSource, chunk: Chunk, indices: Positions, env: Env, errors: dict[int, tuple[str, BaseException]]
+    ) -> list[Column]:
+        rows, read, width = [], source.read_row, len(source.columns)
+        numbers = seeded_rows(chunk, env, self.node.id if self.node.user_code else None)
+        for row, index in zip(numbers, indices.tolist(), strict=True):
+            try:
+                values = read(index)
+                if len(values) != width:
+                    raise PipelineMistake(f"it gave {len(values)} values for the columns {list(source.columns)}")
+                rows.append(values)
+            except Exception as error:
+                errors[row] = (source.label, error)
+        return [list(column) for column in zip(*rows, strict=True)]
+
+
+class StepsAccess(Access):
+    def __init__(self, node: OneToOne, bases: Bases) -> None:
+        super().__init__(node, bases)
+        self.steps = steps_for(node)
+
+    def user_code(self) -> Iterator[Parallel]:
+        yield from super().user_code()
+        yield from (step.user for step in self.steps if step.user is not None)
+
+    def fetch(self, ticket: Ticket, env: Env) -> Chunk:
+        chunk = self.inputs[0].fetch(ticket, env)
+        return chunk if env.only_origins else run_steps(self.steps, chunk, env)
+
+
+class ReorderAccess(Access):
+    node: Reorder
+
+    def fetch(self, ticket: Ticket, env: Env) -> Chunk:
+        node, order, size = self.node, self.node.order, size_of(self.node.input)
+        if isinstance(order, Shard) and ticket.shard_offset:
+            order = replace(order, offset=ticket.shard_offset)
+        positions, laps = order.locate(ticket.positions, ticket.laps, size, order_keys(node, ticket.laps, env))
+        chunk = self.inputs[0].fetch(Ticket(positions, laps, ticket.slots, ticket.blocks), env)
+        if isinstance(order, Shard) and order.mask_column and len(chunk):
+            real = order.dealt(ticket.positions) < size
+            return chunk.with_columns([*chunk.columns, real[np.searchsorted(ticket.slots, chunk.places)]])
+        return chunk
+
+
+class ConcatAccess(Access):
+    node: Concat
+
+    def fetch(self, ticket: Ticket, env: Env) -> Chunk:
+        totals = itertools.accumulate(map(size_of, self.node.parts), initial=0)
+        starts = np.array([min(total, INFINITE) for total in totals])
+        owners = np.searchsorted(starts, ticket.positions, side="right") - 1
+        chunks = []
+        for owner in np.unique(owners).tolist():
+            rows = np.flatnonzero(owners == owner)
+            chunks.append(self.inputs[owner].fetch(ticket.part(rows, ticket.positions[rows] - starts[owner]), env))
+        return merge(chunks)
+
+
+def zip_chunks(chunks: Sequence[Chunk]) -> Chunk:
+    """Puts chunks of equal length side by side."""
+    keys = functools.reduce(combine_all, (chunk.keys for chunk in chunks))
+    return replace(chunks[0], columns=[column for chunk in chunks for column in chunk.columns], keys=keys)
+
+
+class ZipAccess(Access):
+    def fetch(self, ticket: Ticket, env: Env) -> Chunk:
+        chunks = [child.fetch(ticket, env) for child in self.inputs]
+        # A row that fails on both sides is one bad sample.
+        failures = {failure.slot: failure for chunk in reversed(chunks) for failure in reversed(chunk.failures)}
+        if failures:
+            whole = functools.reduce(np.intersect1d, (chunk.places for chunk in chunks))
+            chunks = [chunk.take(np.searchsorted(chunk.places, whole)) for chunk in chunks]
+        return replace(zip_chunks(chunks), failures=tuple(failures.values()))
+
+
+class GroupAccess(Access):
+    """Batches by number, or by a batch sampler's lists. A bad member leaves its batch short, or is replaced in it."""
+
+    def _members(self, ticket: Ticket) -> tuple[Positions, Positions]:
+        if ticket.members is not None:
+            return np.concatenate(ticket.members), np.array([len(members) for members in ticket.members])
+        starts = ticket.positions * self.node.size
+        sizes = np.minimum(self.node.size, size_of(self.node.input) - starts)
+        return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()), sizes
+
+    def fetch(self, ticket: Ticket, env: Env) -> Chunk:
+        positions, sizes = self._members(ticket)
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        laps = ticket.laps if ticket.members is not None or len(ticket.laps) == 1 else ticket.laps[owners]
+        inner = Ticket(positions, laps, np.arange(len(positions)), None if ticket.blocks is None else ticket.blocks[owners])
+        chunk = self.inputs[0].fetch(inner, env)
+        if env.only_origins:
+            return chunk
+        failures: tuple[Failure, ...] = tuple(
+            replace(failure, slot=int(ticket.slots[owners[failure.slot]]))
+            for failure in sorted(chunk.failures, key=lambda failure: failure.slot)
+        )
+        found = np.bincount(owners[chunk.places], minlength=len(sizes))
+        groups = np.flatnonzero(found)
+        if not len(groups):
+            return replace(chunk, failures=failures)
+        if failures and env.on_error == "replace":
+            starts = np.cumsum(found) - found
+            chunk = chunk.take(np.concatenate([starts[g] + np.arange(sizes[g]) % found[g] for g in groups]))
+            found = sizes
+        result = group_rows(chunk, np.concatenate([[0], np.cumsum(found[groups])]), ticket.positions[groups])
+        blocks = None if ticket.blocks is None else ticket.blocks[groups]
+        return replace(result, slots=ticket.slots[groups], blocks=blocks, failures=failures)
+
+
+access_for.register(Read, ReadAccess)
+access_for.register(OneToOne, StepsAccess)
+access_for.register(Reorder, ReorderAccess)
+access_for.register(Concat, ConcatAccess)
+access_for.register(Zip, ZipAccess)
+access_for.register(Group, GroupAccess)
+
+
+@access_for.register
+def _(node: Sampled, bases: Bases) -> Access:
+    return GroupAccess(node, bases) if node.batched else access_for(node.input, bases)

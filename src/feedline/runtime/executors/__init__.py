@@ -1,0 +1,1 @@
+"""Executors run works on jobs, and know nothing of plans or order."""

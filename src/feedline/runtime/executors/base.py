@@ -1,0 +1,24 @@
+"""What a stage needs from an executor."""
+
+from concurrent.futures import Future
+from typing import Protocol
+
+from feedline.runtime.work import Job, Outcome, Work
+
+
+class WorkerLost(RuntimeError):
+    """A worker died with a task. The stage adds the task's samples to the message."""
+
+
+class Executor(Protocol):
+    def submit(self, work: Work, job: Job, workers: int) -> Future[Outcome]:
+        """Queues a job, first in first out, on a pool of at least `workers`. The future may be cancelled."""
+
+    def begin_pass(self, epoch: int) -> None:
+        """A pass starts. The user's objects have been told, and may have changed since the last one."""
+
+    def end_pass(self, finished: bool) -> None:
+        """No pass is open any more. After one that was not `finished`, no worker may be left."""
+
+    def close(self) -> None:
+        """Stops every worker. A later `submit` starts new ones."""

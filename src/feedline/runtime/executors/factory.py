@@ -1,0 +1,12 @@
+"""Makes the executor of each name."""
+
+from feedline.runtime.buffers import BufferPool
+from feedline.runtime.executors.base import Executor
+from feedline.runtime.executors.threads import ThreadPool
+from feedline.runtime.settings import Settings
+
+
+def make_executor(placement: str, settings: Settings, buffers: BufferPool) -> Executor:
+    if placement == "threads":
+        return ThreadPool(buffers)
+    raise NotImplementedError(f"the {placement} executor is not available; pass executor='threads' or workers=0")

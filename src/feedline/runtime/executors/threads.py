@@ -1,0 +1,130 @@
+"""A pool of threads that exist only while there is work, and that can all join in one native job."""
+
+import atexit
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from feedline.core import workspace
+from feedline.runtime.buffers import BufferPool
+from feedline.runtime.work import Job, Outcome, Work
+
+_LINGER_SECONDS = 0.5
+# A thread cannot be killed. One that is stuck in user code is left behind instead of hanging the caller too.
+_PATIENCE_SECONDS = 5.0
+
+_pools: "weakref.WeakSet[ThreadPool]" = weakref.WeakSet()
+
+
+@dataclass(eq=False)
+class _Shared:
+    job: Callable[[], None]
+    helpers: int = 0
+
+
+class ThreadPool:
+    def __init__(self, buffers: BufferPool) -> None:
+        self._buffers = buffers
+        self._changed = threading.Condition()
+        self._queue: deque[tuple[Work, Job, Future[Outcome]]] = deque()
+        self._shared: deque[_Shared] = deque()
+        self._threads: list[threading.Thread] = []
+        self._size = 0
+        self._closing = False
+        _pools.add(self)
+
+    def submit(self, work: Work, job: Job, workers: int) -> Future[Outcome]:
+        future: Future[Outcome] = Future()
+        with self._changed:
+            self._queue.append((work, job, future))
+            self._size, self._closing = max(self._size, workers), False
+            self._staff()
+        return future
+
+    def _staff(self) -> None:
+        self._changed.notify_all()
+        while len(self._threads) < self._size and not self._closing:
+            thread = threading.Thread(target=self._serve, name="feedline-worker", daemon=True)
+            self._threads.append(thread)
+            thread.start()
+
+    def _share(self, job: Callable[[], None]) -> None:
+        """The oldest batch gets every thread, so it is ready soonest and few batches are half done."""
+        shared = _Shared(job)
+        with self._changed:
+            self._shared.append(shared)
+            self._staff()
+            older = [other for other in self._shared if other is not shared]
+        for other in older:
+            self._help(other)
+        self._help(shared)
+        with self._changed:
+            self._changed.wait_for(lambda: not shared.helpers)
+
+    def _help(self, shared: _Shared) -> None:
+        with self._changed:
+            if shared not in self._shared:
+                return
+            shared.helpers += 1
+        try:
+            shared.job()
+        finally:
+            with self._changed:
+                shared.helpers -= 1
+                if shared in self._shared:
+                    self._shared.remove(shared)
+                self._changed.notify_all()
+
+    def _serve(self) -> None:
+        workspace.current.allocator = self._buffers.allocate
+        workspace.current.helpers = self._share
+        while self._serve_one():
+            pass
+
+    def _serve_one(self) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._shared or self._queue or self._closing, _LINGER_SECONDS)
+            if not (self._shared or self._queue):
+                self._threads.remove(threading.current_thread())
+                return False
+            item = self._shared[0] if self._shared else self._queue.popleft()
+        if isinstance(item, _Shared):
+            self._help(item)
+            return True
+        work, job, future = item
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work(job))
+            except BaseException as error:
+                future.set_exception(error)
+        return True
+
+    def begin_pass(self, epoch: int) -> None:
+        pass
+
+    def end_pass(self, finished: bool) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            while self._queue:
+                self._queue.pop()[2].cancel()
+            self._changed.notify_all()
+            threads = list(self._threads)
+        # The garbage collector may close a dropped pass from one of the pool's own threads.
+        if threading.current_thread() not in threads:
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            for thread in threads:
+                thread.join(max(0.0, deadline - time.monotonic()))
+
+
+@atexit.register
+def _close_all() -> None:
+    # A thread that comes back from native code into a finished interpreter can abort the process.
+    for pool in list(_pools):
+        pool.close()

@@ -1,0 +1,64 @@
+"""Turns the failures of a pass into exceptions, or into entries of `loader.errors`."""
+
+import traceback
+
+from feedline.core.chunk import Failure
+from feedline.core.errors import DataError, PipelineMistake, explain_error, is_machine_fault, warn
+from feedline.plan.batching import UnequalMembers
+from feedline.runtime.origins import Origins
+
+_WARNINGS_PER_EPOCH = 10
+
+
+def can_skip(failure: Failure) -> bool:
+    return not (failure.fatal or isinstance(failure.error, PipelineMistake) or is_machine_fault(failure.error))
+
+
+class FailureLog:
+    def __init__(self, origins: Origins, epoch: int, max_errors: int) -> None:
+        self._origins = origins
+        self._epoch = epoch
+        self._max_errors = max_errors
+        self.errors: list[DataError] = []
+
+    def exception(self, failure: Failure, advice: str = "") -> BaseException:
+        """What to raise. A fault of the machine keeps its own type, so that nobody blames the data."""
+        error, sample = failure.error, self._origins.name(failure.origin)
+        place = f"{sample} (row {failure.slot:,} of epoch {self._epoch})"
+        if is_machine_fault(error):
+            error.add_note(f"Raised while {failure.operator} worked on {place}. The sample itself may be sound.")
+            return error
+        if isinstance(error, UnequalMembers):
+            cause = error.template.format(*map(self._origins.name, error.members))
+            return DataError(f"{failure.operator} failed in epoch {self._epoch}: {cause}.", failure.operator, sample)
+        message = f"{failure.operator} failed on {place}: {explain_error(error)}.\n{advice}".rstrip()
+        result = DataError(message, failure.operator, sample)
+        result.__cause__ = error
+        return result
+
+    def report(self, failure: Failure, on_error: str, advice: str) -> BaseException | None:
+        """Records a failure, and returns the exception if the pass must end at it."""
+        if not can_skip(failure):
+            return self.exception(failure)
+        if on_error == "raise":
+            return self.exception(failure, advice)
+        if len(self.errors) >= self._max_errors:
+            return self.exception(
+                failure, f"That is more than max_errors={self._max_errors} in one epoch; loader.errors lists the others."
+            )
+        error = self.exception(failure)
+        assert isinstance(error, DataError)
+        _forget_frames(error.__cause__)
+        self.errors.append(error)
+        if len(self.errors) <= _WARNINGS_PER_EPOCH:
+            last = " Further ones are only listed in loader.errors." if len(self.errors) == _WARNINGS_PER_EPOCH else ""
+            warn(f"{error} The sample was {'skipped' if on_error == 'skip' else 'replaced'}.{last}")
+        return None
+
+
+def _forget_frames(error: BaseException | None) -> None:
+    """A kept traceback would keep its task's whole chunk alive. Its text stays, as a note."""
+    if error is not None and error.__traceback__ is not None:
+        error.add_note("".join(traceback.format_tb(error.__traceback__)))
+        error.__traceback__ = None
+        _forget_frames(error.__cause__ or error.__context__)

@@ -1,0 +1,1 @@
+"""The steps that a stage runs on its workers."""

@@ -1,0 +1,119 @@
+"""What executors run: a fixed list of steps, applied to one job after another. It holds no state."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from feedline.core import workspace
+from feedline.core.chunk import Chunk
+from feedline.core.permutation import Positions
+from feedline.core.rng import Keys, combine
+from feedline.plan.node import Parallel
+from feedline.runtime import global_generators
+
+
+@dataclass(frozen=True)
+class Env:
+    """Everything besides the rows that a task's result depends on."""
+
+    seed: int
+    epoch: int
+    on_error: str = "raise"
+    batch_origin: int = 0
+    """In a stage that also batches, the position at which batch 0 would start."""
+    seeds_globals: bool = True
+    only_origins: bool = False
+    """Finds out which records a ticket stands for, without reading them."""
+
+    def salt(self, name: str) -> int:
+        return combine(self.seed, self.epoch, name)
+
+    def seed_user_code(self, name: str, first_key: Any) -> None:
+        if self.seeds_globals:
+            global_generators.seed_all(combine(self.salt(name), int(first_key)))
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Asks an indexed plan for some positions. `laps` has one item for all, or one for each."""
+
+    positions: Positions
+    laps: Keys
+    slots: Positions
+    blocks: Positions | None
+    members: Sequence[Positions] | None = None
+    """From a batch sampler: the positions in each batch. Then `laps` has an item for each member."""
+    shard_offset: int = 0
+    """The offset of the shard that this ticket is addressed to."""
+
+    def part(self, rows: Positions, positions: Positions) -> "Ticket":
+        laps = self.laps if len(self.laps) == 1 else self.laps[rows]
+        return Ticket(positions, laps, self.slots[rows], None if self.blocks is None else self.blocks[rows])
+
+
+class Step:
+    """A pure function from chunk to chunk. It reports a bad row as a failure in its result, and does not raise.
+
+    Attributes:
+        user: what its author asked for, if it calls user code.
+        light: it is not worth a move to another executor, so it runs wherever the step before it does.
+    """
+
+    label: str = ""
+    user: Parallel | None = None
+    light: bool = False
+
+    def __call__(self, chunk: Chunk, env: Env) -> Chunk:
+        raise NotImplementedError
+
+
+class Fetcher(Protocol):
+    def fetch(self, ticket: Ticket, env: Env) -> Chunk: ...
+
+
+def run_steps(steps: Sequence[Step], chunk: Chunk, env: Env) -> Chunk:
+    for step in steps:
+        if len(chunk):
+            chunk = step(chunk, env)
+    return chunk
+
+
+@dataclass(frozen=True)
+class Job:
+    env: Env
+    input: Ticket | Chunk
+
+
+@dataclass(frozen=True)
+class Outcome:
+    chunk: Chunk
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """The steps of a stage that share an executor. The first of a stage's works also fetches the rows."""
+
+    access: Fetcher | None
+    steps: tuple[Step, ...]
+    placement: str
+    user_code: bool
+
+    def __call__(self, job: Job) -> Outcome:
+        start = time.perf_counter()
+        env = replace(job.env, seeds_globals=False) if self.placement == "threads" else job.env
+        restore = global_generators.set_aside() if self.user_code and self.placement == "inline" else None
+        outer_epoch, workspace.current.epoch = workspace.current.epoch, env.epoch
+        try:
+            if isinstance(job.input, Ticket):
+                assert self.access is not None
+                chunk = self.access.fetch(job.input, env)
+            else:
+                chunk = job.input
+            chunk = run_steps(self.steps, chunk, env)
+        finally:
+            workspace.current.epoch = outer_epoch
+            if restore is not None:
+                restore()
+        return Outcome(chunk, time.perf_counter() - start)
