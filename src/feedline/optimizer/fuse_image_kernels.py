@@ -50,7 +50,9 @@ def _fuse(ops: tuple[Op | Fused, ...], notes: list[str]) -> tuple[Op | Fused, ..
         notes.append(f"fused into {fused}{region}")
         if at < len(ops) and isinstance(stop := ops[at], Op):
             reason = "must come before the kernel's pointwise operators" if _phase(stop) else "has no native form"
-            notes.append(f"{stop.transform.label} is not fused: it {'is user code' if stop.transform.user_code else reason}")
+            notes.append(
+                f"{stop.transform.label} is not fused: it {'is user code' if stop.transform.user_code else reason}"
+            )
     return tuple(result)
 
 

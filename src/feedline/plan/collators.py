@@ -61,7 +61,9 @@ def pad_values(name: str, values: Column, shape: Sequence[int | None] | None, fi
         if array.ndim != rank:
             raise _unequal(name, f"shape {arrays[0].shape}", f"shape {array.shape}", member, "Padding adds no axes")
     if shape is not None and len(shape) != rank:
-        raise PipelineMistake(f"pad_info gives column {name!r} the shape {list(shape)}, but its values have {rank} axes")
+        raise PipelineMistake(
+            f"pad_info gives column {name!r} the shape {list(shape)}, but its values have {rank} axes"
+        )
     longest = np.max([array.shape for array in arrays], axis=0).tolist()
     sides = [most if side is None else side for side, most in zip(shape or [None] * rank, longest, strict=True)]
     # An empty Python list arrives as float64, which says nothing about the column.

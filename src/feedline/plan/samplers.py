@@ -14,6 +14,7 @@ from feedline.plan.draws import Draw, DrawDistinct, PerClass, Pick
 from feedline.plan.leaves import Read
 from feedline.plan.node import Node, check_columns, walk
 from feedline.plan.orders import Permute, Shard, Slice
+from feedline.plan.rowwise import Map
 from feedline.plan.structure import Reorder, Sampled
 
 
@@ -79,7 +80,7 @@ class Sampler(Described):
 
     def choose(self, node: Node) -> Node:
         self.dataset_size = _size(node)
-        return Sampled(node, _Passes(self))
+        return sampled(node, _Passes(self))
 
     def apply(self, node: Node) -> Node:
         node = self.choose(self.child_sampler.apply(node) if self.child_sampler else node)
@@ -197,11 +198,14 @@ class PKSampler(Sampler):
         self.class_column = checks.instance("class_column", class_column, str)
 
     def choose(self, node: Node) -> Node:
-        if not isinstance(node, Read):
-            raise ValueError("PKSampler reads the classes from the source, so it cannot have a child sampler")
         check_columns(node, [self.class_column], "class_column")
+        leaf = node
+        while isinstance(leaf, Map) and self.class_column not in leaf.writes:
+            leaf = leaf.input
+        if not isinstance(leaf, Read):
+            raise ValueError("PKSampler reads the classes from the source, so it cannot have a child sampler")
         _, classes, counts = np.unique(
-            node.source.whole_column(self.class_column), return_inverse=True, return_counts=True
+            leaf.source.whole_column(self.class_column), return_inverse=True, return_counts=True
         )
         members = np.split(np.argsort(classes.ravel(), kind="stable"), np.cumsum(counts)[:-1])
         if (self.num_class or 0) > len(members):
@@ -240,7 +244,12 @@ def apply_sampler(node: Node, sampler: Any) -> Node:
         return SubsetSampler(sampler).apply(node)
     if isinstance(sampler, str) or not isinstance(sampler, Iterable):
         raise TypeError(f"sampler must be a Sampler or an iterable of indices, not {sampler!r}")
-    return Sampled(node, sampler)
+    return sampled(node, sampler)
+
+
+def sampled(node: Node, sampler: Iterable[Any]) -> Node:
+    """The sampler goes beneath any maps, which can then fuse with those that follow."""
+    return node.with_inputs([sampled(node.input, sampler)]) if isinstance(node, Map) else Sampled(node, sampler)
 
 
 def is_sharded(plan: Node) -> bool:

@@ -111,7 +111,12 @@ class ReadAccess(Access):
         return [part for row in range(begin, end) for part in self._read(indices, row, row + 1, errors)]
 
     def _read_rows(
-        self, source: RowSource, chunk: Chunk, indices: Positions, env: Env, errors: dict[int, tuple[str, BaseException]]
+        self,
+        source: RowSource,
+        chunk: Chunk,
+        indices: Positions,
+        env: Env,
+        errors: dict[int, tuple[str, BaseException]],
     ) -> list[Column]:
         rows, read, width = [], source.read_row, len(source.columns)
         numbers = seeded_rows(chunk, env, self.node.id if self.node.user_code else None)
@@ -200,7 +205,9 @@ class GroupAccess(Access):
         positions, sizes = self._members(ticket)
         owners = np.repeat(np.arange(len(sizes)), sizes)
         laps = ticket.laps if ticket.members is not None or len(ticket.laps) == 1 else ticket.laps[owners]
-        inner = Ticket(positions, laps, np.arange(len(positions)), None if ticket.blocks is None else ticket.blocks[owners])
+        inner = Ticket(
+            positions, laps, np.arange(len(positions)), None if ticket.blocks is None else ticket.blocks[owners]
+        )
         chunk = self.inputs[0].fetch(inner, env)
         if env.only_origins:
             return chunk

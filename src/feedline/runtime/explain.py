@@ -60,7 +60,11 @@ def _resume_costs(node: Node) -> Iterator[str]:
     elif isinstance(node, Scan):
         yield f"reads one block of {node.source.label} again"
     elif isinstance(order := order_of(node), Window):
-        yield "reads the whole epoch again" if order.size >= INFINITE else f"reads up to {2 * order.step + order.held:,} rows again"
+        yield (
+            "reads the whole epoch again"
+            if order.size >= INFINITE
+            else f"reads up to {2 * order.step + order.held:,} rows again"
+        )
     elif isinstance(node, Buckets):
         yield "reads again from the oldest row that waits in a bucket"
     elif isinstance(node, FlatMap):
@@ -81,4 +85,6 @@ def explain(plan: Node, program: Program, notes: Sequence[str]) -> str:
         "Optimizer": list(notes) or ["nothing to change"],
         "Resume": list(_resume_costs(plan)) or ["constant time"],
     }
-    return "\n".join(f"{title}\n" + "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()).rstrip()
+    return "\n".join(
+        f"{title}\n" + "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()
+    ).rstrip()

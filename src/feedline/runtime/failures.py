@@ -44,7 +44,8 @@ class FailureLog:
             return self.exception(failure, advice)
         if len(self.errors) >= self._max_errors:
             return self.exception(
-                failure, f"That is more than max_errors={self._max_errors} in one epoch; loader.errors lists the others."
+                failure,
+                f"That is more than max_errors={self._max_errors} in one epoch; loader.errors lists the others.",
             )
         error = self.exception(failure)
         assert isinstance(error, DataError)

@@ -121,12 +121,16 @@ class SamplerFeed(Feed):
         if not items:
             if (error := self._items.error) is not None:
                 name = self._node.describe()
-                raise DataError(f"{name} failed at item {self._items.count:,}: {explain_error(error)}.", name) from error
+                raise DataError(
+                    f"{name} failed at item {self._items.count:,}: {explain_error(error)}.", name
+                ) from error
             return None
         slots, lap = np.arange(start, start + len(items)), as_keys(self._scope.lap)
         # A sampler may repeat an index at any distance, so the position stands in for the occurrence.
         if batched:
-            laps = np.concatenate([combine_all(combine_all(lap, s), np.arange(len(m))) for s, m in enumerate(items, start)])
+            laps = np.concatenate(
+                [combine_all(combine_all(lap, s), np.arange(len(m))) for s, m in enumerate(items, start)]
+            )
             ticket = Ticket(slots, laps, slots, self._blocks(slots), items)
         else:
             ticket = Ticket(np.array(items), next_laps(lap, slots), slots, self._blocks(slots))
@@ -145,7 +149,9 @@ class StreamFeed(Feed):
 
     absolute = False
 
-    def __init__(self, open_input: Callable[[State | None], Cursor], live: bool, state: State | None, block: int | None) -> None:
+    def __init__(
+        self, open_input: Callable[[State | None], Cursor], live: bool, state: State | None, block: int | None
+    ) -> None:
         super().__init__(block)
         if state is not None and "replay" in state:
             self.lead, state = state["replay"], state["input"]

@@ -68,7 +68,9 @@ def split_row_wise(node: Node, above: Node | None = None) -> tuple[Node, list[Ro
     return node, chain
 
 
-def lay_out(node: Node, settings: Settings, bases: Bases, batch: int | None, group: Group | None, above: Node | None) -> Layout:
+def lay_out(
+    node: Node, settings: Settings, bases: Bases, batch: int | None, group: Group | None, above: Node | None
+) -> Layout:
     """With `group`, `node` is the `Collate` above it, and the stage reaches down through both.
 
     With `above`, the stage stops short of that node, and takes it as its feed.

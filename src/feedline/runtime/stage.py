@@ -73,7 +73,12 @@ class Stage(Cursor):
             meter = segment.meter
             seconds = _TASK_SECONDS.get(segment.work.placement, _LONG_TASK_SECONDS)
             size = min(_TASK_BYTES, self.budget() / (2 * segment.workers + 1))
-            rows = min(rows, 8 * meter.largest_task, seconds / (meter.seconds_per_row + 1e-12), size / (meter.bytes_per_row + 1))
+            rows = min(
+                rows,
+                8 * meter.largest_task,
+                seconds / (meter.seconds_per_row + 1e-12),
+                size / (meter.bytes_per_row + 1),
+            )
         return max(1, int(rows) // self._layout.unit) * self._layout.unit
 
     @property

@@ -19,7 +19,9 @@ class GroupCursor(Cursor):
     def __init__(self, node: Group, scope: Scope, state: State | None) -> None:
         self._node, self._epoch = node, scope.env.epoch
         self._number = state["batch"] if state else 0
-        self.inputs = (scope.open(node.input, state and state["input"], batch=None if callable(node.size) else node.size),)
+        self.inputs = (
+            scope.open(node.input, state and state["input"], batch=None if callable(node.size) else node.size),
+        )
         self._reader = Reader(self.inputs[0])
 
     def next(self, want: int) -> Span | None:
@@ -94,7 +96,9 @@ class BucketCursor(Cursor):
         firsts = [rows[0] if rows else now for rows in self._buckets]
         oldest = min(firsts, key=lambda waiting: waiting.position)
         mark, row, number = oldest.span.mark, oldest.row, self._number
-        starts = [max(first.position, start) - oldest.position for first, start in zip(firsts, self._starts, strict=True)]
+        starts = [
+            max(first.position, start) - oldest.position for first, start in zip(firsts, self._starts, strict=True)
+        ]
         return lambda _: {"batch": number, "starts": starts, "input": mark(row)}
 
     def _emit(self, bucket: int) -> Span:

@@ -76,7 +76,9 @@ class IterateCursor(Cursor):
         first = items.count
         if rows := items.take(want, node.to_row):
             records = np.arange(first, items.count)
-            chunk = Chunk(_columns(rows, node.named), sample_keys(node.id, records, as_keys(self._scope.lap)), records + base)
+            chunk = Chunk(
+                _columns(rows, node.named), sample_keys(node.id, records, as_keys(self._scope.lap)), records + base
+            )
             return Span(chunk, lambda count: {"items": first + count})
         if items.error is not None:
             # It cannot go on after an exception, so skipping would end the epoch early in silence.
@@ -167,7 +169,9 @@ class UnbatchCursor(Expanding):
     def start(self, parent: Chunk, skip: int) -> None:
         self._rest: list[Column] | tuple[str, Exception] | None
         try:
-            columns = [_members(name, column[0]) for name, column in zip(self.node.columns, parent.columns, strict=True)]
+            columns = [
+                _members(name, column[0]) for name, column in zip(self.node.columns, parent.columns, strict=True)
+            ]
             if len(set(map(len, columns))) > 1:
                 lengths = dict(zip(self.node.columns, map(len, columns), strict=True))
                 raise ValueError(f"the columns have different lengths: {lengths}")

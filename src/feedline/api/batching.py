@@ -1,0 +1,182 @@
+"""The `Dataset` methods that make batches and take them apart."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from feedline.api.base import DatasetBase, parallel
+from feedline.core import checks
+from feedline.core.transform import Function, Transform
+from feedline.plan import collators
+from feedline.plan.batching import BatchInfo, Buckets, Collate, Collator, Group, Unbatch
+from feedline.plan.node import Node, check_columns
+from feedline.plan.rowwise import Map, Op, Select
+
+if TYPE_CHECKING:
+    from feedline.api.dataset import Dataset
+
+Names = str | Sequence[str]
+BatchSize = int | Callable[[BatchInfo], int]
+
+LENGTH_COLUMN = "(length)"
+
+
+class _WithLength(Transform):
+    def compute(self, value: Any) -> tuple[Any, int]:
+        if not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
+            raise TypeError(f"it needs a sequence, and got {type(value).__name__}; pass element_length_function")
+        return value, len(value)
+
+    @property
+    def label(self) -> str:
+        return "length"
+
+
+class _WithUserLength(Function):
+    def compute(self, *values: Any) -> tuple[Any, ...]:
+        return (*values, int(np.asarray(self.function(*values)).item()))
+
+
+def with_lengths(plan: Node, reads: tuple[str, ...], function: Callable[..., Any] | None) -> Node:
+    """The plan with a last column of lengths, which the workers compute."""
+    measure = Op(_WithLength() if function is None else _WithUserLength(function))
+    columns = (*plan.columns, LENGTH_COLUMN)
+    return Select(Map(plan, (measure,), reads, (*reads, LENGTH_COLUMN)), columns, columns)
+
+
+def checked_padding(plan: Node, pad_info: Any) -> collators.Padding:
+    if not isinstance(pad_info, Mapping):
+        raise TypeError(f"pad_info must be a dict from column name to (shape, value), not {pad_info!r}")
+    check_columns(plan, list(pad_info), "pad_info")
+    padding = {}
+    for name, entry in pad_info.items():
+        shape, value = (None, None) if entry is None else checks.sequence(f"pad_info[{name!r}]", entry, [2])
+        if shape is not None:
+            sides = checks.sequence(f"the shape in pad_info[{name!r}]", shape)
+            shape = tuple(checks.optional_integer(f"the shape in pad_info[{name!r}]", side, 1) for side in sides)
+        if not isinstance(value, int | float | str | bytes | np.generic | None):
+            raise TypeError(f"the value in pad_info[{name!r}] must be a number or text, not {value!r}")
+        padding[name] = (shape, value)
+    return padding
+
+
+def _group(plan: Node, batch_size: BatchSize, drop_remainder: bool) -> Group:
+    size = batch_size if callable(batch_size) else checks.integer("batch_size", batch_size, 1)
+    return Group(plan, size, checks.boolean("drop_remainder", drop_remainder))
+
+
+class BatchingMethods(DatasetBase):
+    def batch(
+        self,
+        batch_size: BatchSize,
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        *,
+        per_batch_map: Callable[..., Any] | None = None,
+        input_columns: Names | None = None,
+        output_columns: Names | None = None,
+        python_multiprocessing: bool = False,
+        max_rowsize: Any = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        ragged: Names = (),
+    ) -> "Dataset":
+        """Stacks consecutive rows into batches.
+
+        Args:
+            batch_size: a number, or a function from a `BatchInfo` to one.
+            per_batch_map: gets a list for each of `input_columns` (by default all) and a `BatchInfo`, and returns
+                a list for each of `output_columns`, which are then stacked.
+            collate_fn: makes the batch itself from a list of rows, and returns a value for each of
+                `output_columns`. A row is a tuple, or the bare value if there is one column.
+            ragged: columns that stay lists, since their values differ in shape.
+        """
+        columns = self._plan.columns
+        lists = checks.names("ragged", ragged) if len(ragged) else ()
+        collator: Collator
+        if per_batch_map is not None and collate_fn is not None:
+            raise ValueError("pass per_batch_map or collate_fn, not both")
+        if per_batch_map is not None:
+            reads = columns if input_columns is None else self._columns("input_columns", input_columns)
+            writes = reads if output_columns is None else checks.names("output_columns", output_columns)
+            collator = collators.PerBatchMap(checks.function("per_batch_map", per_batch_map), reads, writes, lists)
+        elif input_columns is not None or (output_columns is not None and collate_fn is None):
+            raise ValueError("input_columns and output_columns describe per_batch_map, which is not given")
+        elif collate_fn is not None:
+            if lists:
+                raise ValueError("ragged has no effect beside collate_fn, which makes the whole batch")
+            writes = columns if output_columns is None else checks.names("output_columns", output_columns)
+            collator = collators.CollateRows(checks.function("collate_fn", collate_fn), writes)
+        else:
+            collator = collators.Stack(lists)
+        hint = parallel(num_parallel_workers, python_multiprocessing)
+        # The default, False, asks for threads only beside a worker count. `loader(workers=...)` alone never does.
+        hint = hint if (hint.workers or 1) > 1 else parallel(None)
+        plan = Collate(_group(self._plan, batch_size, drop_remainder), collator, hint)
+        check_columns(plan, lists, "ragged")
+        return self._extend(plan, "batch")
+
+    def padded_batch(
+        self,
+        batch_size: BatchSize,
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        pad_info: Mapping[str, Any] | None = None,
+        *,
+        length_columns: Mapping[str, str] | None = None,
+    ) -> "Dataset":
+        """Like `batch`, but pads each column's values to the same shape first.
+
+        Args:
+            pad_info: `{column: (shape, value)}`. A side that is None, like any column not named, is padded to the
+                longest in the batch, with 0 by default. A longer value is cut to the shape.
+            length_columns: `{column: name}` adds a column of that name, with the lengths before padding.
+        """
+        parallel(num_parallel_workers)
+        lengths = dict(length_columns or {})
+        check_columns(self._plan, list(lengths), "length_columns")
+        collator = collators.Pad(checked_padding(self._plan, {} if pad_info is None else pad_info), lengths)
+        return self._extend(Collate(_group(self._plan, batch_size, drop_remainder), collator), "length_columns")
+
+    def bucket_batch_by_length(
+        self,
+        column_names: Names,
+        bucket_boundaries: Sequence[int],
+        bucket_batch_sizes: Sequence[int],
+        element_length_function: Callable[..., int] | None = None,
+        pad_info: Mapping[str, Any] | None = None,
+        pad_to_bucket_boundary: bool = False,
+        drop_remainder: bool = False,
+    ) -> "Dataset":
+        """Batches rows of similar length, and pads them as `padded_batch` does.
+
+        Args:
+            column_names: the column whose length counts, or the arguments of `element_length_function`.
+            bucket_boundaries: rising lengths, each the first of a new bucket.
+            bucket_batch_sizes: a batch size for each bucket, so one more than there are boundaries.
+            pad_to_bucket_boundary: pads the open sides of `pad_info` to one less than the bucket's end.
+        """
+        reads = self._columns("column_names", column_names)
+        boundaries = tuple(
+            checks.integer("bucket_boundaries", edge, 1)
+            for edge in checks.sequence("bucket_boundaries", bucket_boundaries)
+        )
+        if not boundaries or any(low >= high for low, high in itertools.pairwise(boundaries)):
+            raise ValueError(f"bucket_boundaries must be one or more rising lengths, not {list(boundaries)}")
+        given = checks.sequence("bucket_batch_sizes", bucket_batch_sizes, [len(boundaries) + 1])
+        sizes = tuple(checks.integer("bucket_batch_sizes", size, 1) for size in given)
+        if element_length_function is not None:
+            checks.function("element_length_function", element_length_function)
+        elif len(reads) > 1:
+            raise ValueError("column_names must be one column, unless element_length_function is given")
+        padding = checked_padding(self._plan, {} if pad_info is None else pad_info)
+        to_boundary = checks.boolean("pad_to_bucket_boundary", pad_to_bucket_boundary)
+        measured = with_lengths(self._plan, reads, element_length_function)
+        buckets = Buckets(measured, boundaries, sizes, checks.boolean("drop_remainder", drop_remainder), to_boundary)
+        collator = collators.PadToBoundary(padding, boundaries) if to_boundary else collators.Pad(padding)
+        return self._derive(Collate(buckets, collator))
+
+    def unbatch(self) -> "Dataset":
+        """Splits every column along its first axis."""
+        return self._derive(Unbatch(self._plan))

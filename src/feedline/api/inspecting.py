@@ -1,0 +1,111 @@
+"""The `Dataset` methods that answer questions about it. None of them uses up an epoch."""
+
+import itertools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from feedline.api.base import DatasetBase, inline_rows
+from feedline.api.loader import Loader, exact_length
+from feedline.core import checks, config
+from feedline.core.source import BaseSource
+from feedline.plan.batching import Group
+from feedline.plan.leaves import SourceLeaf
+from feedline.plan.node import INFINITE, Node, walk
+from feedline.plan.orders import Repeat, Slice
+from feedline.plan.reshuffling import stored_order, with_random_access
+from feedline.plan.rowwise import OneToOne
+from feedline.plan.structure import Reorder, order_of
+
+_ROWS_FOR_AN_ESTIMATE = 10
+
+
+def count_rows(plan: Node) -> int:
+    while isinstance(plan, OneToOne):
+        plan = plan.input
+    length = plan.length()
+    if length == INFINITE:
+        raise ValueError("this dataset repeats without end, so it has no size")
+    return sum(1 for _ in Loader(plan, seed=config.get_seed(), _purpose="look")) if length is None else length
+
+
+def _trunk(plan: Node) -> list[Node]:
+    """The plan's last node, its first input, and so on."""
+    return [plan, *(_trunk(plan.inputs[0]) if plan.inputs else [])]
+
+
+class InspectingMethods(DatasetBase):
+    def __len__(self) -> int:
+        """The exact number of rows. Raises TypeError where only running would tell."""
+        return exact_length(self._plan)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: int) -> Any:
+        """The row at `index` in stored order, as if nothing shuffled."""
+        index = operator.index(index)
+        plan = with_random_access(stored_order(self._plan))
+        if plan is None:
+            raise TypeError("this dataset has no random access, so it can only be iterated")
+        size = plan.length() or 0
+        if not (-size if size < INFINITE else 0) <= index < size:
+            raise IndexError(f"index {index} is out of range for {size:,} rows")
+        (row,) = inline_rows(Reorder(plan, Slice(index % size, index % size + 1)), config.get_seed())
+        return row
+
+    def get_dataset_size(self) -> int:
+        """The number of rows or batches in an epoch. Where the plan cannot tell, it runs once to count them."""
+        return count_rows(self._plan)
+
+    def get_col_names(self) -> list[str]:
+        return list(self._plan.columns)
+
+    def get_batch_size(self) -> int:
+        """The size given to the last `batch`: 1 if there is none, and -1 if it is a function."""
+        size = next((node.size for node in _trunk(self._plan) if isinstance(node, Group)), 1)
+        return -1 if callable(size) else size
+
+    def get_repeat_count(self) -> int:
+        """How often an epoch repeats the rows, or -1 for without end."""
+        count = math.prod(order.count for order in map(order_of, _trunk(self._plan)) if isinstance(order, Repeat))
+        return -1 if count >= INFINITE else count
+
+    def _sources(self) -> list[BaseSource]:
+        return [node.source for node in walk(self._plan) if isinstance(node, SourceLeaf)]
+
+    def get_class_indexing(self) -> dict[str, Any]:
+        """The class numbers by name. It is empty if the source has no classes."""
+        return next((found for source in self._sources() if (found := source.class_indexing())), {})
+
+    def num_classes(self) -> int | None:
+        return next((found for source in self._sources() if (found := source.num_classes())), None)
+
+    def _first_rows(self, count: int) -> list[tuple[Any, ...]]:
+        return list(itertools.islice(inline_rows(self._plan, config.get_seed()), count))
+
+    def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
+        """The shape of each column in the first row. With `estimate`, sides that vary in the first ten are None."""
+        rows = self._first_rows(_ROWS_FOR_AN_ESTIMATE if checks.boolean("estimate", estimate) else 1)
+        return [
+            [sides[0] if len(set(sides)) == 1 else None for sides in zip(*map(_shape, values), strict=False)]
+            for values in zip(*rows, strict=True)
+        ]
+
+    def output_types(self) -> list[np.dtype[Any]]:
+        """The type of each column in the first row."""
+        return [
+            np.dtype(object) if isinstance(value, list) else np.asarray(value).dtype
+            for row in self._first_rows(1)
+            for value in row
+        ]
+
+    def explain(self) -> str:
+        """The plan, where each step runs, what the optimizer did or refused, and what a resume costs."""
+        return Loader(self._plan).explain()
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    return (len(value),) if isinstance(value, list) else np.shape(value)

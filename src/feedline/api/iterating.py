@@ -1,0 +1,144 @@
+"""The `Dataset` methods that run it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from feedline.api.base import DatasetBase
+from feedline.api.loader import Loader, default_seed
+from feedline.core import checks, config
+from feedline.plan.node import Node
+from feedline.plan.rowwise import Select
+
+
+@dataclass
+class EpochCount:
+    """Counts the passes that are made over a dataset without a loader. It is no part of the plan."""
+
+    epoch: int = 0
+    drawn_seed: int | None = None
+
+    def next_pass(self, plan: Node, as_dict: bool = False) -> Iterator[Any]:
+        seed = config.chosen_seed()
+        if seed is None:
+            seed = self.drawn_seed = default_seed(plan) if self.drawn_seed is None else self.drawn_seed
+        loader = Loader(plan, seed=seed, as_dict=as_dict, _purpose="pass")
+        loader.set_epoch(self.epoch)
+        self.epoch += 1
+        return iter(loader)
+
+
+class EpochIterator:
+    """An iterator that, once it has ended, starts the next epoch when it is used again."""
+
+    def __init__(self, start: Callable[[], Iterator[Any]], columns: Sequence[str], num_epochs: int) -> None:
+        if checks.integer("num_epochs", num_epochs, -1) == 0:
+            raise ValueError("num_epochs must be at least 1, or -1 for no limit")
+        self._start, self._columns, self._limit = start, list(columns), num_epochs
+        self._started = 0
+        self._rows: Iterator[Any] | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if self._rows is None:
+            if self._started == self._limit:
+                raise RuntimeError(f"this iterator was made with num_epochs={self._limit}, and has given them all")
+            self._rows, self._started = self._start(), self._started + 1
+        try:
+            row = next(self._rows)
+        except BaseException:
+            self._rows = None
+            raise
+        if isinstance(row, dict):
+            return {name: _as_numpy(value) for name, value in row.items()}
+        return [_as_numpy(value) for value in row]
+
+    def get_col_names(self) -> list[str]:
+        return list(self._columns)
+
+    def stop(self) -> None:
+        """Drops the current pass, and stops its workers."""
+        self._rows = None
+
+
+def _as_numpy(value: Any) -> Any:
+    """A `str` still, but one that has `.item()`, which code written for MindSpore calls."""
+    return np.str_(value) if type(value) is str else value
+
+
+class IteratingMethods(DatasetBase):
+    _passes: EpochCount
+
+    def loader(
+        self,
+        *,
+        seed: int | None = None,
+        workers: int | None = None,
+        executor: str = "auto",
+        output: str = "numpy",
+        as_dict: bool = False,
+        on_error: str = "raise",
+        max_errors: int = 100,
+        memory: int | str | None = None,
+        timeout: float | None = None,
+        optimize: bool = True,
+        progress: bool = False,
+    ) -> Loader:
+        """Makes the object that a training loop iterates. Only `seed` and `on_error` change what it yields.
+
+        Args:
+            seed: by default from `config.set_seed`. Without one it is drawn, or 0 for a sharded dataset.
+            workers: by default, a thread for each available core, with user code on the caller's thread. A number
+                also moves user code to that many processes, and 0 runs everything on the caller's thread.
+            executor: "auto", or "inline", "threads" or "processes" for everything.
+            output: "numpy", "torch", "jax" or "mindspore".
+            as_dict: yields dicts instead of tuples.
+            on_error: "raise", "skip" a bad sample, or "replace" it with another.
+            max_errors: how many samples an epoch may skip or replace.
+            memory: bytes that prefetched results may take, such as "512MB". By default 64 MiB for each worker, and
+                128 MiB at least. One task for each step runs whatever its size.
+            timeout: seconds to wait for a worker before raising TimeoutError. Without it, a wait warns each minute.
+            optimize: False runs the plan as it is written.
+            progress: shows a progress bar.
+        """
+        return Loader(
+            self._plan,
+            seed=seed,
+            workers=workers,
+            executor=executor,
+            output=output,
+            as_dict=as_dict,
+            on_error=on_error,
+            max_errors=max_errors,
+            memory=memory,
+            timeout=timeout,
+            optimize=optimize,
+            progress=progress,
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        """One epoch of tuples. Each call gives the next epoch."""
+        return self._passes.next_pass(self._plan)
+
+    def create_tuple_iterator(
+        self,
+        columns: str | Sequence[str] | None = None,
+        num_epochs: int = -1,
+        output_numpy: bool = False,
+        do_copy: bool = False,
+    ) -> EpochIterator:
+        """An iterator of lists of NumPy values, good for `num_epochs` loops."""
+        plan = self._plan
+        if columns is not None:
+            plan = Select(plan, *[self._columns("columns", columns)] * 2)
+        return EpochIterator(lambda: self._passes.next_pass(plan), plan.columns, num_epochs)
+
+    def create_dict_iterator(
+        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
+    ) -> EpochIterator:
+        """An iterator of dicts of NumPy values, good for `num_epochs` loops."""
+        return EpochIterator(lambda: self._passes.next_pass(self._plan, as_dict=True), self._plan.columns, num_epochs)

@@ -1,0 +1,149 @@
+"""The object that a training loop iterates, and saves in its checkpoints."""
+
+import functools
+import secrets
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from feedline import optimizer
+from feedline.api.output import OUTPUTS, converters, delivery
+from feedline.core import checks, config
+from feedline.core.errors import DataError
+from feedline.plan.node import INFINITE, Node, number
+from feedline.plan.samplers import is_sharded
+from feedline.runtime.checkpoint import CheckpointFormat
+from feedline.runtime.explain import explain
+from feedline.runtime.passes import Passes
+from feedline.runtime.program import Program
+from feedline.runtime.settings import EXECUTORS, ON_ERROR, Settings
+
+
+def exact_length(plan: Node) -> int:
+    length = plan.length()
+    if length is None:
+        raise TypeError("the length of this pipeline is not known without running it; get_dataset_size() counts it")
+    if length >= INFINITE:
+        raise TypeError("this pipeline repeats without end, so it has no length")
+    return length
+
+
+def default_seed(plan: Node) -> int:
+    seed = config.chosen_seed()
+    if seed is not None:
+        return seed
+    # Ranks must agree on the order that they divide. 53 bits survive any JSON reader.
+    return 0 if is_sharded(plan) else secrets.randbits(53)
+
+
+class Loader:
+    """Iterates a dataset, one epoch for each `iter`. Make one with `Dataset.loader`, which explains the arguments."""
+
+    def __init__(
+        self,
+        plan: Node,
+        *,
+        seed: int | None = None,
+        workers: int | None = None,
+        executor: str = "auto",
+        output: str = "numpy",
+        as_dict: bool = False,
+        on_error: str = "raise",
+        max_errors: int = 100,
+        memory: int | str | None = None,
+        timeout: float | None = None,
+        optimize: bool = True,
+        progress: bool = False,
+        _purpose: str = "epochs",
+    ) -> None:
+        settings = Settings(
+            checks.optional_integer("workers", workers, 0),
+            checks.choice("executor", executor, EXECUTORS),
+            checks.choice("on_error", on_error, ON_ERROR),
+            checks.integer("max_errors", max_errors, 0),
+            None if memory is None else checks.byte_count("memory", memory),
+            None if timeout is None else checks.positive("timeout", timeout),
+        )
+        seed = default_seed(plan) if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
+        self._progress = checks.boolean("progress", progress)
+        self._plan = number(plan)
+        runnable, self._notes = self._plan, ["turned off"]
+        if checks.boolean("optimize", optimize):
+            runnable, self._notes = optimizer.optimize(self._plan)
+        convert = converters(plan, checks.choice("output", output, OUTPUTS))
+        deliver = delivery(plan, convert, checks.boolean("as_dict", as_dict))
+        self._passes = Passes(Program(runnable, settings), seed, deliver, _purpose)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Starts the next epoch, or goes on from a loaded state."""
+        rows = self._passes.begin()
+        return _with_progress(rows, self._plan.length(), self.epoch) if self._progress else rows
+
+    def __len__(self) -> int:
+        """The rows or batches of a whole epoch in which no sample is skipped."""
+        return exact_length(self._plan)
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the unfinished pass, or else of the next one."""
+        return self._passes.start.epoch
+
+    @property
+    def seed(self) -> int:
+        return self._passes.start.seed
+
+    @property
+    def errors(self) -> list[DataError]:
+        """The samples that the latest pass has skipped or replaced."""
+        return list(self._passes.errors)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the epoch of the next pass. A loaded position in that same epoch is kept."""
+        self._passes.set_epoch(checks.integer("epoch", epoch, 0))
+
+    def peek(self) -> Any:
+        """What the next pass will give first, without starting it."""
+        return self._passes.peek()
+
+    @functools.cached_property
+    def _format(self) -> CheckpointFormat:
+        return CheckpointFormat(self._plan)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch that was delivered, as small data that fits JSON."""
+        return self._format.write(self._passes.checkpoint())
+
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Makes the next pass go on from `state`, with its seed.
+
+        A state from another pipeline or other data is refused. With `strict=False`, its position is kept if the
+        pipeline can still read it, and otherwise its epoch starts again.
+        """
+        self._passes.restore(self._format.read(state, checks.boolean("strict", strict)))
+
+    def explain(self) -> str:
+        """The plan, where each step runs, what the optimizer did or refused, and what a resume costs."""
+        return explain(self._plan, self._passes.program, self._notes)
+
+    def close(self) -> None:
+        """Ends any open pass, and stops the workers."""
+        self._passes.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _with_progress(rows: Iterator[Any], length: int | None, epoch: int) -> Iterator[Any]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bar:
+        task = bar.add_task(f"epoch {epoch}", total=length if length is not None and length < INFINITE else None)
+        for row in rows:
+            bar.advance(task)
+            yield row

@@ -1,0 +1,172 @@
+"""The `Dataset` methods that work on each row."""
+
+import itertools
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from feedline.api.base import DatasetBase, inline_rows, parallel, plan_of
+from feedline.api.caching import cached
+from feedline.core import checks
+from feedline.core.errors import DataError, FeedlineWarning, PipelineMistake
+from feedline.core.rng import Rng
+from feedline.core.transform import Function, as_transform
+from feedline.plan.leaves import Iterate
+from feedline.plan.node import Node, walk
+from feedline.plan.rowwise import Filter, Map, Op, Select
+from feedline.plan.structure import FlatMap
+from feedline.runtime.global_generators import IteratorContext
+
+if TYPE_CHECKING:
+    from feedline.api.dataset import Dataset
+
+Names = str | Sequence[str]
+
+_TRIAL_ROWS = 16
+
+
+class _RowFunction(Function):
+    def __init__(self, function: Callable[..., Any], reads: tuple[str, ...], writes: tuple[str, ...]) -> None:
+        super().__init__(function)
+        self.reads, self.writes = reads, writes
+
+    def compute(self, *values: Any) -> tuple[Any, ...]:
+        row = self.function(dict(zip(self.reads, values, strict=True)))
+        if not isinstance(row, Mapping) or row.keys() != set(self.writes):
+            got = f"the keys {list(row)}" if isinstance(row, Mapping) else type(row).__name__
+            raise PipelineMistake(f"it must return a dict of {list(self.writes)}, not {got}; see output_columns")
+        return tuple(row[name] for name in self.writes)
+
+
+class _RandomFunction(Function):
+    random = True
+
+    def compute(self, *values: Any, rng: Rng | None = None) -> Any:
+        assert rng is not None
+        return self.function(*values, rng.numpy())
+
+
+class _Children:
+    def __init__(self, function: Callable[..., Any], columns: tuple[str, ...]) -> None:
+        self.function, self.columns = function, columns
+
+    def __call__(self, values: tuple[Any, ...], seed: int) -> Iterator[tuple[Any, ...]]:
+        result = self.function(*values)
+        if not isinstance(result, DatasetBase) or result._plan.columns != self.columns:
+            got = f"one with {list(result._plan.columns)}" if isinstance(result, DatasetBase) else type(result).__name__
+            raise PipelineMistake(f"it must return a Dataset with the columns {list(self.columns)}, not {got}")
+        return inline_rows(result._plan, seed)
+
+
+def _trial(plan: Node, function: Callable[[tuple[Any, ...]], Any]) -> Any:
+    """The function's result for the first row that it takes. A failure is left for the real pass to report."""
+    if any(isinstance(node, Iterate) and hasattr(node.owner, "__next__") for node in walk(plan)):
+        return None  # Looking would use up the iterator.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FeedlineWarning)
+        try:
+            for row in itertools.islice(inline_rows(plan, on_error="skip"), _TRIAL_ROWS):
+                try:
+                    with IteratorContext(0, 0):
+                        return function(row)
+                except Exception:
+                    continue
+        except DataError:
+            pass
+    return None
+
+
+class MappingMethods(DatasetBase):
+    def map(
+        self,
+        operations: Any,
+        input_columns: Names | None = None,
+        output_columns: Names | None = None,
+        num_parallel_workers: int | None = None,
+        *,
+        python_multiprocessing: bool = True,
+        max_rowsize: Any = None,
+        cache: Any = None,
+        offload: bool | None = None,
+        column_order: Names | None = None,
+    ) -> "Dataset":
+        """Passes columns through an operator or a function, or through a list that mixes them.
+
+        Args:
+            input_columns: the arguments of the first operation. By default, the first column.
+            output_columns: the names of the last one's results. As many as the inputs take their places, and any
+                other number comes first.
+            num_parallel_workers: above 1, functions run in that many processes, or on threads with
+                `python_multiprocessing=False`. Built-in operators use the loader's threads in any case.
+            column_order: the columns to keep afterwards.
+        """
+        given = operations if isinstance(operations, list | tuple) else [operations]
+        if not given:
+            raise ValueError("operations must not be empty")
+        hint = parallel(num_parallel_workers, python_multiprocessing)
+        ops = tuple(Op(part, hint) for item in given for part in as_transform("operations", item).expand())
+        reads = self._plan.columns[:1] if input_columns is None else self._columns("input_columns", input_columns)
+        writes = reads if output_columns is None else checks.names("output_columns", output_columns)
+        result = self._extend(Map(self._plan, ops, reads, writes), "map")
+        if column_order is not None:
+            result = result.project(column_order)
+        return result._derive(cached(result._plan, cache))
+
+    def map_rows(
+        self, fn: Callable[[dict[str, Any]], Mapping[str, Any]], output_columns: Names | None = None
+    ) -> "Dataset":
+        """Passes each row through `fn` as a dict, and takes the dict that it returns as the new row.
+
+        Without `output_columns`, the first row is read now and `fn` is tried on it, to learn the columns.
+        """
+        checks.function("fn", fn)
+        reads = self._plan.columns
+        if output_columns is None:
+            found = _trial(self._plan, lambda row: fn(dict(zip(reads, row, strict=True))))
+            output_columns = list(found) if isinstance(found, Mapping) else reads
+        writes = checks.names("output_columns", output_columns)
+        return self._derive(Map(self._plan, (Op(_RowFunction(fn, reads, writes)),), reads, writes))
+
+    def random_map(
+        self, fn: Callable[..., Any], input_columns: Names | None = None, output_columns: Names | None = None
+    ) -> "Dataset":
+        """Like `map`, but `fn` also gets, last, a NumPy `Generator` that belongs to the sample and the epoch."""
+        return self.map(_RandomFunction(checks.function("fn", fn)), input_columns, output_columns)
+
+    def filter(
+        self, predicate: Callable[..., Any], input_columns: Names | None = None, num_parallel_workers: int | None = None
+    ) -> "Dataset":
+        """Keeps the rows for which `predicate` is true. It gets `input_columns`, by default all."""
+        reads = self._plan.columns if input_columns is None else self._columns("input_columns", input_columns)
+        hint = parallel(num_parallel_workers)
+        return self._derive(Filter(self._plan, checks.function("predicate", predicate), reads, hint))
+
+    def flat_map(self, func: Callable[..., "Dataset"], *, output_columns: Names | None = None) -> "Dataset":
+        """Replaces each row by the rows of the dataset that `func` makes from its columns.
+
+        Without `output_columns`, the first row is read now and `func` is tried on it, to learn the columns.
+        """
+        checks.function("func", func)
+        if output_columns is not None:
+            columns = checks.names("output_columns", output_columns)
+        else:
+            found = _trial(self._plan, lambda row: func(*row))
+            columns = (self._plan if found is None else plan_of("the result of func", found)).columns
+        return self._derive(FlatMap(self._plan, _Children(func, columns), func, columns))
+
+    def project(self, columns: Names) -> "Dataset":
+        """Keeps only `columns`, in that order."""
+        kept = self._columns("columns", columns)
+        return self._derive(Select(self._plan, kept, kept))
+
+    def rename(self, input_columns: Names, output_columns: Names) -> "Dataset":
+        old, new = self._columns("input_columns", input_columns), checks.names("output_columns", output_columns)
+        if len(old) != len(new):
+            raise ValueError(f"output_columns must have a name for each of {list(old)}, but is {list(new)}")
+        names, columns = dict(zip(old, new, strict=True)), self._plan.columns
+        return self._extend(Select(self._plan, columns, tuple(names.get(name, name) for name in columns)), "rename")
+
+    def apply(self, apply_func: Callable[["Dataset"], "Dataset"]) -> "Dataset":
+        """Calls a function from dataset to dataset, so that it can stand in a chain of methods."""
+        result = checks.function("apply_func", apply_func)(self)
+        return self._derive(plan_of("the result of apply_func", result))

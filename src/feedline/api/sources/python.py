@@ -1,0 +1,172 @@
+"""The constructors for data that is in Python already."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from feedline.api.base import parallel
+from feedline.api.dataset import Dataset
+from feedline.api.sources.options import sample, shard_and_limit
+from feedline.api.sources.schema import schema_columns
+from feedline.core import checks
+from feedline.core.source import Source, StreamSource
+from feedline.formats.arrays import Arrays
+from feedline.formats.objects import EpochHooks, IndexedObject, Reopen, RowShape
+from feedline.plan.batching import Collate
+from feedline.plan.collators import CollateColumns, Stack
+from feedline.plan.leaves import Iterate, Read, Scan
+from feedline.plan.node import Node
+from feedline.plan.orders import Window
+from feedline.plan.rowwise import Map, Op
+from feedline.plan.samplers import wants_shuffle
+from feedline.plan.structure import Reorder, Sampled
+from feedline.transforms.casting import TypeCast
+
+_STREAM_WINDOW = 4096
+
+
+def _has_random_access(source: Any) -> bool:
+    iterable_by_design = isinstance(source, Dataset) or any(
+        base.__name__ == "IterableDataset" for base in type(source).__mro__
+    )
+    return hasattr(source, "__getitem__") and hasattr(source, "__len__") and not iterable_by_design
+
+
+def _cast(plan: Node, types: Sequence[Any] | None) -> Node:
+    if types is not None:
+        for name, kind in zip(plan.columns, checks.sequence("column_types", types, [len(plan.columns)]), strict=True):
+            plan = Map(plan, (Op(TypeCast(kind)),), (name,), (name,))
+    return plan
+
+
+class GeneratorDataset(Dataset):
+    """Rows from your own object. Each is a tuple with a value for each column.
+
+    Args:
+        source: an object with `__getitem__` and `__len__`, which is shuffled by default; or an iterable or a
+            generator function, which is read in order and started anew for each epoch. Its `set_epoch(epoch)` and
+            `on_epoch_end()` are called if it has them.
+        column_types: types to cast the columns to.
+        schema: gives the names and types instead.
+        num_parallel_workers: above 1, `__getitem__` runs in that many processes, or on threads with
+            `python_multiprocessing=False`.
+        batch_sampler: an iterable of lists of indices, each of which becomes a batch.
+        collate_fn: with `batch_sampler`, gets a list for each column and returns the batch's columns.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        column_names: str | Sequence[str] | None = None,
+        column_types: Sequence[Any] | None = None,
+        schema: Any = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        python_multiprocessing: bool = True,
+        max_rowsize: Any = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        collate_fn: Callable[..., Any] | None = None,
+    ) -> None:
+        if schema is not None:
+            column_names, column_types = schema_columns(schema)
+        if column_names is None:
+            raise ValueError("GeneratorDataset needs column_names or a schema")
+        names = checks.names("column_names", column_names)
+        hint = parallel(num_parallel_workers, python_multiprocessing)
+        if isinstance(source, str | bytes) or not any(
+            hasattr(source, m) for m in ("__iter__", "__getitem__", "__call__")
+        ):
+            raise TypeError(f"source must be indexable, iterable or a generator function, not {source!r}")
+        if collate_fn is not None and batch_sampler is None:
+            raise ValueError("collate_fn needs batch_sampler; otherwise pass it to batch()")
+
+        if not _has_random_access(source):
+            if sampler is not None or batch_sampler is not None or (shuffle and wants_shuffle("shuffle", shuffle)):
+                raise ValueError(
+                    "shuffle and samplers need a source with __getitem__ and __len__. "
+                    "To shuffle a generator, call .shuffle(buffer_size) on the dataset"
+                )
+            rows = Iterate(Reopen(source), RowShape(names).copied, names, source, EpochHooks(source))
+            super().__init__(_cast(shard_and_limit(rows, num_samples, num_shards, shard_id), column_types))
+            return
+        plan = _cast(Read(IndexedObject(source, names), hint), column_types)
+        if batch_sampler is None:
+            super().__init__(sample(plan, shuffle, sampler, num_samples, num_shards, shard_id))
+            return
+        if shuffle or any(value is not None for value in (sampler, num_samples, num_shards, shard_id)):
+            raise ValueError("batch_sampler chooses the rows itself, so it allows no other sampling argument")
+        if not isinstance(batch_sampler, Iterable):
+            raise TypeError(f"batch_sampler must be an iterable of lists of indices, not {batch_sampler!r}")
+        collator = Stack() if collate_fn is None else CollateColumns(checks.function("collate_fn", collate_fn), names)
+        super().__init__(Collate(Sampled(plan, batch_sampler, batched=True), collator, hint))
+
+
+class NumpySlicesDataset(Dataset):
+    """Rows from arrays or lists, cut along the first axis. Arrays are not copied.
+
+    Args:
+        data: one column, a tuple of columns, or a dict or data frame of them.
+        column_names: by default the dict's keys, or `column_0`, `column_1` and so on.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        column_names: str | Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        if hasattr(data, "keys"):
+            found = list(data.keys())
+            values = [data[key] for key in found]
+        else:
+            values = list(data) if isinstance(data, tuple) else [data]
+            found = [f"column_{number}" for number in range(len(values))]
+        if not values:
+            raise ValueError("data must hold at least one column")
+        names = checks.names("column_names", [str(key) for key in found] if column_names is None else column_names)
+        if len(names) != len(values):
+            raise ValueError(
+                f"column_names has {len(names)} names, but data has {len(values)} columns; pass several as a tuple"
+            )
+        rows = Read(Arrays(names, values), parallel(num_parallel_workers))
+        super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id))
+
+
+class PaddedDataset(Dataset):
+    """The given rows, each a dict, in order. It is made to be added to another dataset, to fill its last round."""
+
+    def __init__(self, padded_samples: Sequence[Mapping[str, Any]]) -> None:
+        rows = checks.sequence("padded_samples", padded_samples)
+        if not all(isinstance(row, Mapping) for row in rows):
+            raise TypeError("padded_samples must be a list of dicts")
+        if not rows or any(row.keys() != rows[0].keys() for row in rows):
+            raise ValueError("padded_samples must be one or more dicts with the same keys")
+        names = checks.names("the keys of padded_samples", list(rows[0]))
+        super().__init__(Read(Arrays(names, [[row[name] for row in rows] for name in names])))
+
+
+def from_source(
+    source: Source | StreamSource,
+    *,
+    shuffle: bool = False,
+    num_samples: int | None = None,
+    num_shards: int | None = None,
+    shard_id: int | None = None,
+) -> Dataset:
+    """A dataset of your own `Source` or `StreamSource`. A stream shuffles by part, and within 4,096 rows."""
+    if not isinstance(source, Source | StreamSource):
+        raise TypeError(f"source must be a Source or a StreamSource, not {source!r}; see also GeneratorDataset")
+    checks.names(f"{source.label}.columns", getattr(source, "columns", None))
+    shuffled = wants_shuffle("shuffle", shuffle)
+    if isinstance(source, Source):
+        return Dataset(sample(Read(source), shuffled, None, num_samples, num_shards, shard_id))
+    plan = Reorder(Scan(source, True), Window(_STREAM_WINDOW, implicit=True)) if shuffled else Scan(source)
+    return Dataset(shard_and_limit(plan, num_samples, num_shards, shard_id))

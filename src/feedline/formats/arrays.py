@@ -1,0 +1,52 @@
+"""Columns that are in memory already."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core.columns import Array, Column, as_values, take
+from feedline.core.permutation import Positions
+from feedline.core.source import Source
+from feedline.core.spec import Spec
+
+
+def as_column(name: str, values: Any) -> Column:
+    """An array where the rows are alike, without a copy if it is one already. Otherwise a list."""
+    if isinstance(values, str | bytes) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
+        raise TypeError(f"column {name!r} must be an array or a list with a value for each row, not {values!r}")
+    if hasattr(values, "__array__"):
+        array = np.asarray(values)
+        return as_values(array.tolist()) if array.dtype.hasobject or array.dtype.kind in "SU" else array
+    try:
+        array = np.asarray(values) if not any(isinstance(value, str | bytes) for value in values) else None
+    except ValueError:
+        array = None
+    return array if array is not None and array.dtype.kind in "biufc" else as_values(list(values))
+
+
+class Arrays(Source):
+    def __init__(self, columns: Sequence[str], values: Sequence[Any]) -> None:
+        self.columns = tuple(columns)
+        self.values = [as_column(name, column) for name, column in zip(columns, values, strict=True)]
+        lengths = {name: len(column) for name, column in zip(columns, self.values, strict=True)}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"the columns must have the same number of rows, but have {lengths}")
+
+    def __len__(self) -> int:
+        return len(self.values[0])
+
+    def read(self, indices: Positions) -> Sequence[Column]:
+        return [take(column, indices) for column in self.values]
+
+    def whole_column(self, name: str) -> Array:
+        return np.asarray(self.values[self.columns.index(name)])
+
+    def specs(self) -> Sequence[Spec]:
+        return [Spec(c.shape[1:], c.dtype) if isinstance(c, np.ndarray) else Spec() for c in self.values]
+
+    def identity(self) -> str:
+        return " ".join(map(str, self.specs()))
+
+    def locate(self, index: int) -> str:
+        return f"index {index}"

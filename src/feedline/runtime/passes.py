@@ -1,0 +1,160 @@
+"""The passes of one loader: which epoch comes next, and how far the consumer has come in the current one."""
+
+import weakref
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from feedline.core.chunk import Chunk
+from feedline.core.errors import DataError, warn
+from feedline.plan.samplers import is_sharded
+from feedline.runtime.checkpoint import Checkpoint
+from feedline.runtime.cursor import Cursor, Mark
+from feedline.runtime.failures import FailureLog
+from feedline.runtime.program import Program
+from feedline.runtime.stage import Stage
+
+Deliver = Callable[[Chunk], Iterable[Any]]
+"""Turns a chunk into what the user gets: one item for each row."""
+
+
+@dataclass(eq=False)
+class _Pass:
+    start: Checkpoint
+    mark: Mark | None = None
+    given: int = 0
+    open: bool = False
+    finished: bool = False
+
+    def checkpoint(self) -> Checkpoint:
+        if self.mark is None:
+            return self.start
+        return Checkpoint(self.start.seed, self.start.epoch, self.mark(self.given))
+
+
+class Passes:
+    """The `purpose` is "epochs", one "pass", or a "look" that the library takes for itself.
+
+    For epochs, a wholly built-in plan starts on the next one while the last batches are being used.
+    """
+
+    def __init__(self, program: Program, seed: int, deliver: Deliver, purpose: str) -> None:
+        self.program = program
+        self.errors: list[DataError] = []
+        self._deliver = deliver
+        self._quiet = purpose == "look"
+        self._run_on = program.wholly_built_in and purpose == "epochs"
+        self._next = Checkpoint(seed, 0, None)
+        self._current: _Pass | None = None
+        self._ahead: tuple[Checkpoint, Cursor, FailureLog] | None = None
+        self._iterators: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
+
+    @property
+    def _unfinished(self) -> _Pass | None:
+        return None if self._current is None or self._current.finished else self._current
+
+    @property
+    def start(self) -> Checkpoint:
+        """The start of the unfinished pass, or else of the next one."""
+        return self._next if (current := self._unfinished) is None else current.start
+
+    def checkpoint(self) -> Checkpoint:
+        return self._next if (current := self._unfinished) is None else current.checkpoint()
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        self._next, self._current = checkpoint, None
+
+    def set_epoch(self, epoch: int) -> None:
+        if epoch != self._next.epoch:
+            self._next = Checkpoint(self._next.seed, epoch, None)
+        if self._current is not None and not self._current.open:
+            self._current = None
+
+    def begin(self) -> Generator[Any, None, None]:
+        self._current = _Pass(self._next)
+        # A restored position waits for an iterator that is really used: trainers often make one and drop it.
+        if self._next.position is None:
+            self._advance()
+        iterator = self._rows(self._current)
+        self._iterators.add(iterator)
+        return iterator
+
+    def _advance(self) -> None:
+        self._next = Checkpoint(self._next.seed, self._next.epoch + 1, None)
+
+    def peek(self) -> Any:
+        cursor, _ = self.program.begin(self._next.seed, self._next.epoch, self._next.position)
+        try:
+            span = cursor.next(1)
+        finally:
+            self.program.end(cursor, finished=False)
+        if span is None:
+            raise ValueError("there is nothing to peek at: the next pass is empty")
+        return next(iter(self._deliver(span.part(0, 1).chunk)))
+
+    def _open(self, start: Checkpoint) -> tuple[Cursor, FailureLog]:
+        if self._ahead is not None and self._ahead[0] == start:
+            (_, cursor, log), self._ahead = self._ahead, None
+            return cursor, log
+        self._drop_ahead()
+        return self.program.begin(start.seed, start.epoch, start.position)
+
+    def _drop_ahead(self) -> None:
+        if self._ahead is not None:
+            (_, cursor, _), self._ahead = self._ahead, None
+            self.program.end(cursor, finished=False)
+
+    def _start_ahead(self, cursor: Cursor) -> None:
+        stages = [stage for stage in cursor.tree() if isinstance(stage, Stage) and not stage.inputs]
+        if not stages or not all(stage.drained for stage in stages):
+            return
+        start = self._next
+        self._ahead = (start, *self.program.begin(start.seed, start.epoch, start.position))
+        for stage in self._ahead[1].tree():
+            if isinstance(stage, Stage):
+                stage.prime()
+
+    def _rows(self, run: _Pass) -> Generator[Any, None, None]:
+        if self._next is run.start:
+            self._advance()
+        cursor, log = self._open(run.start)
+        self.errors, run.open = log.errors, True
+        earlier = 0
+        try:
+            while (span := cursor.next(1)) is not None:
+                if self._run_on and self._ahead is None:
+                    self._start_ahead(cursor)
+                rows, mark = iter(self._deliver(span.chunk)), span.mark
+                del span
+                row = next(rows)
+                earlier += run.given
+                run.mark, run.given = mark, 1
+                yield row
+                for run.given, row in enumerate(rows, 2):
+                    yield row
+                del rows, row
+            run.finished = True
+        except GeneratorExit:
+            if earlier + run.given == 1 and run.start.position is None:
+                self._warn_of_a_look()
+            raise
+        finally:
+            run.open = False
+            if not run.finished:
+                self._drop_ahead()
+            self.program.end(cursor, run.finished)
+
+    def _warn_of_a_look(self) -> None:
+        plan = self.program.plan
+        if not self._quiet and is_sharded(plan) and plan.length() != 1:
+            warn(
+                "a sharded pass was dropped after its first batch. That used up an epoch, so this rank is out of "
+                "step unless every rank did the same. To look at a batch, use loader.peek()"
+            )
+
+    def close(self) -> None:
+        for iterator in list(self._iterators):
+            if not iterator.gi_running:  # type: ignore[attr-defined]
+                iterator.close()
+        self._drop_ahead()
+        self.program.close()

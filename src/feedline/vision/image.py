@@ -1,0 +1,87 @@
+"""What image operators share: taking an array or a PIL image, and returning the same kind."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from feedline.core import checks
+from feedline.core.columns import Array
+from feedline.core.spec import Spec
+from feedline.core.transform import Transform
+
+LONGEST_SIDE = 2**24
+
+
+def as_pixels(image: Any) -> Array:
+    """The image as an array of at least two axes."""
+    array = None if isinstance(image, bytes | bytearray | str) else np.asarray(image)
+    if array is None and isinstance(image, str):
+        raise TypeError(f"it needs an image, and got the text {image[:80]!r}; add ReadFile and Decode first")
+    if array is None or (array.ndim == 1 and array.dtype == np.uint8):
+        raise TypeError(f"it needs an image, and got {len(image):,} encoded bytes; add Decode first")
+    if array.ndim < 2 or array.dtype.kind not in "biuf" or not array.size:
+        raise TypeError(
+            f"it needs an image, and got {type(image).__name__} of shape {array.shape} and type {array.dtype}; "
+            "check input_columns"
+        )
+    return array
+
+
+def as_hwc(image: Any) -> Array:
+    array = as_pixels(image)
+    if array.ndim >= 3 and array.shape[-3] in (1, 3) and array.shape[-1] > 4 and array.shape[-2] > 4:
+        raise ValueError(f"it needs channels last, and got shape {array.shape}; move it before HWC2CHW or ToTensor")
+    return array
+
+
+def like(original: Any, pixels: Array) -> Any:
+    """`pixels` as a PIL image if `original` is one."""
+    if not isinstance(original, Image.Image):
+        return pixels
+    if original.mode in ("P", "CMYK", "YCbCr", "HSV") and pixels.shape[2:] == np.shape(original)[2:]:
+        result = Image.frombytes(original.mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
+        if original.mode == "P":
+            result.putpalette(original.getpalette() or [])
+        return result
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def size_pair(name: str, size: Any) -> tuple[int, int]:
+    """(height, width), from a pair or from one number for both."""
+    sides = checks.sequence(name, size, [1, 2]) if isinstance(size, list | tuple | np.ndarray) else (size,)
+    return checks.integer(name, sides[0], 1, LONGEST_SIDE), checks.integer(name, sides[-1], 1, LONGEST_SIDE)
+
+
+def fill_colour(name: str, value: Any) -> tuple[int, int, int]:
+    levels = checks.sequence(name, value, [3]) if isinstance(value, list | tuple) else (value,) * 3
+    red, green, blue = (checks.integer(name, level, 0, 255) for level in levels)
+    return red, green, blue
+
+
+class ImageTransform(Transform):
+    """An operator from image to image. Define `apply`, and `output_size` if the size changes.
+
+    An array with more than three axes is a clip: each frame is treated alike, with the same draws.
+    """
+
+    def apply(self, pixels: Array, *args: Any, **keywords: Any) -> Array:
+        """Takes HW or HWC, and `rng=` if it is random. It may return a view of its input."""
+        raise NotImplementedError
+
+    def output_size(self, height: int | None, width: int | None) -> tuple[int | None, int | None]:
+        return height, width
+
+    def compute(self, image: Any, **keywords: Any) -> Any:
+        pixels = as_hwc(image)
+        if pixels.ndim > 3:
+            return np.stack([self.compute(frame, **copy.deepcopy(keywords)) for frame in pixels])
+        return like(image, np.ascontiguousarray(self.apply(pixels, **keywords)))
+
+    def output_spec(self, spec: Spec) -> Spec:
+        if spec.shape is None or len(spec.shape) < 2:
+            return Spec(None, spec.dtype)
+        at = max(0, len(spec.shape) - 3)
+        size = self.output_size(spec.shape[at], spec.shape[at + 1])
+        return Spec((*spec.shape[:at], *size, *spec.shape[at + 2 :]), spec.dtype)

@@ -1,0 +1,25 @@
+"""The enumerations that geometric operators take."""
+
+import enum
+
+
+class Inter(enum.IntEnum):
+    """An interpolation. ANTIALIAS is Lanczos, and AREA a box filter."""
+
+    NEAREST = 0
+    ANTIALIAS = 1
+    BILINEAR = 2
+    LINEAR = 2
+    BICUBIC = 3
+    CUBIC = 3
+    AREA = 4
+    PILCUBIC = 5
+
+
+class Border(enum.StrEnum):
+    """What lies outside an image. REFLECT mirrors without repeating the last pixel, and SYMMETRIC repeats it."""
+
+    CONSTANT = "constant"
+    EDGE = "edge"
+    REFLECT = "reflect"
+    SYMMETRIC = "symmetric"

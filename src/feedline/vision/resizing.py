@@ -1,0 +1,137 @@
+"""Operators that resize. They give Pillow's antialiased pixels, which pretrained weights expect."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from feedline.core import checks
+from feedline.core.columns import Array
+from feedline.core.rng import Rng
+from feedline.transforms.composition import Compose
+from feedline.vision.decode import Decode
+from feedline.vision.image import like, size_pair
+from feedline.vision.kernel import FILTERS, KernelOperator, Kind
+from feedline.vision.modes import Inter
+from feedline.vision.resample import resample
+
+
+class Resizing(KernelOperator):
+    """The base of operators that interpolate."""
+
+    def __init__(self, interpolation: Inter, antialias: bool) -> None:
+        self.interpolation = checks.instance("interpolation", interpolation, Inter)
+        self.antialias = checks.boolean("antialias", antialias)
+
+    def resample(self, pixels: Array, height: int, width: int, indexed: bool) -> Array:
+        return resample(pixels, height, width, Inter.NEAREST if indexed else self.interpolation, self.antialias)
+
+    def compute(self, image: Any, **keywords: Any) -> Any:
+        if isinstance(image, Image.Image) and image.mode in ("P", "1"):
+            # Between two entries of a palette lies no colour.
+            return like(image, self.apply(np.asarray(image), indexed=True, **keywords))
+        return super().compute(image, **keywords)
+
+    def _native(self, **parameters: Any) -> dict[str, Any] | None:
+        return {"filter": FILTERS[self.interpolation], **parameters} if self.antialias else None
+
+
+class Resize(Resizing):
+    """Resizes to `size`, which is (height, width), or the length of the shorter side.
+
+    With `antialias=False` it gives OpenCV's pixels instead.
+    """
+
+    def __init__(
+        self, size: int | Sequence[int], interpolation: Inter = Inter.BILINEAR, *, antialias: bool = True
+    ) -> None:
+        super().__init__(interpolation, antialias)
+        self.size = size_pair("size", size)
+        self.keeps_ratio = np.size(size) == 1
+
+    def output_size(self, height: int | None, width: int | None) -> tuple[int | None, int | None]:
+        if not self.keeps_ratio:
+            return self.size
+        if height is None or width is None:
+            return None, None
+        side = self.size[0]
+        return (side * height // width, side) if width <= height else (side, side * width // height)
+
+    def apply(self, pixels: Array, indexed: bool = False) -> Array:
+        height, width = self.output_size(*pixels.shape[:2])
+        assert height is not None and width is not None
+        return self.resample(pixels, height, width, indexed)
+
+    def kernel_parameters(self) -> dict[str, Any] | None:
+        kind = Kind.RESIZE_SHORTER if self.keeps_ratio else Kind.RESIZE
+        return self._native(kind=kind, height=self.size[0], width=self.size[1])
+
+
+class RandomResizedCrop(Resizing):
+    """Crops a random region and resizes it to `size`.
+
+    The region's share of the area is uniform in `scale`, and its width over height log-uniform in `ratio`. If none
+    fits in `max_attempts`, the largest centred region of an allowed ratio is taken.
+    """
+
+    random = True
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: Inter = Inter.BILINEAR,
+        max_attempts: int = 10,
+        *,
+        antialias: bool = True,
+    ) -> None:
+        super().__init__(interpolation, antialias)
+        self.size = size_pair("size", size)
+        self.scale = checks.interval("scale", scale, 0, 1e6)
+        self.ratio = checks.interval("ratio", ratio, 1e-6, 1e6)
+        checks.positive("scale's upper end", self.scale[1])
+        self.max_attempts = checks.integer("max_attempts", max_attempts, 1, 2**31 - 1)
+
+    def draw_box(self, height: int, width: int, rng: Rng) -> tuple[int, int, int, int]:
+        """Top, left, height and width."""
+        low, high = self.ratio
+        for _ in range(self.max_attempts):
+            area = height * width * rng.uniform(*self.scale)
+            aspect = math.exp(rng.uniform(math.log(low), math.log(high)))
+            w, h = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
+            if 0 < w <= width and 0 < h <= height:
+                return rng.below(height - h + 1), rng.below(width - w + 1), h, w
+        h = max(1, round(width / low)) if width / height < low else height
+        w = max(1, round(height * high)) if width / height > high else width
+        return (height - h) // 2, (width - w) // 2, h, w
+
+    def apply(self, pixels: Array, rng: Rng, indexed: bool = False) -> Array:
+        top, left, height, width = self.draw_box(pixels.shape[0], pixels.shape[1], rng)
+        return self.resample(pixels[top : top + height, left : left + width], *self.size, indexed)
+
+    def output_size(self, height: int | None, width: int | None) -> tuple[int, int]:
+        return self.size
+
+    def kernel_parameters(self) -> dict[str, Any] | None:
+        draw = {"scale": self.scale, "ratio": self.ratio, "attempts": self.max_attempts}
+        return self._native(kind=Kind.RANDOM_RESIZED_CROP, height=self.size[0], width=self.size[1], **draw)
+
+
+class RandomCropDecodeResize(Compose):
+    """`Decode`, then `RandomResizedCrop`. Written apart, the two are fused just the same."""
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: Inter = Inter.BILINEAR,
+        max_attempts: int = 10,
+        *,
+        antialias: bool = True,
+    ) -> None:
+        crop = RandomResizedCrop(size, scale, ratio, interpolation, max_attempts, antialias=antialias)
+        super().__init__([Decode(), crop])

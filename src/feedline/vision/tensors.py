@@ -1,0 +1,99 @@
+"""Operators that make an image into a model's input. They return arrays, and also take batches."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core import checks
+from feedline.core.columns import Array
+from feedline.core.spec import Spec
+from feedline.core.transform import Transform
+from feedline.vision.image import as_pixels
+
+_FLOAT32 = np.dtype(np.float32)
+
+
+def _channels_first(shape: tuple[int | None, ...] | None) -> tuple[int | None, ...] | None:
+    return shape if shape is None or len(shape) < 3 else (*shape[:-3], shape[-1], *shape[-3:-1])
+
+
+class Rescale(Transform):
+    """Gives `image * rescale + shift`, as float32."""
+
+    pointwise = True
+
+    def __init__(self, rescale: float, shift: float) -> None:
+        self.rescale = checks.number("rescale", rescale)
+        self.shift = checks.number("shift", shift)
+
+    def compute(self, image: Any) -> Array:
+        return as_pixels(image).astype(np.float32) * np.float32(self.rescale) + np.float32(self.shift)
+
+    def output_spec(self, spec: Spec) -> Spec:
+        return Spec(spec.shape, _FLOAT32)
+
+
+class Normalize(Transform):
+    """Gives `(image - mean) / std` for each channel, as float32.
+
+    Both are on the scale of the pixels: 0 to 255 after `Decode`, 0 to 1 after `ToTensor`. After `ToTensor` or
+    `HWC2CHW`, pass `is_hwc=False`.
+    """
+
+    pointwise = True
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
+        self.mean = np.array([checks.number("mean", value) for value in checks.sequence("mean", mean)], np.float32)
+        self.std = np.array([checks.positive("std", value) for value in checks.sequence("std", std)], np.float32)
+        if len(self.mean) != len(self.std) or not len(self.mean):
+            raise ValueError(f"mean and std need one value for each channel, but have {len(mean)} and {len(std)}")
+        self.is_hwc = checks.boolean("is_hwc", is_hwc)
+
+    def compute(self, image: Any) -> Array:
+        pixels = as_pixels(image)
+        channels = 1 if pixels.ndim == 2 else pixels.shape[-1 if self.is_hwc else -3]
+        if len(self.mean) not in (1, channels):
+            other_way = pixels.ndim > 2 and pixels.shape[-3 if self.is_hwc else -1] == len(self.mean)
+            fix = f"pass is_hwc={not self.is_hwc}" if other_way else "give one mean for each channel"
+            raise ValueError(f"it has {len(self.mean)} means, and got an image of shape {pixels.shape}; {fix}")
+        shape = (-1,) if self.is_hwc or pixels.ndim == 2 else (-1, 1, 1)
+        result = np.subtract(pixels, self.mean.reshape(shape), dtype=np.float32)
+        result /= self.std.reshape(shape)
+        return result
+
+    def output_spec(self, spec: Spec) -> Spec:
+        return Spec(spec.shape, _FLOAT32)
+
+
+class HWC2CHW(Transform):
+    """Moves the channels before the rows. An image without a channel axis stays as it is."""
+
+    pointwise = True
+
+    def compute(self, image: Any) -> Array:
+        pixels = as_pixels(image)
+        return pixels if pixels.ndim == 2 else np.ascontiguousarray(np.moveaxis(pixels, -1, -3))
+
+    def output_spec(self, spec: Spec) -> Spec:
+        return Spec(_channels_first(spec.shape), spec.dtype)
+
+
+class ToTensor(Transform):
+    """Divides by 255 and moves the channels first. An image without a channel axis gets one."""
+
+    pointwise = True
+
+    def __init__(self, output_type: Any = np.float32) -> None:
+        self.output_type = checks.dtype("output_type", output_type)
+
+    def compute(self, image: Any) -> Array:
+        pixels = as_pixels(image)
+        planes = pixels[None] if pixels.ndim == 2 else np.moveaxis(pixels, -1, -3)
+        exact = np.float64 if self.output_type == np.float64 else np.float32
+        result: Array = np.divide(planes, 255, dtype=exact, order="C")
+        return result.astype(self.output_type, copy=False)
+
+    def output_spec(self, spec: Spec) -> Spec:
+        grey = spec.shape is not None and len(spec.shape) == 2
+        return Spec((1, *(spec.shape or ())) if grey else _channels_first(spec.shape), self.output_type)
