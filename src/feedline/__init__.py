@@ -3,9 +3,13 @@
 from feedline import config, transforms, vision
 from feedline.api.dataset import Dataset
 from feedline.api.loader import Loader
+from feedline.api.mixing import *  # noqa: F403
 from feedline.api.ordering import zip_datasets as zip
+from feedline.api.sources.collections import *  # noqa: F403
 from feedline.api.sources.image_folder import ImageFolderDataset
 from feedline.api.sources.python import GeneratorDataset, NumpySlicesDataset, PaddedDataset, from_source
+from feedline.api.sources.records import *  # noqa: F403
+from feedline.api.sources.tables import *  # noqa: F403
 from feedline.core.errors import DataError, FeedlineWarning
 from feedline.core.rng import Rng
 from feedline.core.source import BadRecord, Block, Source, StreamSource

@@ -2,10 +2,14 @@
 
 from feedline.api.batching import BatchingMethods
 from feedline.api.caching import CachingMethods
+from feedline.api.companions import CompanionMethods
+from feedline.api.exporting import ExportingMethods
 from feedline.api.inspecting import InspectingMethods
 from feedline.api.iterating import EpochCount, IteratingMethods
 from feedline.api.mapping import MappingMethods
 from feedline.api.ordering import OrderingMethods
+from feedline.api.saving import SavingMethods
+from feedline.api.sequences import SequenceMethods
 from feedline.api.sharding import ShardingMethods
 from feedline.plan.node import Node, walk
 
@@ -16,6 +20,10 @@ class Dataset(
     ShardingMethods,
     BatchingMethods,
     CachingMethods,
+    CompanionMethods,
+    SequenceMethods,
+    SavingMethods,
+    ExportingMethods,
     InspectingMethods,
     IteratingMethods,
 ):

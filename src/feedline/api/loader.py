@@ -16,6 +16,7 @@ from feedline.runtime.explain import explain
 from feedline.runtime.passes import Passes
 from feedline.runtime.program import Program
 from feedline.runtime.settings import EXECUTORS, ON_ERROR, Settings
+from feedline.runtime.statistics import Statistics, gather
 
 
 def exact_length(plan: Node) -> int:
@@ -54,6 +55,7 @@ class Loader:
         optimize: bool = True,
         progress: bool = False,
         _purpose: str = "epochs",
+        _settings: Mapping[str, Any] | None = None,
     ) -> None:
         settings = Settings(
             checks.optional_integer("workers", workers, 0),
@@ -62,6 +64,7 @@ class Loader:
             checks.integer("max_errors", max_errors, 0),
             None if memory is None else checks.byte_count("memory", memory),
             None if timeout is None else checks.positive("timeout", timeout),
+            **(_settings or {}),
         )
         seed = default_seed(plan) if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
         self._progress = checks.boolean("progress", progress)
@@ -126,6 +129,10 @@ class Loader:
     def explain(self) -> str:
         """The plan, where each step runs, what the optimizer did or refused, and what a resume costs."""
         return explain(self._plan, self._passes.program, self._notes)
+
+    def stats(self) -> Statistics:
+        """What each step has cost so far, how long the consumer waited, and what would help. Print it."""
+        return gather(self._passes.program)
 
     def close(self) -> None:
         """Ends any open pass, and stops the workers."""

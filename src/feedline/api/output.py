@@ -48,7 +48,7 @@ def converters(plan: Node, output: str) -> list[Convert] | None:
         leaves = [require("jax", "jax", purpose).device_put] * len(plan.columns)
     else:
         tensor = require("mindspore", "mindspore", purpose).Tensor
-        leaves = [lambda array: tensor.from_numpy(np.require(array, requirements="CW"))] * len(plan.columns)
+        leaves = [lambda array: tensor.from_numpy(np.require(array, requirements=["C", "W"]))] * len(plan.columns)
     return [functools.partial(_everywhere, leaf) for leaf in leaves]
 
 

@@ -90,3 +90,9 @@ def _read(path: Path) -> str:
         return path.read_text()
     except OSError:
         return ""
+
+
+def cache_directory() -> Path:
+    """Where indexes and caches go: FEEDLINE_CACHE_DIR, or else `feedline` in the user's cache folder."""
+    chosen = os.environ.get("FEEDLINE_CACHE_DIR")
+    return Path(chosen) if chosen else Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "feedline"

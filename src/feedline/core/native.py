@@ -1,6 +1,7 @@
 """Finds the C++ kernels. Every kernel has a Pillow or NumPy twin that gives the same bytes, only slower."""
 
 import functools
+import importlib
 import os
 import sys
 from typing import TYPE_CHECKING
@@ -17,9 +18,7 @@ elif os.environ.get("FEEDLINE_NATIVE") == "0":
     kernels, REASON = None, "FEEDLINE_NATIVE=0 turns them off"
 else:
     try:
-        import feedline._native as kernels
-
-        REASON = None
+        kernels, REASON = importlib.import_module("feedline._native"), None
     except ModuleNotFoundError:
         kernels, REASON = None, "the install found no C++ compiler or no libjpeg-turbo headers"
     except ImportError as error:

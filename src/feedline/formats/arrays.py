@@ -1,5 +1,6 @@
 """Columns that are in memory already."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,11 +19,11 @@ def as_column(name: str, values: Any) -> Column:
     if hasattr(values, "__array__"):
         array = np.asarray(values)
         return as_values(array.tolist()) if array.dtype.hasobject or array.dtype.kind in "SU" else array
-    try:
-        array = np.asarray(values) if not any(isinstance(value, str | bytes) for value in values) else None
-    except ValueError:
-        array = None
-    return array if array is not None and array.dtype.kind in "biufc" else as_values(list(values))
+    if not any(isinstance(value, str | bytes) for value in values):
+        with contextlib.suppress(ValueError):
+            if (array := np.asarray(values)).dtype.kind in "biufc":
+                return array
+    return as_values(list(values))
 
 
 class Arrays(Source):

@@ -87,8 +87,10 @@ class Reopen:
         self._used: Iterator[Any] | None = None
 
     def __call__(self) -> Iterable[Any]:
-        items = iter(self.owner if hasattr(self.owner, "__iter__") or not callable(self.owner) else self.owner())
-        if items is not self._used:
+        items: Iterator[Any] = iter(
+            self.owner if hasattr(self.owner, "__iter__") or not callable(self.owner) else self.owner()
+        )
+        if id(items) != id(self._used):
             self._used = items if items is self.owner or not hasattr(items, "gi_frame") else None
             return items
         if hasattr(items, "gi_frame") or type(items).__module__ in ("builtins", "itertools"):

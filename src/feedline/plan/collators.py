@@ -75,7 +75,7 @@ def pad_values(name: str, values: Column, shape: Sequence[int | None] | None, fi
     batch[...] = 0 if fill is None else fill
     for member, array in enumerate(arrays):
         region = tuple(slice(min(side, have)) for side, have in zip(sides, array.shape, strict=True))
-        batch[(member, *region)] = array[region]
+        batch[member, ...][region] = array[region]
     return batch
 
 

@@ -60,7 +60,7 @@ class CheckpointFormat:
             raise ValueError(f"this state has format version {state['version']}, and needs a newer feedline")
         fields = {"version": int, "seed": int, "epoch": int, "position": Mapping | None, "shape": str, "plan": list}
         for name, kind in fields.items():
-            if name not in state or not isinstance(state[name], kind):  # type: ignore[arg-type]
+            if name not in state or not isinstance(state[name], kind):
                 raise ValueError(f"this is not a state from state_dict(): its {name!r} is missing or damaged")
         position = copy.deepcopy(state["position"])
         if strict and state["plan"] != self._fingerprint:

@@ -70,7 +70,7 @@ class IndexFeed(Feed):
         self._scope = scope
         order = order_of(node)
         self._ranks = order.count if isinstance(order, Shard) else 1
-        self.lead, self._offset = divmod(state["position"] if state else 0, self._ranks)
+        self.lead, self._offset = divmod(int(state["position"]) if state else 0, self._ranks)
         if isinstance(order, Shard):
             self._size = replace(order, offset=self._offset).length(size_of(node.inputs[0]))
         else:

@@ -14,6 +14,8 @@ from feedline.core.transform import seeded_calls
 
 # MT19937's 624 words and its position.
 _TWISTER_BYTES = 625 * 4
+# NumPy's type stubs leave out the two documented functions that swap the global bit generator.
+_numpy_random: Any = np.random
 
 
 def _torch_generator() -> Any:
@@ -33,7 +35,7 @@ def seed_all(key: int) -> None:
 
 def _set_aside_numpy() -> Callable[[], None]:
     """`np.random.get_state` takes over 100 µs, so in the usual case this copies the generator's memory instead."""
-    bits = np.random.get_bit_generator()
+    bits = _numpy_random.get_bit_generator()
     state: Any = None
     if type(bits) is np.random.MT19937:
         address = bits.ctypes.state_address
@@ -46,7 +48,7 @@ def _set_aside_numpy() -> Callable[[], None]:
         state = np.random.get_state(legacy=False)
 
     def restore() -> None:
-        np.random.set_bit_generator(bits)
+        _numpy_random.set_bit_generator(bits)
         if state is None:
             ctypes.memmove(address, words, _TWISTER_BYTES)
         else:

@@ -88,10 +88,8 @@ def lay_out(
     block = None
     if fetchers or any(step.user for step in steps):
         filtered = any(isinstance(part, Filter) for part in chain)
-        if feed.grouped or (feed.live and (batch is None or filtered)):
-            block = 1
-        else:
-            block = batch or UNBATCHED_BLOCK
+        alone = feed.grouped or (feed.live and (batch is None or filtered))
+        block = 1 if alone else batch or UNBATCHED_BLOCK
     unit = block if block and (group is None) else batch or 1
     return Layout(feed, access, _segments(access, fetchers, steps, settings), block, unit, group)
 

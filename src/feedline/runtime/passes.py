@@ -121,7 +121,7 @@ class Passes:
         self.errors, run.open = log.errors, True
         earlier = 0
         try:
-            while (span := cursor.next(1)) is not None:
+            while (span := self.program.clock.wait_for(cursor)) is not None:
                 if self._run_on and self._ahead is None:
                     self._start_ahead(cursor)
                 rows, mark = iter(self._deliver(span.chunk)), span.mark
@@ -140,6 +140,7 @@ class Passes:
             raise
         finally:
             run.open = False
+            self.program.clock.pause()
             if not run.finished:
                 self._drop_ahead()
             self.program.end(cursor, run.finished)

@@ -5,9 +5,9 @@ from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import RowWise
 from feedline.plan.structure import Sampled
 from feedline.runtime.buffers import BufferPool
+from feedline.runtime.clock import ConsumerClock
 from feedline.runtime.cursor import Cursor, Scope, State
-from feedline.runtime.cursors import grouping, iterate, join, reorder, scan  # noqa: F401 (they register themselves)
-from feedline.runtime.cursors.registry import may_fault, open_cursor
+from feedline.runtime.cursors.registry import load_cursors, may_fault, open_cursor
 from feedline.runtime.executors.base import Executor
 from feedline.runtime.executors.factory import make_executor
 from feedline.runtime.failures import FailureLog
@@ -21,12 +21,14 @@ from feedline.runtime.work import Env
 
 class Program:
     def __init__(self, plan: Node, settings: Settings) -> None:
+        load_cursors()
         self.plan = plan
         self.settings = settings
         self.origins = Origins(plan)
         self.bases = self.origins.bases
         self.wholly_built_in = not any(node.user_code for node in walk(plan))
         self.layouts: dict[tuple[object, ...], Layout] = {}
+        self.clock = ConsumerClock()
         self._budget = settings.budget()
         self._buffers = BufferPool(self._budget)
         self._executors: dict[str, Executor] = {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from feedline.core import config
 from feedline.plan.node import Parallel
 
-EXECUTORS = ("auto", "inline", "threads", "processes")
+EXECUTORS = ("auto", "inline", "threads", "processes", "ray")
 ON_ERROR = ("raise", "skip", "replace")
 
 _MEMORY_PER_WORKER = 64 * 2**20

@@ -30,7 +30,7 @@ def pad(pixels: Array, sides: Sides, border: Border = Border.CONSTANT, fill: Seq
     if border is not Border.CONSTANT:
         mode: Any = border.value
         rows = np.pad(np.arange(height), (top, bottom), mode)
-        return pixels[rows][:, np.pad(np.arange(width), (left, right), mode)]
+        return np.take(pixels[rows], np.pad(np.arange(width), (left, right), mode), axis=1)
     if channels != [3] and len(set(fill)) > 1:
         raise ValueError(f"fill_value {tuple(fill)} is a colour, but the image has shape {pixels.shape}")
     result = np.empty((top + height + bottom, left + width + right, *channels), pixels.dtype)

@@ -40,7 +40,7 @@ def like(original: Any, pixels: Array) -> Any:
     """`pixels` as a PIL image if `original` is one."""
     if not isinstance(original, Image.Image):
         return pixels
-    if original.mode in ("P", "CMYK", "YCbCr", "HSV") and pixels.shape[2:] == np.shape(original)[2:]:
+    if original.mode in ("P", "CMYK", "YCbCr", "HSV") and pixels.shape[2:] == np.asarray(original).shape[2:]:
         result = Image.frombytes(original.mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
         if original.mode == "P":
             result.putpalette(original.getpalette() or [])

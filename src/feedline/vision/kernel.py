@@ -32,8 +32,13 @@ BORDERS = {Border.CONSTANT: 0, Border.EDGE: 1, Border.REFLECT: 2, Border.SYMMETR
 
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("x", "y", "width", "height", "filter", "border", "attempts"), 0),
-    "padding": (0, 0, 0, 0), "fill": (0, 0, 0), "pad_if_needed": False, "round_to_even": False,
-    "scale": (1.0, 1.0), "ratio": (1.0, 1.0), "probability": 1.0,
+    "padding": (0, 0, 0, 0),
+    "fill": (0, 0, 0),
+    "pad_if_needed": False,
+    "round_to_even": False,
+    "scale": (1.0, 1.0),
+    "ratio": (1.0, 1.0),
+    "probability": 1.0,
 }
 
 

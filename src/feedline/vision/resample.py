@@ -1,5 +1,7 @@
 """Resizing an array, outside the fused kernel."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image
 
@@ -36,7 +38,7 @@ def resample(pixels: Array, height: int, width: int, interpolation: Inter, antia
     return _as_type(np.array(image), pixels)
 
 
-def _nearest(before: int, after: int) -> Array:
+def _nearest(before: int, after: int) -> Any:
     return np.asarray(
         Image.fromarray(np.arange(before, dtype=np.int32)[None]).resize((after, 1), Image.Resampling.NEAREST)
     )[0]

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,8 @@ class PartCursor(Cursor):
 
     def __init__(self, node: Scan, scope: Scope, state: State | None, part: int) -> None:
         self._node, self._scope, self._part = node, scope, part
-        self._offset, self._record, self._skip = state["block"] if state else (None, 0, 0)
+        saved: tuple[Any, int, int] = state["block"] if state else (None, 0, 0)
+        self._offset, self._record, self._skip = saved
         self._blocks: Iterator[Block | BadRecord] | None = None
         self._base = scope.program.bases[node.id] + part * RECORDS_PER_PART
         key = combine(scope.env.salt(node.id), scope.lap, part)

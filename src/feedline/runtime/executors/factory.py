@@ -1,5 +1,7 @@
 """Makes the executor of each name."""
 
+import importlib
+
 from feedline.runtime.buffers import BufferPool
 from feedline.runtime.executors.base import Executor
 from feedline.runtime.executors.threads import ThreadPool
@@ -9,4 +11,7 @@ from feedline.runtime.settings import Settings
 def make_executor(placement: str, settings: Settings, buffers: BufferPool) -> Executor:
     if placement == "threads":
         return ThreadPool(buffers)
+    if placement == "ray":
+        executor: Executor = importlib.import_module("feedline.runtime.executors.ray").RayPool(settings)
+        return executor
     raise NotImplementedError(f"the {placement} executor is not available; pass executor='threads' or workers=0")

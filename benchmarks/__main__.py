@@ -1,0 +1,77 @@
+"""Runs feedline and its peers in turn, for several rounds, and reports median ratios: `python -m benchmarks`."""
+
+import argparse
+import importlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.case import Case
+from benchmarks.peers import python_of
+
+ROOT = Path(__file__).resolve().parents[1]
+QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "AWS_EC2_METADATA_DISABLED": "true", "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+def cases_of(suite: str) -> dict[str, Case]:
+    return {case.name: case for case in importlib.import_module(f"benchmarks.suites.{suite}").CASES}
+
+
+def measure(suite: str, case: Case, name: str, folder: Path) -> float:
+    command = [python_of(case.contenders[name].peer), "-m", "benchmarks", "--one", suite, case.name, name, str(folder)]
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | QUIET, capture_output=True, text=True)
+    figures = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("figure: ")]
+    if not figures:
+        raise SystemExit(f"{case.name}: {name} failed\n{done.stderr[-3000:]}")
+    return float(figures[0])
+
+
+def compare(suite: str, case: Case, data: Path, rounds: int) -> dict[str, object]:
+    names = list(case.contenders)
+    figures: dict[str, list[float]] = {name: [] for name in names}
+    with tempfile.TemporaryDirectory() as folder:
+        case.prepare(data, Path(folder))
+        for number in range(rounds):
+            for name in reversed(names) if number % 2 else names:
+                figures[name].append(measure(suite, case, name, Path(folder)))
+    medians = {name: statistics.median(values) for name, values in figures.items()}
+    best = (min if case.lower_is_better else max)(names[1:], key=medians.__getitem__)
+    pairs = zip(figures[names[0]], figures[best], strict=True)
+    ratios = sorted(theirs / ours if case.lower_is_better else ours / theirs for ours, theirs in pairs)
+    ratio = statistics.median(ratios)
+    verdict = "" if case.bar is None else f", bar {case.bar:g}x {'met' if ratio >= case.bar else 'MISSED'}"
+    print(f"{case.name}: {ratio:.2f}x {best} (rounds {ratios[0]:.2f} to {ratios[-1]:.2f}){verdict}")
+    for name, median in medians.items():
+        print(f"  {name:<28}{median:>14,.{0 if median >= 100 else 3}f} {case.unit}", flush=True)
+    return {"unit": case.unit, "medians": medians, "ratio": ratio, "against": best, "bar": case.bar}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="suites or cases; by default all")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--data", type=Path, default=os.environ.get("FEEDLINE_TEST_DATA", ROOT.parent / "shared/data"))
+    parser.add_argument("--json", type=Path, help="also write the results here")
+    parser.add_argument("--one", nargs=4, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.one:
+        suite, case, name, folder = arguments.one
+        print("\nfigure:", cases_of(suite)[case].contenders[name].run(Path(folder)), flush=True)
+        return
+    results = {}
+    for suite in sorted(path.stem for path in (ROOT / "benchmarks" / "suites").glob("*.py")):
+        for case in cases_of(suite).values():
+            if not arguments.names or {suite, case.name} & set(arguments.names):
+                results[case.name] = compare(suite, case, arguments.data, arguments.rounds)
+    if not results:
+        sys.exit(f"no suite or case is named {' or '.join(arguments.names)}")
+    if arguments.json:
+        arguments.json.write_text(json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""Each peer gets an environment of its own, since they cannot all agree on their dependencies."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+PACKAGES = {
+    "mindspore": ["mindspore"],
+    "dali": ["nvidia-dali-cuda120", "numpy"],
+    "tensorflow": ["tensorflow-cpu"],
+    "grain": ["grain", "opencv-python-headless"],
+}
+HOME = Path.home() / ".cache" / "feedline" / "peers"
+
+
+def python_of(peer: str | None) -> str:
+    """The peer's interpreter, installed on first use. None stands for this one, which has torch."""
+    if peer is None:
+        return sys.executable
+    python, installed = HOME / peer / "bin" / "python", HOME / peer / "installed"
+    if not installed.exists():
+        print(f"Installing {' '.join(PACKAGES[peer])} into {HOME / peer}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", HOME / peer], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES[peer]], check=True)
+        installed.touch()
+    return str(python)

@@ -1,0 +1,5 @@
+from feedline.api.base import DatasetBase
+
+
+class SavingMethods(DatasetBase):
+    pass

@@ -1,0 +1,54 @@
+"""The conformance check."""
+
+import itertools
+import json
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from feedline.api.dataset import Dataset
+from feedline.core.errors import FeedlineWarning
+from feedline.testing.comparison import assert_same
+
+_MOST_RESUMES = 12
+
+
+def check(
+    dataset: Dataset, *, seed: int = 0, limit: int = 200, workers: Sequence[int] = (1, 3), **loader_arguments: Any
+) -> None:
+    """Raises AssertionError unless the dataset yields the same for any settings, and resumes exactly.
+
+    It compares the first `limit` rows of two epochs with a run that has no workers and no optimizer. Then it resumes
+    through JSON at up to twelve places, spread from the first row to the last.
+    """
+
+    def loader(**settings: Any) -> Any:
+        return dataset.loader(seed=seed, **{**loader_arguments, **settings})
+
+    with loader(workers=0, optimize=False) as reference:
+        epochs = [list(itertools.islice(reference, limit)) for _ in range(2)]
+    rows = epochs[0]
+    try:
+        length = len(dataset)
+    except TypeError:
+        length = None
+    if length is not None and loader_arguments.get("on_error") != "skip" and min(length, limit) != len(rows):
+        raise AssertionError(f"len() is {length}, but an epoch has {len(rows)} rows")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FeedlineWarning)
+        for count in (0, *workers):
+            with loader(workers=count) as other:
+                for epoch, expected in enumerate(epochs):
+                    assert_same(list(itertools.islice(other, limit)), expected, f"epoch {epoch} with {count} workers")
+
+        stops = {round(step * len(rows) / (_MOST_RESUMES - 1)) for step in range(_MOST_RESUMES)}
+        with loader() as saving:
+            states = {0: json.dumps(saving.state_dict())}
+            for done, _ in enumerate(itertools.islice(saving, limit), 1):
+                if done in stops:
+                    states[done] = json.dumps(saving.state_dict())
+        for done, state in states.items():
+            with loader(workers=0) as resumed:
+                resumed.load_state_dict(json.loads(state))
+                assert_same(list(itertools.islice(resumed, limit - done)), rows[done:], f"resumed after {done} rows")
