@@ -12,7 +12,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 @dataclass(frozen=True)
 class Contender:
-    """`run` gets the case's folder and returns the measured figure. It runs in a new process, in `peer`'s environment."""
+    """`run` gets the case's folder and returns the figure. It runs in a new process, in `peer`'s environment."""
 
     run: Callable[[Path], float]
     peer: str | None = None

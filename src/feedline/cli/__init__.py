@@ -1,0 +1,7 @@
+"""The `feedline` command."""
+
+
+def main() -> None:
+    from feedline.cli.app import run
+
+    run()
