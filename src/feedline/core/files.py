@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core.errors import is_machine_fault
+from feedline.core.errors import PipelineMistake, is_machine_fault
 
 T = TypeVar("T")
 
@@ -17,6 +17,18 @@ _PAUSES = (0.05, 0.25, 1.0)
 
 class FilePath(bytes):
     """Stands in a column for the content of a file that is not read yet."""
+
+
+class FileChanged(PipelineMistake):
+    """A file is no longer what the dataset found. No sample is to blame, so none is skipped."""
+
+    def __init__(self, name: str, size: int | None = None, size_now: int | None = None) -> None:
+        super().__init__(name, size, size_now)
+
+    def __str__(self) -> str:
+        name, size, size_now = self.args
+        sizes = "" if size_now in (None, size) else f" (from {size:,} to {size_now:,} bytes)"
+        return f"{name} has changed{sizes} since the dataset was made; make the dataset again"
 
 
 def retrying(action: Callable[[], T]) -> T:

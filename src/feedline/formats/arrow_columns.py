@@ -1,0 +1,108 @@
+"""Arrow arrays as columns. A value's form follows from its type alone, never from its neighbours.
+
+Numbers are NumPy scalars, text is `str`, binary is `bytes`, a list of numbers or texts is an array, and a struct is a
+dict. A missing float is NaN, a missing time is NaT, and any other missing value is None.
+"""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from feedline.core.columns import Array, Column, as_value
+from feedline.core.errors import require
+from feedline.core.spec import Spec
+
+
+def arrow(module: str = "") -> Any:
+    """pyarrow, or one of its modules."""
+    return require(f"pyarrow.{module}".rstrip("."), "formats", "Reading tables")
+
+
+def _is_list(kind: Any) -> bool:
+    types = arrow().types
+    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
+
+
+def _dtype(kind: Any) -> np.dtype[Any] | None:
+    types = arrow().types
+    if types.is_boolean(kind):
+        return np.dtype(bool)
+    if types.is_integer(kind) or types.is_floating(kind):
+        letter = "f" if types.is_floating(kind) else "i" if types.is_signed_integer(kind) else "u"
+        return np.dtype(f"{letter}{kind.bit_width // 8}")
+    if types.is_timestamp(kind) or types.is_duration(kind):
+        return np.dtype(f"{'M' if types.is_timestamp(kind) else 'm'}8[{kind.unit}]")
+    if types.is_date(kind):
+        return np.dtype("M8[D]" if types.is_date32(kind) else "M8[ms]")
+    return np.dtype(np.float64) if types.is_decimal(kind) else None
+
+
+def to_spec(kind: Any) -> Spec:
+    """What is known about the values of an Arrow type."""
+    if _is_list(kind):
+        inner = to_spec(kind.value_type)
+        return Spec((getattr(kind, "list_size", None),), inner.dtype) if inner.shape == () else Spec()
+    return Spec() if (dtype := _dtype(kind)) is None else Spec((), dtype)
+
+
+def to_column(array: Any, copy: bool = True) -> Column:
+    """From an Array or a ChunkedArray. Without `copy`, numbers may be read-only views of Arrow's memory."""
+    pa = arrow()
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind = array.type
+    if isinstance(kind, pa.FixedShapeTensorType) and not array.null_count and len(array):
+        return np.array(array.to_numpy_ndarray(), order="C")
+    if isinstance(kind, pa.BaseExtensionType):
+        return to_column(array.storage, copy)
+    if pa.types.is_dictionary(kind):
+        return to_column(array.dictionary_decode(), copy)
+    if (dtype := _dtype(kind)) is not None:
+        return _numbers(array.cast(pa.float64()) if pa.types.is_decimal(kind) else array, dtype, copy)
+    if pa.types.is_struct(kind) and kind.num_fields:
+        names = [field.name for field in kind]
+        members = zip(*(to_column(child, copy) for child in array.flatten()), strict=True)
+        return _with_nulls([dict(zip(names, values, strict=True)) for values in members], array)
+    if _is_list(kind):
+        return _lists(array, copy)
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return list(array.to_numpy(zero_copy_only=False).tolist())
+    return list(array.to_pylist())
+
+
+def _numbers(array: Any, dtype: np.dtype[Any], copy: bool) -> Column:
+    if array.null_count and dtype.kind in "biu":
+        filled = array.fill_null(dtype.type(0).item()).to_numpy(zero_copy_only=False)
+        return _with_nulls(list(filled), array)
+    values: Array = array.to_numpy(zero_copy_only=False)
+    return values.copy() if copy and not values.flags.writeable else values
+
+
+def _with_nulls(values: list[Any], array: Any) -> list[Any]:
+    if array.null_count:
+        for row in np.flatnonzero(array.is_null().to_numpy(zero_copy_only=False)).tolist():
+            values[row] = None
+    return values
+
+
+def _lists(array: Any, copy: bool) -> Column:
+    lengths = arrow("compute").list_value_length(array).fill_null(0).to_numpy()
+    items = to_column(array.flatten(), copy)
+    if isinstance(items, np.ndarray) and len(array) and not array.null_count and (lengths == lengths[0]).all():
+        shape = items.shape[1:] if lengths[0] else ()
+        return items.reshape(len(array), int(lengths[0]), *shape)
+    edges = itertools.pairwise([0, *np.cumsum(lengths).tolist()])
+    inner = array.type.value_type
+    dtype = np.dtype(str) if str(inner) in ("string", "large_string") else _innermost(inner)
+    if isinstance(items, np.ndarray) and items.ndim == 1:
+        return _with_nulls([items[begin:end] for begin, end in edges], array)
+    return _with_nulls([_list_value(items[begin:end], dtype) for begin, end in edges], array)
+
+
+def _innermost(kind: Any) -> np.dtype[Any] | None:
+    return _innermost(kind.value_type) if _is_list(kind) else _dtype(kind)
+
+
+def _list_value(items: Column, dtype: np.dtype[Any] | None) -> Any:
+    return np.empty(0, dtype) if dtype is not None and not len(items) else as_value(items)
