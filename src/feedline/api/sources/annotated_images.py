@@ -1,0 +1,180 @@
+"""The constructors for images whose annotations are in files of their own."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from feedline.api.base import parallel
+from feedline.api.dataset import Dataset
+from feedline.api.sources.options import decoded, sample
+from feedline.core import checks
+from feedline.formats.celeba import PARTITIONS, CelebA
+from feedline.formats.class_folders import file_path, folder_path
+from feedline.formats.coco import TASKS, Coco
+from feedline.formats.image_files import Decrypt, ImageFiles
+from feedline.formats.manifest import USAGES, Manifest
+from feedline.formats.voc import DecodeMask, VocDetection, VocSegmentation
+from feedline.plan.leaves import Read
+from feedline.plan.rowwise import Map, Op
+
+
+def _decrypt(decrypt: Any) -> Decrypt | None:
+    return None if decrypt is None else checks.function("decrypt", decrypt)
+
+
+class CelebADataset(Dataset):
+    """CelebA. Columns: `image` (the file's bytes) and `attr`, uint32 (40,) of 0 and 1.
+
+    Args:
+        dataset_dir: the folder with `list_attr_celeba.txt`. The images are in it, or in its `img_align_celeba`.
+        usage: "train", "valid", "test" or "all".
+        extensions: keeps only files with these endings.
+        decode: gives RGB pixels instead of bytes.
+        decrypt: a function from a file's path to its bytes.
+    """
+
+    def __init__(
+        self,
+        dataset_dir: str | os.PathLike[str],
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        usage: str = "all",
+        sampler: Any = None,
+        decode: bool = False,
+        extensions: Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+        decrypt: Decrypt | None = None,
+    ) -> None:
+        source = CelebA(
+            folder_path("dataset_dir", dataset_dir),
+            checks.choice("usage", usage, (*PARTITIONS, "all")),
+            checks.names("extensions", extensions) if extensions else None,
+            _decrypt(decrypt),
+        )
+        rows = decoded(Read(source, parallel(num_parallel_workers)), decode)
+        super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
+
+
+class CocoDataset(Dataset):
+    """Images with COCO annotations. Those without any are left out. After `image`, the columns depend on the task.
+
+    - Detection: `bbox` float32 (n, 4) as x, y, width and height; `category_id` and `iscrowd` uint32 (n, 1).
+    - Panoptic: the same, and `area`.
+    - Stuff: `segmentation` float32, a row for each polygon or run-length mask, filled up with -1; its `iscrowd`.
+    - Keypoint: `keypoints` float32 (n, 3 * points) and `num_keypoints`.
+    - Captioning: `captions`, text (n, 1).
+
+    Args:
+        dataset_dir: the folder with the images.
+        extra_metadata: adds `_meta-filename`, the image's name up to its first dot.
+        decode: gives RGB pixels instead of bytes.
+        decrypt: a function from a file's path to its bytes.
+    """
+
+    def __init__(
+        self,
+        dataset_dir: str | os.PathLike[str],
+        annotation_file: str | os.PathLike[str],
+        task: str = "Detection",
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        decode: bool = False,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+        extra_metadata: bool = False,
+        decrypt: Decrypt | None = None,
+    ) -> None:
+        source = Coco(
+            folder_path("dataset_dir", dataset_dir),
+            file_path("annotation_file", annotation_file),
+            checks.choice("task", task, TASKS),
+            checks.boolean("extra_metadata", extra_metadata),
+            _decrypt(decrypt),
+        )
+        rows = decoded(Read(source, parallel(num_parallel_workers)), decode)
+        super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
+
+
+class VOCDataset(Dataset):
+    """A Pascal VOC folder. After `image`, the columns depend on the task.
+
+    - Segmentation: `target`, the mask's file, or with `decode` its class numbers as (height, width).
+    - Detection: `bbox` float32 (n, 4) as x, y, width and height; `label`, `difficult` and `truncate` uint32 (n, 1).
+      Classes are numbered by name over all annotation files, so every usage has the same numbers.
+
+    Args:
+        dataset_dir: the folder with `ImageSets` and `JPEGImages`.
+        usage: the name of a list in `ImageSets`, without `.txt`.
+        class_indexing: `{name: label}`, for Detection. Other objects, and images that have no others, are left out.
+        extra_metadata: adds `_meta-filename`, the image's name up to its first dot.
+        decrypt: a function from a file's path to its bytes.
+    """
+
+    def __init__(
+        self,
+        dataset_dir: str | os.PathLike[str],
+        task: str = "Segmentation",
+        usage: str = "train",
+        class_indexing: Mapping[str, int] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        decode: bool = False,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+        extra_metadata: bool = False,
+        decrypt: Decrypt | None = None,
+    ) -> None:
+        root, usage = folder_path("dataset_dir", dataset_dir), checks.instance("usage", usage, str)
+        named = checks.boolean("extra_metadata", extra_metadata)
+        source: ImageFiles
+        if checks.choice("task", task, ("Segmentation", "Detection")) == "Detection":
+            source = VocDetection(root, usage, class_indexing, named, _decrypt(decrypt))
+        elif class_indexing is None:
+            source = VocSegmentation(root, usage, named, _decrypt(decrypt))
+        else:
+            raise ValueError('class_indexing needs task="Detection", since masks hold their own class numbers')
+        plan = Read(source, parallel(num_parallel_workers))
+        masks = task == "Segmentation" and checks.boolean("decode", decode)
+        rows = decoded(Map(plan, (Op(DecodeMask()),), ("target",), ("target",)) if masks else plan, decode)
+        super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
+
+
+class ManifestDataset(Dataset):
+    """Images listed in a manifest, by paths relative to it. Columns: `image` (the file's bytes) and `label` (int32).
+
+    `label` is a scalar, or a vector in every row if any line has several classes. Classes are numbered by name over
+    the whole file, so every usage has the same numbers.
+
+    Args:
+        usage: "train", "eval" or "inference".
+        class_indexing: `{name: label}`. Other classes, and lines that have no others, are left out.
+        decode: gives RGB pixels instead of bytes.
+    """
+
+    def __init__(
+        self,
+        dataset_file: str | os.PathLike[str],
+        usage: str = "train",
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        class_indexing: Mapping[str, int] | None = None,
+        decode: bool = False,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        usage = checks.choice("usage", checks.instance("usage", usage, str).lower(), USAGES)
+        source = Manifest(file_path("dataset_file", dataset_file), usage, class_indexing)
+        rows = decoded(Read(source, parallel(num_parallel_workers)), decode)
+        super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))

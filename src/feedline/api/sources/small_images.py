@@ -1,0 +1,72 @@
+"""The constructors for MNIST, Fashion-MNIST and CIFAR."""
+
+import os
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from feedline.api.base import parallel
+from feedline.api.dataset import Dataset
+from feedline.api.sources.options import sample
+from feedline.core import checks
+from feedline.core.source import Source
+from feedline.formats.cifar import Cifar10, Cifar100
+from feedline.formats.class_folders import folder_path
+from feedline.formats.mnist import FashionMnist, Mnist
+from feedline.plan.leaves import Read
+
+
+class _SmallImageDataset(Dataset):
+    _source: ClassVar[Callable[[str, str], Source]]
+
+    def __init__(
+        self,
+        dataset_dir: str | os.PathLike[str],
+        usage: str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+    ) -> None:
+        usage = checks.choice("usage", "all" if usage is None else usage, ("train", "test", "all"))
+        rows = Read(type(self)._source(folder_path("dataset_dir", dataset_dir), usage), parallel(num_parallel_workers))
+        super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
+
+
+class MnistDataset(_SmallImageDataset):
+    """MNIST's IDX files, plain or gzipped. Columns: `image` uint8 (28, 28, 1) and `label` uint32.
+
+    Args:
+        dataset_dir: the folder with the files, or the `root` that torchvision downloaded them to.
+        usage: "train", "test" or "all", which is the default and has the test rows first.
+    """
+
+    _source = Mnist
+
+
+class FashionMnistDataset(_SmallImageDataset):
+    """Fashion-MNIST, with the files, arguments and columns of `MnistDataset`."""
+
+    _source = FashionMnist
+
+
+class Cifar10Dataset(_SmallImageDataset):
+    """CIFAR-10, in the binary or the Python edition. Columns: `image` uint8 (32, 32, 3) and `label` uint32.
+
+    Args:
+        dataset_dir: the folder with the batch files, or the one in which the archive was unpacked.
+        usage: "train", "test" or "all", which is the default.
+    """
+
+    _source = Cifar10
+
+
+class Cifar100Dataset(_SmallImageDataset):
+    """CIFAR-100, like `Cifar10Dataset`. Columns: `image`, `coarse_label` and `fine_label`.
+
+    With the default usage, "all", the test rows come first.
+    """
+
+    _source = Cifar100

@@ -1,0 +1,81 @@
+"""CIFAR-10 and CIFAR-100, in the binary and in the Python edition."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from feedline.core.columns import Array
+from feedline.core.errors import DataError
+from feedline.core.files import read_file
+from feedline.formats.array_pickle import load_arrays
+from feedline.formats.small_images import SmallImages, find_files
+
+_PIXELS = 3 * 32 * 32
+
+
+def _binary(path: str, labels: int) -> list[Array]:
+    data, size = read_file(path), labels + _PIXELS
+    if len(data) % size or not len(data):
+        place = len(data) - len(data) % size
+        raise DataError(f"{path}, byte {place:,}: the file ends {len(data) % size:,} bytes into a record of {size:,}.")
+    records = data.reshape(-1, size)
+    return [records[:, labels:], *records[:, :labels].T]
+
+
+def _pickled(path: str, keys: Sequence[str]) -> list[Array]:
+    try:
+        content = load_arrays(read_file(path).tobytes())
+    except ValueError as error:
+        raise DataError(f"{path}, {error}.") from None
+    pixels = content.get("data")
+    if not isinstance(pixels, np.ndarray) or pixels.dtype != np.uint8 or pixels.shape[1:] != (_PIXELS,):
+        raise DataError(f"{path}: its 'data' must be a uint8 array with {_PIXELS} columns.")
+    columns = [pixels]
+    for key in keys:
+        labels = content[key].tolist() if isinstance(content.get(key), np.ndarray) else content.get(key)
+        if not isinstance(labels, list) or len(labels) != len(pixels) or not set(map(type, labels)) <= {int}:
+            raise DataError(f"{path}: its {key!r} must be {len(pixels):,} integers, one for each image.")
+        columns.append(np.array(labels))
+    return columns
+
+
+class _Cifar(SmallImages):
+    _NAMES: ClassVar[Mapping[str, str]]
+    _FOLDERS: ClassVar[Sequence[str]]
+    _CLASSES: ClassVar[Mapping[str, int]]
+
+    def __init__(self, root: str, usage: str = "all") -> None:
+        stem = self._NAMES.get(usage) or "|".join(self._NAMES.values())
+        editions = (re.compile(rf".*({stem}).*\.bin"), re.compile(rf"({stem})(_\d+)?"))
+        found = (find_files(root, self._FOLDERS, lambda name: bool(e.fullmatch(name))) for e in editions)  # noqa: B023
+        if not (paths := next(filter(None, found), None)):
+            archives = [name for name in sorted(os.listdir(root)) if name.endswith((".tar.gz", ".tar", ".zip"))]
+            advice = f"; unpack {archives[0]} first" if archives else ""
+            raise ValueError(f"{root} has no {stem.replace('|', ' or ')} file of {self.label}{advice}")
+        super().__init__(list(self._CLASSES), {path: self._load(path) for path in paths}, max(self._CLASSES.values()))
+
+    def _load(self, path: str) -> list[Array]:
+        binary = path.endswith(".bin")
+        pixels, *labels = (
+            _binary(path, len(self._CLASSES)) if binary else _pickled(path, [f"{c}s" for c in self._CLASSES])
+        )
+        for (name, count), column in zip(self._CLASSES.items(), labels, strict=True):
+            for row in np.flatnonzero((column < 0) | (column >= count))[:1].tolist():
+                place = f"byte {row * (len(labels) + _PIXELS):,}" if binary else f"image {row}"
+                raise DataError(f"{path}, {place}: its {name} is {column[row]}, but there are {count} classes.")
+        return [pixels.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), *labels]
+
+
+class Cifar10(_Cifar):
+    _NAMES: ClassVar = {"train": "data_batch", "test": "test_batch"}
+    _FOLDERS = ("cifar-10-batches-bin", "cifar-10-batches-py")
+    _CLASSES: ClassVar = {"label": 10}
+
+
+class Cifar100(_Cifar):
+    _NAMES: ClassVar = {"train": "train", "test": "test"}
+    _FOLDERS = ("cifar-100-binary", "cifar-100-python")
+    _CLASSES: ClassVar = {"coarse_label": 20, "fine_label": 100}

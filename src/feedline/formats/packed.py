@@ -1,0 +1,87 @@
+"""Many short values of different lengths, held in a few arrays.
+
+A million Python objects would take five times the memory, and each forked worker would copy them by merely counting
+references.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core.columns import Array
+
+
+def offsets_of(lengths: Iterable[int]) -> Array:
+    """Where each of the consecutive runs starts, and where the last one ends."""
+    return np.concatenate([np.zeros(1, np.int64), np.cumsum(np.fromiter(lengths, np.int64))])
+
+
+def digest_of(*arrays: Array) -> str:
+    hasher = hashlib.blake2b(digest_size=8)
+    for array in arrays:
+        hasher.update(len(array).to_bytes(8, "little"))
+        hasher.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).data)
+    return hasher.hexdigest()
+
+
+class Strings:
+    def __init__(self, values: Sequence[bytes]) -> None:
+        self._bytes = b"".join(values)
+        self._offsets = offsets_of(map(len, values))
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: int) -> bytes:
+        return self._bytes[self._offsets[index] : self._offsets[index + 1]]
+
+    def arrays(self) -> tuple[Array, Array]:
+        return np.frombuffer(self._bytes, np.uint8), self._offsets
+
+
+class Ragged:
+    """Arrays that differ in their first axis. Each is handed out as a copy, which its user may change."""
+
+    def __init__(self, values: Array, lengths: Iterable[int]) -> None:
+        self._values = values
+        self._offsets = offsets_of(lengths)
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[Any]], dtype: Any, *shape: int) -> "Ragged":
+        return cls(np.array([item for row in rows for item in row], dtype).reshape(-1, *shape), map(len, rows))
+
+    def __getitem__(self, index: int) -> Array:
+        return self._values[self._offsets[index] : self._offsets[index + 1]].copy()
+
+    def arrays(self) -> tuple[Array, Array]:
+        return self._values, self._offsets
+
+
+class FileList:
+    """Local files, named relative to a folder."""
+
+    def __init__(self, root: str, names: Sequence[str] | Sequence[bytes]) -> None:
+        self.root = os.path.join(os.fsencode(root), b"")
+        self.names = Strings([os.fsencode(name) for name in names])
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def path(self, index: int) -> bytes:
+        name = self.names[index]
+        return name if name.startswith(b"/") else self.root + name
+
+    def identity(self) -> str:
+        """A digest of the relative names and the sizes."""
+        sizes = np.fromiter((_size(self.path(index)) for index in range(len(self))), np.int64, len(self))
+        return digest_of(*self.names.arrays(), sizes)
+
+
+def _size(path: bytes) -> int:
+    try:
+        return os.stat(path).st_size
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return -1
