@@ -1,5 +1,100 @@
+"""The `Dataset` methods for rows of unequal length."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
 from feedline.api.base import DatasetBase
+from feedline.api.batching import LENGTH_COLUMN, checked_padding
+from feedline.core import checks
+from feedline.core.transform import Function
+from feedline.plan.batching import Collate
+from feedline.plan.collators import Pad
+from feedline.plan.node import Node
+from feedline.plan.rowwise import Map, Op, Select
+from feedline.plan.sequences import BySize, Measure, Pack, Tokens, postponable, regrouped
+
+if TYPE_CHECKING:
+    from feedline.api.dataset import Dataset
+
+_INT64 = (-(2**63), 2**63 - 1)
+
+
+class _MeasureWith(Function):
+    def __init__(self, function: Callable[..., Any], max_size: float) -> None:
+        super().__init__(function)
+        self.measure = Measure(max_size)
+
+    def compute(self, *values: Any) -> tuple[Any, ...]:
+        return (*values, self.measure.length_of(self.function(*values)))
+
+
+def _measured(plan: Node, measure: Measure | _MeasureWith, reads: tuple[str, ...]) -> Node:
+    columns = (*plan.columns, LENGTH_COLUMN)
+    return Select(Map(plan, (Op(measure),), reads, (*reads, LENGTH_COLUMN)), columns, columns)
 
 
 class SequenceMethods(DatasetBase):
-    pass
+    def pack(
+        self,
+        length: int,
+        column: str = "input_ids",
+        *,
+        eos: int | None = None,
+        split: bool = True,
+        pad_value: int = 0,
+        drop_remainder: bool = False,
+    ) -> "Dataset":
+        """Lays token sequences end to end in rows of `length`, in order. No token is lost.
+
+        It gives three int64 columns, and no others: `column`; `segment_ids`, which numbers the sequences in a row
+        from 1 and is 0 on padding; and `positions`, which counts from 0 in each segment.
+
+        Args:
+            eos: a token to put after each sequence.
+            split: a sequence may continue in the next row. If False, one that does not fit starts a new row, and
+                only one longer than `length` is cut.
+            drop_remainder: leaves out the last row if it is not full.
+        """
+        reads = self._columns("column", checks.instance("column", column, str))
+        plan = Pack(
+            Map(Select(self._plan, reads, reads), (Op(Tokens()),), reads, reads),
+            checks.integer("length", length, 1),
+            checks.optional_integer("eos", eos, *_INT64),
+            checks.boolean("split", split),
+            checks.integer("pad_value", pad_value, *_INT64),
+            checks.boolean("drop_remainder", drop_remainder),
+        )
+        return self._extend(plan, "pack")
+
+    def batch_by_size(
+        self,
+        max_size: float,
+        length: str | Callable[..., float],
+        *,
+        window: int = 1024,
+        pad_info: Mapping[str, Any] | None = None,
+    ) -> "Dataset":
+        """Batches rows of similar length, so that their number times the longest is at most `max_size`.
+
+        Values are padded as in `padded_batch`. A row longer than `max_size` is a `DataError`.
+
+        Args:
+            length: a column of numbers, such as durations; a column of sequences, whose first axis counts; or a
+                function with an argument for each column. With a column, the maps just before this step that leave
+                it alone run only once the batches are chosen, and after a `shard()` only for the rank's own.
+            window: how many consecutive rows are sorted together. More rows mean less padding and less randomness.
+        """
+        limit = checks.positive("max_size", max_size)
+        padding = checked_padding(self._plan, {} if pad_info is None else pad_info)
+        later: list[Map | Select] = []
+        if callable(length):
+            measured = _measured(self._plan, _MeasureWith(length, limit), self._plan.columns)
+        elif isinstance(length, str):
+            reads = self._columns("length", length)
+            shape = padding.get(length, (None, None))[0]
+            early, later = postponable(self._plan, length)
+            measured = _measured(early, Measure(limit, shape[0] if shape else None), reads)
+        else:
+            raise TypeError(f"length must be a column name or a function, not {length!r}")
+        groups = BySize(measured, limit, checks.integer("window", window, 1))
+        return self._derive(Collate(regrouped(groups, later), Pad(padding)))

@@ -1,0 +1,87 @@
+"""The enumerations that audio operators take."""
+
+import enum
+from typing import Any, TypeVar
+
+E = TypeVar("E", bound=enum.Enum)
+
+
+class BorderType(enum.Enum):
+    """How a signal is continued past its ends."""
+
+    CONSTANT = "constant"
+    EDGE = "edge"
+    REFLECT = "reflect"
+    SYMMETRIC = "symmetric"
+
+
+class FadeShape(enum.Enum):
+    """The curve of a fade."""
+
+    QUARTER_SINE = "quarter_sine"
+    HALF_SINE = "half_sine"
+    LINEAR = "linear"
+    LOGARITHMIC = "logarithmic"
+    EXPONENTIAL = "exponential"
+
+
+class GainType(enum.Enum):
+    """Whether a gain is a ratio of amplitudes, a ratio of powers, or decibels."""
+
+    AMPLITUDE = "amplitude"
+    POWER = "power"
+    DB = "db"
+
+
+class MelType(enum.Enum):
+    """The mel scale: HTK's is logarithmic throughout, and Slaney's, which librosa uses, is linear below 1 kHz."""
+
+    HTK = "htk"
+    SLANEY = "slaney"
+
+
+class NormMode(enum.Enum):
+    """Whether the cosine transform is orthonormal."""
+
+    ORTHO = "ortho"
+    NONE = "none"
+
+
+class NormType(enum.Enum):
+    """Whether each mel filter is scaled to the same area (SLANEY), or peaks at 1."""
+
+    SLANEY = "slaney"
+    NONE = "none"
+
+
+class ResampleMethod(enum.Enum):
+    """The window on the sinc filter: Hann's (SINC_INTERPOLATION) or Kaiser's."""
+
+    SINC_INTERPOLATION = "sinc_interpolation"
+    KAISER_WINDOW = "kaiser_window"
+
+
+class ScaleType(enum.Enum):
+    """Whether values are powers or magnitudes."""
+
+    POWER = "power"
+    MAGNITUDE = "magnitude"
+
+
+class WindowType(enum.Enum):
+    """The window on each frame. All are periodic, and Kaiser's has a beta of 12."""
+
+    BARTLETT = "bartlett"
+    BLACKMAN = "blackman"
+    HAMMING = "hamming"
+    HANN = "hann"
+    KAISER = "kaiser"
+
+
+def member(name: str, value: Any, kind: type[E]) -> E:
+    """Also takes the member's name as text, and a member of MindSpore's enumeration of the same name."""
+    key = value.name if isinstance(value, enum.Enum) and type(value).__name__ == kind.__name__ else value
+    if isinstance(key, str) and key.upper() in kind.__members__:
+        return kind[key.upper()]
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{name} must be an audio.{kind.__name__} ({', '.join(kind.__members__)}), not {value!r}")

@@ -1,0 +1,198 @@
+"""Nodes for rows of unequal length: packing tokens into full rows, and batches of bounded size.
+
+A sized batch is decided from lengths alone. The maps that do not change them run afterwards, between `Members` and
+`Regroup`, so a window holds undecoded rows and a rank computes only the batches that it is dealt.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from feedline.core.columns import Array, Column
+from feedline.core.spec import Spec
+from feedline.core.transform import Transform
+from feedline.plan.batching import Collate
+from feedline.plan.node import INFINITE, Node, Unary
+from feedline.plan.orders import Shard
+from feedline.plan.rowwise import Map, OneToOne, Op, RowWise, Select
+from feedline.plan.structure import Reorder
+
+MEMBERSHIP = "(membership)"
+
+
+class _Uncounted(Unary):
+    def length(self) -> int | None:
+        return INFINITE if (self.input.length() or 0) >= INFINITE else None
+
+
+@dataclass(frozen=True, eq=False)
+class Pack(_Uncounted):
+    """Lays the token sequences of its one input column end to end, in rows of `size`."""
+
+    size: int
+    eos: int | None = None
+    split: bool = True
+    pad_value: int = 0
+    drop_remainder: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.input.columns, "segment_ids", "positions")
+
+    @property
+    def grouped(self) -> bool:
+        return False
+
+    def specs(self) -> dict[str, Spec]:
+        return dict.fromkeys(self.columns, Spec((self.size,), np.dtype(np.int64)))
+
+    def describe(self) -> str:
+        dropping = ", drop_remainder" if self.drop_remainder else ""
+        return f"Pack({self.size}, eos={self.eos}, split={self.split}, pad_value={self.pad_value}{dropping})"
+
+
+@dataclass(frozen=True, eq=False)
+class BySize(_Uncounted):
+    """Sorts each window by the input's last column, the lengths, and cuts it into groups.
+
+    Each value of a group holds those of its members. In the place of the lengths is a table of who they are.
+    """
+
+    max_size: float
+    window: int
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.input.columns[:-1], MEMBERSHIP)
+
+    @property
+    def grouped(self) -> bool:
+        return True
+
+    def describe(self) -> str:
+        return f"BatchBySize({self.max_size!r}, window={self.window})"
+
+
+@dataclass(frozen=True, eq=False)
+class Members(RowWise):
+    """The rows of each group. They share its slot, so only maps may come between this and `Regroup`."""
+
+    def length(self) -> int | None:
+        return self.input.length()
+
+
+@dataclass(frozen=True, eq=False)
+class Regroup(RowWise):
+    """The groups that `Members` took apart. Only `Collate` may follow it."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for name in self.input.columns if name != MEMBERSHIP)
+
+    def length(self) -> int | None:
+        return self.input.length()
+
+
+class Tokens(Transform):
+    """Checks the input of `Pack` on the workers, where a bad row can be named and skipped."""
+
+    @property
+    def label(self) -> str:
+        return "pack"
+
+    def compute(self, value: Any) -> Array:
+        if isinstance(value, str | bytes):
+            raise TypeError("it needs token ids, and got text; map text.Tokenize over the column first")
+        tokens = np.asarray(value)
+        if tokens.ndim != 1 or (tokens.size and tokens.dtype.kind not in "iu"):
+            raise TypeError(f"it needs one sequence of integer token ids in each row, and got {Spec.of(tokens)}")
+        return tokens.astype(np.int64, copy=False)
+
+    def compute_chunk(self, values: Column) -> Column:
+        return [self.compute(value) for value in values]
+
+
+class Measure(Transform):
+    """Adds a row's length: the value itself if it is a number. `padded` stands for the length of any sequence."""
+
+    def __init__(self, max_size: float, padded: int | None = None) -> None:
+        self.max_size = max_size
+        self.padded = padded
+
+    @property
+    def label(self) -> str:
+        return "batch_by_size"
+
+    def length_of(self, value: Any) -> float:
+        if isinstance(value, int | float | np.integer | np.floating) or getattr(value, "ndim", None) == 0:
+            length = float(value)
+        elif hasattr(value, "__len__"):
+            length = self.padded or len(value)
+        else:
+            raise TypeError(f"the length must be a number or a sequence, not {type(value).__name__}")
+        if math.isnan(length) or length < 0:
+            raise ValueError(f"the length must be at least 0, not {length:g}")
+        if length > self.max_size:
+            raise ValueError(
+                f"its length, {length:g}, is above max_size, {self.max_size:g}; cut or filter such rows first"
+            )
+        return float(length)
+
+    def compute(self, value: Any) -> tuple[Any, float]:
+        return value, self.length_of(value)
+
+    def compute_chunk(self, values: Column) -> tuple[Column, Array]:
+        numbers = isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iuf"
+        if numbers and ((lengths := np.asarray(values, np.float64)) >= 0).all() and lengths.max() <= self.max_size:
+            return values, lengths
+        return values, np.array([self.length_of(value) for value in values])
+
+
+class First(Transform):
+    """The value that all members of a batch share."""
+
+    def compute(self, values: Array) -> Any:
+        return values[0]
+
+
+def postponable(plan: Node, column: str) -> tuple[Node, list[Map | Select]]:
+    """The plan without its last maps that leave `column` alone, and those maps in order."""
+    later: list[Map | Select] = []
+    while (isinstance(plan, Map) and column not in plan.writes) or (
+        isinstance(plan, Select) and (column, column) in zip(plan.reads, plan.writes, strict=True)
+    ):
+        later.insert(0, plan)
+        plan = plan.input
+    while later and isinstance(later[0], Select):
+        plan = later.pop(0)
+    return plan, later
+
+
+def regrouped(groups: Node, maps: list[Map | Select]) -> Regroup:
+    """`maps` applied to the members of `groups`, whose columns from MEMBERSHIP on are carried through."""
+    carried = groups.columns[groups.columns.index(MEMBERSHIP) :]
+    plan: Node = Members(groups)
+    for node in maps:
+        if isinstance(node, Select):
+            kept = len(node.reads) - (MEMBERSHIP in node.reads)
+            node = replace(node, reads=node.reads[:kept] + carried, writes=node.writes[:kept] + carried)
+        plan = node.with_inputs([plan])
+    return Regroup(plan)
+
+
+def dealt_by_size(plan: Node, shard: Shard) -> OneToOne | None:
+    """If the plan ends in sized batches, the same with `shard` ahead of all work on their members."""
+    if not (isinstance(plan, Collate) and isinstance(plan.input, Regroup)):
+        return None
+    maps: list[Map | Select] = []
+    node = plan.input.input
+    while isinstance(node, Map | Select):
+        maps.insert(0, node)
+        node = node.input
+    mask = shard.mask_column
+    if any(mask in step.input.columns for step in maps):
+        return None
+    batches = plan.with_inputs([regrouped(Reorder(node.inputs[0], shard), maps)])
+    return batches if mask is None else Map(batches, (Op(First()),), (mask,), (mask,))

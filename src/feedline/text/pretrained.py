@@ -1,0 +1,91 @@
+"""Hugging Face tokenizers."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from feedline.core import checks
+from feedline.core.columns import Array, Column
+from feedline.core.errors import require
+from feedline.core.spec import Spec
+from feedline.core.transform import Transform
+from feedline.text.strings import one_string, split_rows
+
+
+def _load(name_or_path: str) -> Any:
+    tokenizer = require("tokenizers", "text", "text.Tokenize").Tokenizer
+    path = Path(name_or_path).expanduser()
+    if path.is_dir():
+        path /= "tokenizer.json"
+    elif not path.exists() and path.suffix != ".json" and not name_or_path.startswith((".", "/", "~")):
+        try:
+            return tokenizer.from_pretrained(name_or_path)
+        except Exception as error:
+            raise ValueError(
+                f"{name_or_path!r} is no local path, and the Hugging Face Hub gave no tokenizer.json for it: {error}"
+            ) from error
+    if not path.is_file():
+        raise ValueError(f"there is no tokenizer at {path}; transformers' save_pretrained() writes a tokenizer.json")
+    try:
+        return tokenizer.from_str(path.read_text(encoding="utf-8-sig"))
+    except Exception as error:
+        raise ValueError(f"{path} is not a tokenizer.json: {error}") from error
+
+
+def _gather(rows: list[list[int]]) -> list[Array]:
+    counts = list(map(len, rows))
+    return split_rows(np.fromiter(itertools.chain.from_iterable(rows), np.int64, sum(counts)), counts)
+
+
+class Tokenize(Transform):
+    """Turns text into int64 token ids with a Hugging Face tokenizer, a whole chunk at a time.
+
+    Given two columns, it encodes them as a pair, and gives the ids and the token type ids. The padding and
+    truncation stored with the tokenizer are not used, nor is BPE dropout.
+
+    Args:
+        name_or_path: a `tokenizer.json`, a folder that holds one, or the name of a model on the Hugging Face Hub.
+        max_length: cuts the text so that there are at most this many ids, special tokens included.
+        add_special_tokens: adds those that the model expects, such as [CLS] and [SEP].
+    """
+
+    def __init__(
+        self, name_or_path: str | os.PathLike[str], *, max_length: int | None = None, add_special_tokens: bool = True
+    ) -> None:
+        if not isinstance(name_or_path, str | os.PathLike):
+            raise TypeError(f"name_or_path must be a path or a model's name, not {type(name_or_path).__name__}")
+        self.max_length = checks.optional_integer("max_length", max_length, 1)
+        self.add_special_tokens = checks.boolean("add_special_tokens", add_special_tokens)
+        self._tokenizer = _load(os.fspath(name_or_path))
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        if getattr(self._tokenizer.model, "dropout", None):
+            self._tokenizer.model.dropout = None
+        if self.max_length is not None:
+            self._check_room(pair=False)
+            self._tokenizer.enable_truncation(self.max_length)
+
+    def _check_room(self, pair: bool) -> None:
+        special = self._tokenizer.num_special_tokens_to_add(pair) if self.add_special_tokens else 0
+        if self.max_length is not None and self.max_length <= special:
+            raise ValueError(f"max_length must be above {special}, the number of special tokens, not {self.max_length}")
+
+    def compute_chunk(self, *columns: Column) -> Any:
+        if len(columns) not in (1, 2):
+            raise TypeError(f"it takes one column of text or a pair, not {len(columns)}; name them in input_columns")
+        self._check_room(pair=len(columns) == 2)
+        texts = [list(map(one_string, column)) for column in columns]
+        inputs = texts[0] if len(texts) == 1 else list(zip(*texts, strict=True))
+        encodings = self._tokenizer.encode_batch_fast(inputs, add_special_tokens=self.add_special_tokens)
+        ids = _gather([encoding.ids for encoding in encodings])
+        return ids if len(texts) == 1 else (ids, _gather([encoding.type_ids for encoding in encodings]))
+
+    def compute(self, *texts: Any) -> Any:
+        result = self.compute_chunk(*([text] for text in texts))
+        return result[0] if len(texts) == 1 else (result[0][0], result[1][0])
+
+    def output_spec(self, *specs: Spec) -> tuple[Spec, ...]:
+        return (Spec((None,), np.dtype(np.int64)),) * len(specs)
