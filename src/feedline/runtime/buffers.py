@@ -3,6 +3,7 @@
 import math
 import weakref
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ class BufferPool:
 
     def __init__(self, most_idle_bytes: int) -> None:
         self._most_idle_bytes = most_idle_bytes
+        self.new_memory: Callable[[int], NDArray[np.uint8]] = lambda size: np.empty(size, np.uint8)
         # A finalizer can run inside any allocation on any thread, so there is no lock: only atomic deque calls.
         self._idle: deque[NDArray[np.uint8]] = deque()
 
@@ -39,7 +41,7 @@ class BufferPool:
             if size <= len(memory) <= 2 * size:
                 return memory
             self._idle.appendleft(memory)
-        return np.empty(size, np.uint8)
+        return self.new_memory(size)
 
     def keep(self, memory: NDArray[np.uint8]) -> None:
         self._idle.append(memory)

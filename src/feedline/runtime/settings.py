@@ -1,5 +1,7 @@
 """A loader's settings, and where they put each step. None of them changes what a plan yields."""
 
+import importlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from feedline.core import config
@@ -9,6 +11,7 @@ EXECUTORS = ("auto", "inline", "threads", "processes", "ray")
 ON_ERROR = ("raise", "skip", "replace")
 
 _MEMORY_PER_WORKER = 64 * 2**20
+_MOST_MEMORY_FOR_A_CLUSTER = 4 * 2**30
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,14 @@ class Settings:
     max_errors: int = 100
     memory: int | None = None
     timeout: float | None = None
+    prefetch: int | None = None
+    """The tasks in flight for each worker, if `memory` has room for them."""
+    start_method: str | None = None
+    """How worker processes start: "fork", the default on Linux, or "spawn"."""
+    initializer: Callable[[int, int], None] | None = None
+    """Called in each new worker process, with its number and the number of workers."""
+    persistent: bool = False
+    """Worker processes outlive a finished pass, and so do not see later changes to the user's objects."""
 
     def place(self, user: Parallel | None) -> str:
         """The executor for a step. `user` is None for built-in code."""
@@ -34,8 +45,16 @@ class Settings:
 
     def worker_count(self, asked: int | None = None) -> int:
         """The size of a pool, where `asked` is the largest `num_parallel_workers` of its user code."""
+        if self.executor == "ray" and self.workers is None and asked is None:
+            cores: int = importlib.import_module("feedline.runtime.executors.ray").cluster_cores()
+            return cores
         return self.workers or asked or config.get_num_parallel_workers()
+
+    def window(self, workers: int) -> int:
+        """The most tasks that a lane keeps in flight."""
+        return self.prefetch * workers if self.prefetch else 2 * workers + 1
 
     def budget(self) -> int:
         """Bytes of results that may wait for the consumer."""
-        return self.memory or _MEMORY_PER_WORKER * max(2, self.worker_count())
+        default = _MEMORY_PER_WORKER * max(2, self.worker_count())
+        return self.memory or (min(default, _MOST_MEMORY_FOR_A_CLUSTER) if self.executor == "ray" else default)

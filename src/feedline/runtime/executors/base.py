@@ -1,5 +1,6 @@
 """What a stage needs from an executor."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Protocol
 
@@ -8,6 +9,14 @@ from feedline.runtime.work import Job, Outcome, Work
 
 class WorkerLost(RuntimeError):
     """A worker died with a task. The stage adds the task's samples to the message."""
+
+
+class Tracked(Future[Outcome]):
+    """A future whose `sample()` is the origin of the row that its worker's user code is at, or -1."""
+
+    def __init__(self, sample: Callable[[], int]) -> None:
+        super().__init__()
+        self.sample = sample
 
 
 class Executor(Protocol):

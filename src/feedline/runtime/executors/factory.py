@@ -14,4 +14,7 @@ def make_executor(placement: str, settings: Settings, buffers: BufferPool) -> Ex
     if placement == "ray":
         executor: Executor = importlib.import_module("feedline.runtime.executors.ray").RayPool(settings)
         return executor
-    raise NotImplementedError(f"the {placement} executor is not available; pass executor='threads' or workers=0")
+    # Imported here, since it brings in multiprocessing and cloudpickle.
+    from feedline.runtime.executors.processes import ProcessPool
+
+    return ProcessPool(settings)
