@@ -1,6 +1,6 @@
 """A fast, deterministic, resumable input pipeline for model training."""
 
-from feedline import config, transforms, vision
+from feedline import audio, config, text, transforms, vision
 from feedline.api.dataset import Dataset
 from feedline.api.loader import Loader
 from feedline.api.mixing import *  # noqa: F403
@@ -57,9 +57,11 @@ __all__ = [
     "SubsetSampler",
     "Transform",
     "WeightedRandomSampler",
+    "audio",
     "config",
     "current_epoch",
     "from_source",
+    "text",
     "transforms",
     "vision",
     "zip",

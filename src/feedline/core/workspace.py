@@ -12,6 +12,8 @@ class _Workspace(threading.local):
     epoch: int | None = None
     allocator: Callable[[tuple[int, ...], np.dtype[Any]], NDArray[Any]] | None = None
     helpers: Callable[[Callable[[], None]], None] | None = None
+    sample: memoryview | None = None
+    """In a worker process, a cell that the loader can read, for the origin of the row at work."""
 
 
 current = _Workspace()

@@ -10,7 +10,7 @@ import numpy as np
 
 from feedline.core.chunk import Chunk, Failure, merge
 from feedline.core.columns import Column, as_values, join
-from feedline.core.errors import PipelineMistake
+from feedline.core.errors import PipelineMistake, is_machine_fault
 from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine, combine_all
 from feedline.core.source import RowSource
@@ -105,10 +105,12 @@ class ReadAccess(Access):
                 raise PipelineMistake(f"read() must return {len(source.columns)} columns, with a value for each index")
             return [[column if isinstance(column, np.ndarray | list) else list(column) for column in columns]]
         except Exception as error:
-            if end - begin == 1:
-                errors[begin] = (source.label, error)
+            # Asking a dead server again for each row would only put off the same exception.
+            if end - begin == 1 or isinstance(error, PipelineMistake) or is_machine_fault(error):
+                errors.update(dict.fromkeys(range(begin, end), (source.label, error)))
                 return []
-        return [part for row in range(begin, end) for part in self._read(indices, row, row + 1, errors)]
+        middle = (begin + end) // 2
+        return self._read(indices, begin, middle, errors) + self._read(indices, middle, end, errors)
 
     def _read_rows(
         self,

@@ -6,6 +6,7 @@ from feedline.plan.batching import Buckets, Group
 from feedline.plan.leaves import Iterate, Scan
 from feedline.plan.node import INFINITE, Node, walk
 from feedline.plan.orders import Window
+from feedline.plan.sequences import BySize, Pack
 from feedline.plan.structure import FlatMap, Sampled, order_of
 from feedline.runtime.layout import Layout
 from feedline.runtime.program import Program, fused_collate, needs_stage
@@ -67,6 +68,10 @@ def _resume_costs(node: Node) -> Iterator[str]:
         )
     elif isinstance(node, Buckets):
         yield "reads again from the oldest row that waits in a bucket"
+    elif isinstance(node, BySize):
+        yield f"reads one window of {node.window:,} rows again"
+    elif isinstance(node, Pack):
+        yield "reads the one sequence again that is partly packed"
     elif isinstance(node, FlatMap):
         yield f"replays one row of {node.describe()}"
     for child in node.inputs:

@@ -1,5 +1,6 @@
 """Where a stage's tasks come from. A task starts at a block's first position, and never cuts a block."""
 
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -142,6 +143,11 @@ class SamplerFeed(Feed):
 
     def close(self) -> None:
         self._items.close()
+
+
+@functools.singledispatch
+def sampler_feed(node: Sampled, scope: Scope, state: State | None, block: int | None) -> Feed:
+    return SamplerFeed(node, scope, state, block)
 
 
 class StreamFeed(Feed):

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from feedline.core.chunk import Chunk
 from feedline.core.errors import warn
-from feedline.runtime.executors.base import Executor, WorkerLost
+from feedline.runtime.executors.base import Executor, Tracked, WorkerLost
 from feedline.runtime.feeds import Task
 from feedline.runtime.layout import Segment
 from feedline.runtime.work import Env, Job, Outcome, Ticket
@@ -24,8 +24,11 @@ class Host(Protocol):
     env: Env
     live: bool
     timeout: float | None
+    window: Callable[[int], int]
 
     def budget(self) -> int: ...
+
+    def name_sample(self, origin: int) -> str: ...
 
     def name_samples(self, value: Ticket | Chunk) -> str: ...
 
@@ -96,7 +99,10 @@ class Lane:
         if not meter.rows:
             return len(self._window) < self.segment.workers
         rows = sum(task.count for task, _ in self._window) + self._window[-1][0].count
-        return len(self._window) <= 2 * self.segment.workers and rows * meter.bytes_per_row <= self._host.budget()
+        return (
+            len(self._window) < self._host.window(self.segment.workers)
+            and rows * meter.bytes_per_row <= self._host.budget()
+        )
 
     def _submit(self, task: Task) -> Future[Outcome]:
         assert self._executor is not None
@@ -115,8 +121,7 @@ class Lane:
             if concurrent.futures.wait([future], max(0.0, left)).done:
                 break
             waited = time.perf_counter() - start
-            message = f"{self.segment.label} has not finished after {waited:.1f} s. Its samples: "
-            message += self._host.name_samples(task.value)
+            message = f"{self.segment.label} has not finished after {waited:.1f} s. {self._samples(task, future)}"
             if timeout is not None and waited >= timeout:
                 raise TimeoutError(message)
             warn(message)
@@ -124,7 +129,12 @@ class Lane:
         try:
             return future.result()
         except WorkerLost as error:
-            raise WorkerLost(f"{error} Its samples: {self._host.name_samples(task.value)}") from None
+            raise WorkerLost(f"{error} {self._samples(task, future)}") from None
+
+    def _samples(self, task: Task, future: Future[Outcome]) -> str:
+        origin = future.sample() if isinstance(future, Tracked) else -1
+        last = f"It last started on {self._host.name_sample(origin)}. " if origin >= 0 else ""
+        return f"{last}Its samples: {self._host.name_samples(task.value)}"
 
     def _finish(self, task: Task, outcome: Outcome) -> Task:
         size = outcome.chunk.estimate_bytes()

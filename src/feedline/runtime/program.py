@@ -11,7 +11,7 @@ from feedline.runtime.cursors.registry import load_cursors, may_fault, open_curs
 from feedline.runtime.executors.base import Executor
 from feedline.runtime.executors.factory import make_executor
 from feedline.runtime.failures import FailureLog
-from feedline.runtime.feeds import Feed, IndexFeed, SamplerFeed, StreamFeed
+from feedline.runtime.feeds import Feed, IndexFeed, StreamFeed, sampler_feed
 from feedline.runtime.layout import Layout, lay_out, split_row_wise
 from feedline.runtime.origins import Origins
 from feedline.runtime.settings import Settings
@@ -91,7 +91,7 @@ class Program:
     def _feed(self, layout: Layout, scope: Scope, state: State | None) -> Feed:
         node = layout.feed
         if isinstance(node, Sampled):
-            return SamplerFeed(node, scope, state, layout.block)
+            return sampler_feed(node, scope, state, layout.block)
         if node.folds:
             return IndexFeed(node, scope, state, layout.block)
         return StreamFeed(lambda saved: open_cursor(node, scope, saved), node.live, state, layout.block)

@@ -47,6 +47,7 @@ class Stage(Cursor):
         self.env = replace(scope.env, batch_origin=feed.lead - first_batch * layout.unit) if layout.group else scope.env
         self.live = feed.live
         self.timeout = resources.settings.timeout
+        self.window = resources.settings.window
         self._error: BaseException | None = None
         self._stand_ins = StandIns() if self.env.on_error == "replace" and not feed.absolute else None
         # No cycle through the lanes, so that dropped batches go back to the pool at once.
@@ -60,11 +61,14 @@ class Stage(Cursor):
     def budget(self) -> int:
         return self._resources.lane_budget()
 
+    def name_sample(self, origin: int) -> str:
+        return self._resources.origins.name(origin)
+
     def name_samples(self, value: Ticket | Chunk) -> str:
         if isinstance(value, Ticket):
             assert self._layout.access is not None
             value = self._layout.access.fetch(value, replace(self.env, only_origins=True))
-        names = [self._resources.origins.name(origin) for origin in value.origins[:8].tolist()]
+        names = [self.name_sample(origin) for origin in value.origins[:8].tolist()]
         return ", ".join(names) + (f" and {len(value) - len(names):,} more" if len(value) > len(names) else "")
 
     def _task_rows(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core import workspace
 from feedline.core.chunk import Chunk
 from feedline.core.columns import Column, as_values
 from feedline.core.describe import qualified_name
@@ -28,9 +29,13 @@ def seeded_rows(chunk: Chunk, env: Env, name: str | None) -> Iterator[int]:
     if name is None:
         yield from range(len(chunk))
         return
+    cell, origins = workspace.current.sample, chunk.origins.tolist()
     for begin, end in itertools.pairwise(chunk.block_edges()):
         env.seed_user_code(name, chunk.keys[begin])
-        yield from range(begin, end)
+        for row in range(begin, end):
+            if cell is not None:
+                cell[0] = origins[row]
+            yield row
 
 
 class Apply(Step):
