@@ -189,7 +189,10 @@ def test_the_known_prefix_is_lowered_and_the_rest_runs_as_written(root, rest, re
 def test_a_target_transform_runs_as_written():
     dataset = mnist(v1.ToTensor(), target_transform=lambda label: {"digit": label, "name": str(label)})
     lowered = lower(dataset)
-    (images, labels), (expected_images, expected_labels) = next(iter(batches(lowered))), next(iter(DataLoader(dataset, 5)))
+    (images, labels), (expected_images, expected_labels) = (
+        next(iter(batches(lowered))),
+        next(iter(DataLoader(dataset, 5))),
+    )
     assert not lowered.whole and torch.equal(images, expected_images)
     assert labels["name"] == expected_labels["name"] and torch.equal(labels["digit"], expected_labels["digit"])
 

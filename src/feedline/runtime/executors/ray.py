@@ -1,0 +1,203 @@
+"""Runs each task as a Ray task. Ray places it, moves its result, and runs it again if its worker or node is lost.
+
+Running a task again is safe since a work is a pure function of its job. A work goes into Ray's object store once,
+and each worker keeps it unpickled, so a task itself carries only positions and keys.
+"""
+
+import contextlib
+import functools
+import os
+import pickle
+import secrets
+import sys
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from feedline.core import workspace
+from feedline.core.errors import require
+from feedline.runtime.buffers import BufferPool
+from feedline.runtime.executors import inheritance
+from feedline.runtime.executors.base import WorkerLost
+from feedline.runtime.executors.messages import pack
+from feedline.runtime.executors.shared_memory import Bytes
+from feedline.runtime.settings import Settings
+from feedline.runtime.work import Job, Outcome, Work
+
+_RETRIES = 5
+_WORKS_KEPT = 8
+_WORKER_IDLE_BYTES = 128 * 2**20
+
+
+def _ray() -> Any:
+    """Ray, connected: as the script left it, else to `RAY_ADDRESS` or this host's cluster, else to a new local one."""
+    ray = require("ray", "ray", 'executor="ray"')
+    if not ray.is_initialized():
+        ray.init(include_dashboard=False)
+    return ray
+
+
+def cluster_cores() -> int:
+    """This rank's share of the cluster's cores, as it is now."""
+    ranks = os.environ.get("WORLD_SIZE", "")
+    return max(1, int(_ray().cluster_resources().get("CPU", 0)) // max(1, int(ranks) if ranks.isdecimal() else 1))
+
+
+@dataclass(frozen=True)
+class _Shipped:
+    """`name` tells a worker whether it has unpickled the work that `reference` leads to."""
+
+    name: str
+    reference: Any
+
+
+class RayPool:
+    def __init__(self, settings: Settings) -> None:
+        self._buffers = BufferPool(settings.budget())
+        self._shipped: dict[Work, _Shipped] = {}
+        self._pending: set[Future[Outcome]] = set()
+        self._receiver: ThreadPoolExecutor | None = None
+        self._session: tuple[str, str] | None = None
+        self._connect()
+
+    def _connect(self) -> None:
+        ray = _ray()
+        context = ray.get_runtime_context()
+        if (session := (context.get_node_id(), context.get_job_id())) != self._session:
+            self._session = session
+            self._shipped.clear()
+            self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(feedline_task)
+
+    def submit(self, work: Work, job: Job, workers: int) -> Future[Outcome]:
+        if work not in self._shipped:
+            self._shipped[work] = _Shipped(secrets.token_hex(8), _ray().put(_pickled(work)))
+        if self._receiver is None:
+            self._receiver = ThreadPoolExecutor(1, "feedline-ray")
+        shipped = self._shipped[work]
+        reference = self._task.remote(_version(), shipped.name, shipped.reference, pack(job))
+        future: Future[Outcome] = Future()
+        self._pending.add(future)
+        future.add_done_callback(functools.partial(self._settled, [reference]))
+        reference.future().add_done_callback(functools.partial(self._arrived, self._receiver, future))
+        return future
+
+    def _settled(self, references: list[Any], future: Future[Outcome]) -> None:
+        # A future keeps its callbacks, and a kept reference would keep the result in the object store.
+        reference, ray = references.pop(), sys.modules["ray"]
+        self._pending.discard(future)
+        if future.cancelled() and ray.is_initialized():
+            with contextlib.suppress(ValueError):  # It is from a cluster that the script has left.
+                ray.cancel(reference)
+
+    def _arrived(self, receiver: ThreadPoolExecutor, future: Future[Outcome], reply: Future[list[Bytes]]) -> None:
+        # This is Ray's own thread, which must not wait for a copy.
+        with contextlib.suppress(RuntimeError):  # The pool is closed.
+            receiver.submit(self._receive, future, reply)
+
+    def _receive(self, future: Future[Outcome], reply: Future[list[Bytes]]) -> None:
+        if future.cancelled():
+            return
+        if (failure := reply.exception()) is not None:
+            outcome, error = None, _explained(failure)
+        else:
+            try:
+                outcome, error = _unpacked(reply.result(), self._buffers)
+            except Exception as unreadable:
+                outcome, error = None, unreadable
+        with contextlib.suppress(InvalidStateError):
+            if outcome is None:
+                future.set_exception(error)
+            else:
+                future.set_result(outcome)
+
+    def begin_pass(self, epoch: int) -> None:
+        self._connect()
+        self._shipped = {work: shipped for work, shipped in self._shipped.items() if not work.user_code}
+
+    def end_pass(self, finished: bool) -> None:
+        for future in list(self._pending):
+            future.cancel()
+
+    def close(self) -> None:
+        """The cluster stays, since the script may use it too. One that Ray started for us ends with the process."""
+        self.end_pass(finished=False)
+        if self._receiver is not None:
+            self._receiver.shutdown(wait=False, cancel_futures=True)
+        self._receiver = None
+        self._shipped.clear()
+        self._buffers.clear()
+
+
+def _version() -> str:
+    return str(sys.modules["feedline"].__version__)
+
+
+def _pickled(work: Work) -> list[Bytes]:
+    """The arrays of a work, which the workers of a node then share, and its pickle."""
+    buffers: list[pickle.PickleBuffer] = []
+    try:
+        body = cloudpickle.dumps(work, 5, buffers.append)
+    except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
+        raise TypeError(
+            f"the pipeline cannot be sent to Ray's workers: {error}. "
+            "Create that object on first use instead of in __init__"
+        ) from error
+    return [np.frombuffer(part, np.uint8) for part in (*(buffer.raw() for buffer in buffers), body)]
+
+
+def _unpacked(parts: list[Bytes], memory: BufferPool | None) -> Any:
+    """With `memory`, the arrays are copied out of the object store, which is read-only and would fill if they are kept."""
+    *buffers, body = parts
+    if memory is not None:
+        for number, buffer in enumerate(buffers):
+            buffers[number] = memory.allocate(buffer.shape, buffer.dtype)
+            buffers[number][:] = buffer
+    return pickle.loads(body.data, buffers=[buffer.data for buffer in buffers])
+
+
+def _explained(failure: BaseException) -> BaseException:
+    errors = sys.modules["ray"].exceptions
+    lost = (errors.WorkerCrashedError, errors.NodeDiedError, errors.ObjectLostError, errors.OutOfMemoryError)
+    if isinstance(failure, lost):
+        cause = str(failure).strip().partition("\n")[0]
+        return WorkerLost(f"Ray lost a task, also after up to {_RETRIES} more tries: {cause}")
+    error = RuntimeError(f"Ray could not run a task. Each node needs this Python and feedline {_version()}.\n{failure}")
+    error.__cause__ = failure
+    return error
+
+
+_works: dict[str, Work] = {}
+_memory = BufferPool(_WORKER_IDLE_BYTES)
+
+
+def _work(version: str, name: str, parts: list[Bytes]) -> Work:
+    if name not in _works:
+        if version != _version():
+            raise RuntimeError(f"a Ray worker has feedline {_version()}, and the loader {version}; install the same")
+        try:
+            work: Work = _unpacked(parts, None)
+        except ImportError as error:
+            error.add_note(
+                'A Ray worker needs it for the pipeline. Send it with ray.init(runtime_env={"py_modules": ...})'
+            )
+            raise
+        # User code may write to its own arrays.
+        _works[name] = _unpacked(parts, _memory) if work.user_code and len(parts) > 1 else work
+        inheritance.use_one_thread()
+        if len(_works) > _WORKS_KEPT:
+            del _works[next(iter(_works))]
+    return _works[name]
+
+
+def feedline_task(version: str, name: str, work: list[Bytes], job: list[Bytes]) -> list[Bytes]:
+    """Runs on a worker, and gives the packed pair of an outcome and an exception. Ray's tools show its name."""
+    workspace.current.allocator = _memory.allocate
+    try:
+        return pack((_work(version, name, work)(_unpacked(job, _memory)), None))
+    except Exception as error:
+        return pack((None, error))
+    finally:
+        workspace.current.allocator = None
