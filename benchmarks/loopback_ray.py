@@ -20,6 +20,8 @@ def sealed_environment(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_DATA_USAGE_DISABLED": "1",
+        "RAY_DATA_USAGE_CLUSTER_METRICS_DISABLED": "1",
         # Despite its name, this makes Ray on any system use the loopback address.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_ADDRESS": "local",
