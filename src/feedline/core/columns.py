@@ -4,6 +4,7 @@ Which of the two it is depends on how the work was cut, so nothing that a user s
 """
 
 import itertools
+import operator
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -23,9 +24,14 @@ _NUMBERS = (bool, int, float, complex)
 def take(column: Column, rows: Rows) -> Column:
     if isinstance(rows, slice):
         return column[rows]
-    if isinstance(column, np.ndarray):
-        return column.take(rows, axis=0) if column.flags.c_contiguous else column[rows]
-    return [column[row] for row in rows.tolist()]
+    if not isinstance(column, np.ndarray):
+        return [column[row] for row in rows.tolist()]
+    if not column.flags.c_contiguous:
+        return column[rows]
+    if len(rows) * column.strides[0] < 2**18 or rows.max() >= len(column):
+        return column.take(rows, axis=0)
+    # In its default mode, `take` would fill a buffer of its own first.
+    return column.take(rows, 0, workspace.allocate((len(rows), *column.shape[1:]), column.dtype), "wrap")
 
 
 def join(parts: Sequence[Column]) -> Column:
@@ -34,6 +40,11 @@ def join(parts: Sequence[Column]) -> Column:
         target = workspace.allocate((sum(map(len, arrays)), *arrays[0].shape[1:]), arrays[0].dtype)
         return np.concatenate(arrays, out=target)
     return list(itertools.chain.from_iterable(parts))
+
+
+def _all_equal(values: list[Any], attribute: str) -> bool:
+    found = list(map(operator.attrgetter(attribute), values))
+    return found.count(found[0]) == len(found)
 
 
 def stacked(column: Column) -> Column:
@@ -47,7 +58,7 @@ def stacked(column: Column) -> Column:
     if kind is not np.ndarray:
         return np.array(column)
     shape, dtype = first.shape, first.dtype
-    if not shape or dtype.hasobject or any(value.shape != shape or value.dtype != dtype for value in column):
+    if not shape or dtype.hasobject or not (_all_equal(column, "shape") and _all_equal(column, "dtype")):
         return column
     target = workspace.allocate((len(column), *shape), dtype)
     np.concatenate(column, out=target.reshape(len(column) * shape[0], *shape[1:]))
@@ -83,7 +94,7 @@ def as_values(column: Column) -> Column:
         # Integers past 64 signed bits would drag their neighbours to another type.
         if kinds != {int} or array.dtype == np.int64:
             return array
-    if kinds <= {str, bytes} or (kinds == {np.ndarray} and all(value.ndim for value in column)):
+    if kinds <= {str, bytes} or (kinds == {np.ndarray} and all(map(operator.attrgetter("ndim"), column))):
         return column
     return [as_value(value) for value in column]
 

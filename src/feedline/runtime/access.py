@@ -2,12 +2,14 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from feedline.core import workspace
 from feedline.core.chunk import Chunk, Failure, merge
 from feedline.core.columns import Column, as_values, join
 from feedline.core.errors import PipelineMistake, is_machine_fault
@@ -20,7 +22,6 @@ from feedline.plan.node import INFINITE, Node, Parallel
 from feedline.plan.orders import Shard
 from feedline.plan.rowwise import OneToOne
 from feedline.plan.structure import Concat, Reorder, Sampled, Zip
-from feedline.runtime.steps.apply import seeded_rows
 from feedline.runtime.steps.build import steps_for
 from feedline.runtime.steps.groups import group_rows
 from feedline.runtime.work import Env, Ticket, run_steps
@@ -120,17 +121,27 @@ class ReadAccess(Access):
         env: Env,
         errors: dict[int, tuple[str, BaseException]],
     ) -> list[Column]:
-        rows, read, width = [], source.read_row, len(source.columns)
-        numbers = seeded_rows(chunk, env, self.node.id if self.node.user_code else None)
-        for row, index in zip(numbers, indices.tolist(), strict=True):
-            try:
-                values = read(index)
-                if len(values) != width:
-                    raise PipelineMistake(f"it gave {len(values)} values for the columns {list(source.columns)}")
-                rows.append(values)
-            except Exception as error:
-                errors[row] = (source.label, error)
-        return [list(column) for column in zip(*rows, strict=True)]
+        rows: list[Any] = []
+        read, cell, wanted = source.read_row, workspace.current.sample, indices.tolist()
+        for begin, end in itertools.pairwise(chunk.block_edges()):
+            if self.node.user_code:
+                env.seed_user_code(self.node.id, chunk.keys[begin])
+            for index in wanted[begin:end]:
+                if cell is not None:
+                    cell[0] = index + self.base
+                try:
+                    rows.append(read(index))
+                except Exception as error:
+                    errors[len(rows)] = (source.label, error)
+                    rows.append(source.columns)
+        if set(map(len, rows)) != {len(source.columns)}:
+            for row, values in enumerate(rows):
+                if len(values) != len(source.columns):
+                    mistake = PipelineMistake(f"it gave {len(values)} values for the columns {list(source.columns)}")
+                    errors[row] = (source.label, mistake)
+        if errors:
+            rows = [values for row, values in enumerate(rows) if row not in errors]
+        return [list(map(operator.itemgetter(place), rows)) for place in range(len(source.columns))]
 
 
 class StepsAccess(Access):

@@ -1,5 +1,6 @@
 """What executors run: a fixed list of steps, applied to one job after another. It holds no state."""
 
+import functools
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,9 @@ from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine
 from feedline.plan.node import Parallel
 from feedline.runtime import global_generators
+
+
+_salt = functools.lru_cache(maxsize=1024)(combine)
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Env:
     """Finds out which records a ticket stands for, without reading them."""
 
     def salt(self, name: str) -> int:
-        return combine(self.seed, self.epoch, name)
+        return _salt(self.seed, self.epoch, name)
 
     def seed_user_code(self, name: str, first_key: Any) -> None:
         if self.seeds_globals:
