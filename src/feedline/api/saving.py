@@ -1,5 +1,104 @@
+"""Writing a dataset to files."""
+
+import contextlib
+import itertools
+import os
+import pickle
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
 from feedline.api.base import DatasetBase
+from feedline.api.loader import Loader
+from feedline.core import checks, config
+from feedline.core.errors import DataError
+from feedline.formats.class_folders import local_path
+from feedline.formats.mindrecord.shard import MOST_SHARDS
+from feedline.formats.writers.base import Row, Unfit, Writer
+from feedline.formats.writers.mindrecord import MindRecordWriter
+from feedline.formats.writers.parquet import ParquetWriter
+from feedline.formats.writers.staging import staged
+from feedline.formats.writers.tar import TarWriter
+from feedline.formats.writers.tfrecord import TFRecordWriter
+from feedline.plan.node import INFINITE
+
+_WRITERS: dict[str, type[Writer]] = {
+    "mindrecord": MindRecordWriter,
+    "tfrecord": TFRecordWriter,
+    "parquet": ParquetWriter,
+    "tar": TarWriter,
+}
 
 
 class SavingMethods(DatasetBase):
-    pass
+    def save(
+        self,
+        file_name: str | os.PathLike[str],
+        num_files: int = 1,
+        file_type: str = "mindrecord",
+        *,
+        overwrite: bool = False,
+    ) -> list[str]:
+        """Writes one epoch, with the seed of `config`, and returns the files' paths. They appear once all are whole.
+
+        Args:
+            num_files: each gets an equal run of consecutive rows. MindRecord appends a number to the name, and the
+                others turn `train.tar` into `train-00000-of-00004.tar`.
+            file_type: "mindrecord", "tfrecord", "parquet" or "tar".
+            overwrite: replaces an earlier dataset of this name, with all its files.
+        """
+        path, kind = local_path("file_name", file_name), _WRITERS[checks.choice("file_type", file_type, _WRITERS)]
+        count = checks.integer("num_files", num_files, 1, MOST_SHARDS if file_type == "mindrecord" else 99_999)
+        checks.boolean("overwrite", overwrite)
+        (folder, name), length = os.path.split(path), self._plan.length()
+        if (ending := os.path.splitext(name)[1][1:].lower().removesuffix("s")) in _WRITERS and ending != file_type:
+            raise ValueError(f"{name} would be written as {file_type}; pass file_type={ending!r}")
+        if length is not None and length >= INFINITE:
+            raise ValueError("this dataset repeats without end; call take() before save()")
+        if not self._plan.named:
+            raise ValueError("save() needs named columns")
+
+        def replaced() -> list[str]:
+            found = kind.existing(folder, name, count)
+            for other in (os.path.join(folder, file) for file in found):
+                if os.path.isdir(other):
+                    raise IsADirectoryError(f"{other} is a folder; file_name must name a file in one")
+                if not overwrite:
+                    raise FileExistsError(f"{other} exists; pass overwrite=True to replace that dataset")
+            return found
+
+        os.makedirs(folder, exist_ok=True)
+        replaced()
+        names = kind.names(name, count)
+        with contextlib.ExitStack() as stack:
+            stage = stack.enter_context(staged(folder, replaced))
+            source = iter(
+                stack.enter_context(Loader(self._plan, seed=config.get_seed(), as_dict=True, _purpose="look"))
+            )
+            if (first := next(source, None)) is None:
+                raise ValueError("this dataset has no rows, so there is nothing to save")
+            writer = kind(list(first))
+            rows: Iterator[Row] = (tuple(row.values()) for row in itertools.chain([first], source))
+            if length is None and count > 1:
+                rows, length = _counted(_shown(stack, rows, None, "reading"), stack, stage)
+            share, extra = divmod(length or 0, count)
+            counts = [*(share + (number < extra) for number in range(count - 1)), None]
+            try:
+                writer.write([os.path.join(stage, n) for n in names], _shown(stack, rows, length, name), counts)
+            except Unfit as error:
+                raise DataError(f"{path} was not saved: {error}.", "save") from None
+        return [os.path.join(folder, file) for file in names]
+
+
+def _counted(rows: Iterator[Row], stack: contextlib.ExitStack, folder: str) -> tuple[Iterator[Row], int]:
+    """Runs the pipeline into a file with no name. Running it twice would fail for a generator that runs once."""
+    spool, count = stack.enter_context(tempfile.TemporaryFile(dir=folder)), 0  # noqa: SIM115
+    for row in rows:
+        pickle.dump(row, spool, pickle.HIGHEST_PROTOCOL)
+        count += 1
+    spool.seek(0)
+    return (pickle.load(spool) for _ in range(count)), count
+
+
+def _shown(stack: contextlib.ExitStack, rows: Iterator[Any], total: int | None, label: str) -> Iterator[Any]:
+    return rows

@@ -1,6 +1,9 @@
-"""The sources for well-known datasets, databases and graphs."""
+"""The sources for well-known datasets, MindRecord, databases and graphs."""
 
+from feedline.api.graph import GraphData, OutputFormat, SamplingStrategy
 from feedline.api.sources.annotated_images import CelebADataset, CocoDataset, ManifestDataset, VOCDataset
+from feedline.api.sources.databases import SQLDataset, from_arrow, from_huggingface
+from feedline.api.sources.mindrecord import MindDataset
 from feedline.api.sources.small_images import Cifar10Dataset, Cifar100Dataset, FashionMnistDataset, MnistDataset
 
 __all__ = [
@@ -9,7 +12,14 @@ __all__ = [
     "Cifar100Dataset",
     "CocoDataset",
     "FashionMnistDataset",
+    "GraphData",
     "ManifestDataset",
+    "MindDataset",
     "MnistDataset",
+    "OutputFormat",
+    "SQLDataset",
+    "SamplingStrategy",
     "VOCDataset",
+    "from_arrow",
+    "from_huggingface",
 ]

@@ -1,0 +1,87 @@
+"""The constructors for rows that another library holds: a database, Arrow, or Hugging Face."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from feedline.api.dataset import Dataset
+from feedline.api.sources.python import GeneratorDataset, from_source
+from feedline.core import checks
+from feedline.formats.arrow_columns import arrow
+from feedline.formats.arrow_table import ArrowTable, HuggingFace, HuggingFaceStream
+from feedline.formats.sql import SqlQuery
+
+
+class SQLDataset(Dataset):
+    """The rows of a query, fetched in blocks. The columns are the query's, and NULL is None.
+
+    The query runs once here, to name the columns, and again for each epoch and resume. Give it an ORDER BY on a
+    unique key: without one a database may change the order, and resuming and sharding count on it.
+
+    Args:
+        connect: a function that opens a new DB-API connection, such as `lambda: sqlite3.connect(path)`. Each is
+            closed after use, and nothing is committed.
+        parameters: the values of the query's placeholders, as a tuple or a dict.
+        shuffle: mixes the rows within a buffer.
+    """
+
+    def __init__(
+        self,
+        connect: Callable[[], Any],
+        query: str,
+        parameters: Sequence[Any] | Mapping[str, Any] = (),
+        *,
+        shuffle: bool = False,
+        num_samples: int | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        if hasattr(connect, "cursor") or not callable(connect):
+            raise TypeError(f"connect must be a function such as `lambda: sqlite3.connect(path)`, not {connect!r}")
+        values = dict(parameters) if isinstance(parameters, Mapping) else checks.sequence("parameters", parameters)
+        source = SqlQuery(connect, checks.instance("query", query, str), values)
+        rows = from_source(source, shuffle=shuffle, num_samples=num_samples, num_shards=num_shards, shard_id=shard_id)
+        super().__init__(rows._plan)
+
+
+def from_arrow(
+    table: Any,
+    *,
+    shuffle: bool = False,
+    num_samples: int | None = None,
+    num_shards: int | None = None,
+    shard_id: int | None = None,
+) -> Dataset:
+    """The rows of an Arrow table or record batch, or of a data frame that exports one. The table is not copied."""
+    pa = arrow()
+    if not isinstance(table, pa.Table):
+        if not (isinstance(table, pa.RecordBatch) or hasattr(table, "__arrow_c_stream__")):
+            raise TypeError(f"table must be an Arrow table or a data frame, not {type(table).__name__}")
+        table = pa.table(table)
+    source = ArrowTable(table)
+    return from_source(source, shuffle=shuffle, num_samples=num_samples, num_shards=num_shards, shard_id=shard_id)
+
+
+def from_huggingface(
+    dataset: Any,
+    *,
+    shuffle: bool = False,
+    num_samples: int | None = None,
+    num_shards: int | None = None,
+    shard_id: int | None = None,
+) -> Dataset:
+    """The rows of a Hugging Face `Dataset`, read from its Arrow table without a copy of that.
+
+    Image and audio columns hold the bytes of their files, for `Decode`. An `IterableDataset` is read like a
+    generator, and gives the values that it yields.
+    """
+    datasets = sys.modules.get("datasets")
+    if isinstance(dataset, Mapping) and type(dataset).__name__.endswith("DatasetDict"):
+        raise TypeError(f"dataset has the splits {list(dataset)}; pass one, as in dataset[{next(iter(dataset))!r}]")
+    options: dict[str, Any] = {"num_samples": num_samples, "num_shards": num_shards, "shard_id": shard_id}
+    if isinstance(dataset, getattr(datasets, "IterableDataset", ())):
+        names = dataset.column_names or list(next(iter(dataset), ()))
+        return GeneratorDataset(HuggingFaceStream(dataset, names), names, shuffle=shuffle, **options)
+    if not isinstance(dataset, getattr(datasets, "Dataset", ())):
+        raise TypeError(f"dataset must be a Hugging Face Dataset, not {type(dataset).__name__}")
+    return from_source(HuggingFace(dataset), shuffle=shuffle, **options)
