@@ -1,16 +1,103 @@
-"""The `cache=` argument."""
+"""`Dataset.cache`, and the `cache=` argument."""
 
-from typing import Any
+import os
+from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase
-from feedline.plan.node import Node
+from feedline.core import checks
+from feedline.core.errors import warn
+from feedline.plan.caching import Cached, CacheOptions, Placement, random_steps
+from feedline.plan.node import Node, walk
+from feedline.runtime.cache.key import cache_key
+
+if TYPE_CHECKING:
+    from feedline.api.dataset import Dataset
+
+
+class DatasetCache:
+    """MindSpore's `cache=` argument. It means `cache()` at that place, and needs no server.
+
+    Args:
+        size: the budget in MiB, or 0 for the default.
+        session_id, spilling, hostname, port, num_connections, prefetch_size: accepted and not used.
+        directory, key: as for `Dataset.cache`.
+    """
+
+    def __init__(
+        self,
+        session_id: int = 0,
+        size: int = 0,
+        spilling: bool = False,
+        hostname: str | None = None,
+        port: int | None = None,
+        num_connections: int | None = None,
+        prefetch_size: int | None = None,
+        *,
+        directory: str | os.PathLike[str] | None = None,
+        key: str | None = None,
+    ) -> None:
+        self.session_id = checks.integer("session_id", session_id, 0)
+        self.size = checks.integer("size", size, 0)
+        self.spilling = checks.boolean("spilling", spilling)
+        self._options = _options(directory, self.size * 2**20 or None, key)
+
+
+def _options(directory: Any, memory: Any, key: Any) -> CacheOptions:
+    if directory is not None:
+        if not isinstance(directory, str | os.PathLike):
+            raise TypeError(f"directory must be a path, not {directory!r}")
+        if "://" in os.fsdecode(directory) or not os.fsdecode(directory):
+            raise ValueError(f"directory must be a folder of this host, not {directory!r}")
+        directory = os.path.abspath(os.path.expanduser(os.fsdecode(directory)))
+        if os.path.exists(directory) and not os.path.isdir(directory):
+            raise ValueError(f"directory {directory} is not a folder")
+    budget = None if memory is None else checks.byte_count("memory", memory)
+    return CacheOptions(directory, budget, None if key is None else checks.instance("key", key, str))
+
+
+def _with_cache(plan: Node, options: CacheOptions) -> Node:
+    place = Placement(options)
+    result = place(plan)
+    kept = [node.input for node in walk(result) if isinstance(node, Cached) and node.options is options]
+    if options.directory is not None and options.key is None:
+        for part in kept:
+            cache_key(part, options, read_data=False)
+    if frozen := dict.fromkeys(name for part in kept for name in random_steps(part)):
+        warn(f"cache() keeps one draw of {', '.join(frozen)} for all epochs. Call it before the random operators")
+    if place.left_out:
+        steps = ", ".join(dict.fromkeys(node.describe() for node in place.left_out))
+        warn(
+            f"cache() does not keep the results of {steps}, whose input differs from epoch to epoch or from rank to "
+            "rank. To keep them, shuffle and shard after cache()"
+        )
+    return result
 
 
 def cached(plan: Node, cache: Any) -> Node:
-    if cache is not None:
-        raise ValueError("cache= is not supported")
-    return plan
+    if cache is None:
+        return plan
+    if not isinstance(cache, DatasetCache):
+        raise TypeError(f"cache must be a feedline.DatasetCache, not {cache!r}; see also Dataset.cache()")
+    given = cache._options
+    return _with_cache(plan, CacheOptions(given.directory, given.memory, given.key))
 
 
 class CachingMethods(DatasetBase):
-    pass
+    def cache(
+        self,
+        directory: str | os.PathLike[str] | None = None,
+        *,
+        memory: int | str | None = None,
+        key: str | None = None,
+    ) -> "Dataset":
+        """Keeps each row once it has been computed. Earlier shuffles and shards still act in every epoch.
+
+        Args:
+            directory: keeps the rows in memory-mapped files there, which later runs use again. By default they stay
+                in shared memory for as long as the dataset is in use.
+            memory: the most bytes to keep, such as "20GB". Other rows are computed in each epoch. By default half of
+                the available memory, or with a directory, what the disk has room for.
+            key: stands for what cannot be fingerprinted, such as an object's state or a file that a function opens.
+                Change it when that changes.
+        """
+        return self._derive(_with_cache(self._plan, _options(directory, memory, key)))

@@ -81,6 +81,7 @@ class IteratingMethods(DatasetBase):
         executor: str = "auto",
         output: str = "numpy",
         as_dict: bool = False,
+        device: Any = None,
         on_error: str = "raise",
         max_errors: int = 100,
         memory: int | str | None = None,
@@ -94,9 +95,10 @@ class IteratingMethods(DatasetBase):
             seed: by default from `config.set_seed`. Without one it is drawn, or 0 for a sharded dataset.
             workers: by default, a thread for each available core, with user code on the caller's thread. A number
                 also moves user code to that many processes, and 0 runs everything on the caller's thread.
-            executor: "auto", or "inline", "threads" or "processes" for everything.
+            executor: "auto", or "inline", "threads", "processes" or "ray" for everything.
             output: "numpy", "torch", "jax" or "mindspore".
             as_dict: yields dicts instead of tuples.
+            device: a torch device, such as "cuda", on which the batches then arrive as tensors.
             on_error: "raise", "skip" a bad sample, or "replace" it with another.
             max_errors: how many samples an epoch may skip or replace.
             memory: bytes that prefetched results may take, such as "512MB". By default 64 MiB for each worker, and
@@ -112,6 +114,7 @@ class IteratingMethods(DatasetBase):
             executor=executor,
             output=output,
             as_dict=as_dict,
+            device=device,
             on_error=on_error,
             max_errors=max_errors,
             memory=memory,

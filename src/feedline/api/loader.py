@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from feedline import optimizer
-from feedline.api.output import OUTPUTS, converters, delivery
+from feedline.api.output import OUTPUTS, converters, delivery, device_delivery
 from feedline.core import checks, config
 from feedline.core.errors import DataError
+from feedline.optimizer.offload_to_device import offload_to_device
 from feedline.plan.node import INFINITE, Node, number
-from feedline.plan.samplers import is_sharded
+from feedline.plan.ranks import shares, warn_if_out_of_step
 from feedline.runtime.checkpoint import CheckpointFormat
+from feedline.runtime.device import DeviceStep, open_device
 from feedline.runtime.explain import explain
 from feedline.runtime.passes import Passes
 from feedline.runtime.program import Program
@@ -33,7 +35,7 @@ def default_seed(plan: Node) -> int:
     if seed is not None:
         return seed
     # Ranks must agree on the order that they divide. 53 bits survive any JSON reader.
-    return 0 if is_sharded(plan) else secrets.randbits(53)
+    return 0 if shares(plan) else secrets.randbits(53)
 
 
 class Loader:
@@ -48,6 +50,7 @@ class Loader:
         executor: str = "auto",
         output: str = "numpy",
         as_dict: bool = False,
+        device: Any = None,
         on_error: str = "raise",
         max_errors: int = 100,
         memory: int | str | None = None,
@@ -55,6 +58,7 @@ class Loader:
         optimize: bool = True,
         progress: bool = False,
         _purpose: str = "epochs",
+        _offload: bool | None = None,
         _settings: Mapping[str, Any] | None = None,
     ) -> None:
         settings = Settings(
@@ -69,12 +73,28 @@ class Loader:
         seed = default_seed(plan) if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
         self._progress = checks.boolean("progress", progress)
         self._plan = number(plan)
+        checks.choice("output", output, OUTPUTS)
+        checks.boolean("as_dict", as_dict)
+        if device is not None and output not in ("numpy", "torch"):
+            raise ValueError(f'device= delivers torch tensors, so it cannot be combined with output="{output}"')
+        self._device = None if device is None else open_device(device)
         runnable, self._notes = self._plan, ["turned off"]
+        steps: dict[str, DeviceStep] = {}
         if checks.boolean("optimize", optimize):
-            runnable, self._notes = optimizer.optimize(self._plan)
-        convert = converters(plan, checks.choice("output", output, OUTPUTS))
-        deliver = delivery(plan, convert, checks.boolean("as_dict", as_dict))
-        self._passes = Passes(Program(runnable, settings), seed, deliver, _purpose)
+            moved: list[str] = []
+            if self._device is not None and (not self._device.is_host if _offload is None else _offload):
+                runnable, steps = offload_to_device(runnable, moved)
+            runnable, notes = optimizer.optimize(runnable)
+            self._notes = moved + notes
+        program = Program(runnable, settings)
+        if self._device is None:
+            deliver = delivery(plan, converters(plan, output), as_dict)
+        else:
+            deliver = device_delivery(plan, as_dict, self._device, steps)
+            program._buffers.new_memory = self._device.new_memory or program._buffers.new_memory
+        self._passes = Passes(program, seed, deliver, _purpose, early=self._device is not None and not plan.live)
+        if _purpose != "look":
+            warn_if_out_of_step(self._plan, on_error)
 
     def __iter__(self) -> Iterator[Any]:
         """Starts the next epoch, or goes on from a loaded state."""
@@ -112,7 +132,7 @@ class Loader:
 
     @functools.cached_property
     def _format(self) -> CheckpointFormat:
-        return CheckpointFormat(self._plan)
+        return CheckpointFormat(self._plan, skips=self._passes.program.settings.on_error == "skip")
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was delivered, as small data that fits JSON."""
@@ -137,6 +157,8 @@ class Loader:
     def close(self) -> None:
         """Ends any open pass, and stops the workers."""
         self._passes.close()
+        if self._device is not None:
+            self._device.close()
 
     def __enter__(self) -> Self:
         return self

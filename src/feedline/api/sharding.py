@@ -2,15 +2,19 @@
 
 import os
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase
 from feedline.core import checks
-from feedline.plan.node import Node, check_distinct
-from feedline.plan.orders import Shard
-from feedline.plan.rowwise import Map
-from feedline.plan.samplers import is_sharded
-from feedline.plan.structure import Reorder
+from feedline.plan.leaves import Scan
+from feedline.plan.mixing import Mix
+from feedline.plan.node import Node, check_distinct, walk
+from feedline.plan.orders import Repeat, Shard, Window
+from feedline.plan.ranks import endless, share_of, shares
+from feedline.plan.rowwise import Filter, Map, Select
+from feedline.plan.sequences import dealt_by_size
+from feedline.plan.structure import Concat, FlatMap, Reorder, order_of
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
@@ -37,17 +41,34 @@ def job_ranks() -> tuple[int, int]:
 
 
 def sharded(plan: Node, shard: Shard) -> Node:
-    if is_sharded(plan):
+    if shares(plan):
         raise ValueError("this dataset is sharded already, and sharding it again would lose rows")
     check_distinct(Reorder(plan, shard).columns, "mask_column")
+    # Ranks that read different files get different numbers of rows, which does no harm where no epoch ends.
+    if shard.count > 1 and shard.mask_column is None and endless(plan):
+        divided = _by_parts(plan, replace(shard, remainder="pad"))
+        if divided is not None and any(isinstance(node, Scan) and share_of(node) for node in walk(divided)):
+            return divided
     return _beneath_maps(plan, shard)
+
+
+def _by_parts(node: Node, shard: Shard) -> Node | None:
+    """The plan with each source divided by itself, or None if a step depends on seeing all rows."""
+    if isinstance(node, Scan) and len(node.source.parts()) >= shard.count:
+        return replace(node, share=(shard.count, shard.index))
+    if node.indexed or not node.inputs:
+        return Reorder(node, shard)
+    if isinstance(node, Map | Select | Filter | FlatMap | Concat | Mix) or isinstance(order_of(node), Repeat | Window):
+        inputs = [found for child in node.inputs if (found := _by_parts(child, shard)) is not None]
+        return node.with_inputs(inputs) if len(inputs) == len(node.inputs) else None
+    return None if endless(node) else Reorder(node, shard)
 
 
 def _beneath_maps(plan: Node, shard: Shard) -> Node:
     """On a stream, a rank would otherwise compute the rows of all the others too."""
     if isinstance(plan, Map) and not plan.indexed and shard.mask_column not in plan.input.columns:
         return plan.with_inputs([_beneath_maps(plan.input, shard)])
-    return Reorder(plan, shard)
+    return dealt_by_size(plan, shard) or Reorder(plan, shard)
 
 
 class ShardingMethods(DatasetBase):
@@ -61,7 +82,8 @@ class ShardingMethods(DatasetBase):
     ) -> "Dataset":
         """Takes every `num_shards`-th row, from row `shard_id`. After a batching step, it deals out whole batches.
 
-        Without numbers, they come from `torch.distributed`, or else from RANK and WORLD_SIZE.
+        Without numbers, they come from `torch.distributed`, or else from RANK and WORLD_SIZE. An endless stream of
+        files is divided by part instead, so that a rank reads only its own.
 
         Args:
             remainder: what becomes of the last, incomplete round. "pad" fills it with repeated rows, "drop" leaves

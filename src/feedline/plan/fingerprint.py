@@ -1,43 +1,40 @@
 """What a checkpoint must agree with: one line for each node, so that a refusal can show what differs."""
 
 import difflib
+from dataclasses import replace
 
 from feedline.core.describe import digest
 from feedline.plan.batching import Group
+from feedline.plan.leaves import Scan
 from feedline.plan.node import Node, walk
 from feedline.plan.orders import Shard
-from feedline.plan.rowwise import Filter, RowWise
+from feedline.plan.ranks import passes_position_on, share_of, shares
 from feedline.plan.structure import order_of
 
 _MOST_LINES = 24
 _LONGEST_LINE = 240
 
 
-def _adjustable(plan: Node) -> list[Node]:
-    """The last batching step and shard, where no later step holds a position that is counted in their units."""
-    found: list[Node] = []
-    node, filtered = plan, False
-    while isinstance(node, RowWise) or (isinstance(node, Group) and not callable(node.size) and not found):
-        if isinstance(node, Group):
-            found.append(node)
-        filtered |= isinstance(node, Filter)
-        node = node.input
-    # After a filter the ranks are at different places, and no one state describes them all.
-    if isinstance(order_of(node), Shard) and not filtered:
-        found.append(node)
-    return found
+def adjustable_batch(plan: Node) -> Group | None:
+    """The last batching step, unless a later step holds a position that depends on its size."""
+    while passes_position_on(plan) and not isinstance(plan, Group):
+        plan = plan.inputs[0]
+    return plan if isinstance(plan, Group) and not callable(plan.size) else None
 
 
 def fingerprint(plan: Node) -> list[str]:
-    adjustable = _adjustable(plan)
+    """It leaves out the ranks, which a checkpoint holds apart, since some plans can change them."""
+    batch, one_share = adjustable_batch(plan), len(shares(plan)) == 1
 
     def line(node: Node) -> str:
-        if node in adjustable:
-            return "Batch" if isinstance(node, Group) else "Shard"
+        if node is batch:
+            return "Batch"
+        if one_share and isinstance(node, Scan):
+            node = replace(node, share=None) if share_of(node) else node
         text = node.meaning() + (f" as {', '.join(node.columns)}" if node.named and not node.inputs else "")
         return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}... {digest(text)}"
 
-    lines = [line(node) for node in walk(plan)]
+    lines = [line(node) for node in walk(plan) if not (one_share and isinstance(order_of(node), Shard))]
     if len(lines) > _MOST_LINES:
         half = _MOST_LINES // 2
         lines[half:-half] = [f"{len(lines) - 2 * half} more steps {digest(*lines[half:-half])}"]

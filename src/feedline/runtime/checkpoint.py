@@ -2,17 +2,30 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from feedline.core.errors import warn
-from feedline.plan.fingerprint import differences, fingerprint
+from feedline.plan.fingerprint import adjustable_batch, differences, fingerprint
 from feedline.plan.node import Node
+from feedline.plan.ranks import Ranks, ranks_of
 from feedline.plan.rowwise import RowWise
 from feedline.plan.structure import Sampled, order_of
 from feedline.runtime.cursor import State
+from feedline.runtime.rescaling import CannotRescale, rescaled
 
 VERSION = 1
+
+_FIELDS: dict[str, Any] = {
+    "version": int,
+    "seed": int,
+    "epoch": int,
+    "position": Mapping | None,
+    "shape": str,
+    "plan": list,
+    "batch_size": int | None,
+    "ranks": Mapping,
+}
 
 
 @dataclass(frozen=True)
@@ -37,11 +50,15 @@ def cursor_shape(node: Node) -> str:
 
 
 class CheckpointFormat:
-    """Writes and reads the checkpoints of one plan."""
+    """Writes and reads the checkpoints of one plan. `skips` says that the loader leaves out bad samples."""
 
-    def __init__(self, plan: Node) -> None:
+    def __init__(self, plan: Node, skips: bool = False) -> None:
+        self._plan, self._skips = plan, skips
         self._fingerprint = fingerprint(plan)
         self._shape = cursor_shape(plan)
+        self._ranks = ranks_of(plan)
+        batch = adjustable_batch(plan)
+        self._batch_size = None if batch is None else batch.size
 
     def write(self, checkpoint: Checkpoint) -> dict[str, Any]:
         return {
@@ -51,25 +68,89 @@ class CheckpointFormat:
             "position": copy.deepcopy(checkpoint.position),
             "shape": self._shape,
             "plan": list(self._fingerprint),
+            "batch_size": self._batch_size,
+            "ranks": asdict(self._ranks),
         }
 
     def read(self, state: Any, strict: bool) -> Checkpoint:
-        if not isinstance(state, Mapping):
-            raise TypeError(f"state must be the dict that state_dict() returned, not {type(state).__name__}")
-        if isinstance(state.get("version"), int) and state["version"] > VERSION:
-            raise ValueError(f"this state has format version {state['version']}, and needs a newer feedline")
-        fields = {"version": int, "seed": int, "epoch": int, "position": Mapping | None, "shape": str, "plan": list}
-        for name, kind in fields.items():
-            if name not in state or not isinstance(state[name], kind):
-                raise ValueError(f"this is not a state from state_dict(): its {name!r} is missing or damaged")
-        position = copy.deepcopy(state["position"])
+        ranks = _checked(state)
+        try:
+            position = self._position(state, ranks)
+        except _NoMeaning as reason:
+            if strict:
+                raise ValueError(f"{reason}\nPass strict=False to start epoch {state['epoch']} again.") from None
+            warn(f"{reason}\nSo epoch {state['epoch']} starts again")
+            position = None
         if strict and state["plan"] != self._fingerprint:
             raise ValueError(
                 "this state was saved from another pipeline or other data:\n"
                 f"{differences(state['plan'], self._fingerprint)}\n"
                 "Pass strict=False to keep its position all the same."
             )
-        if position is not None and state["shape"] != self._shape:
-            warn(f"the saved position has no meaning in this pipeline, so epoch {state['epoch']} starts again")
-            position = None
         return Checkpoint(state["seed"], state["epoch"], position)
+
+    def _position(self, state: Mapping[str, Any], ranks: Ranks) -> State | None:
+        if state["position"] is None:
+            return None
+        position = copy.deepcopy(dict(state["position"]))
+        self._check_ranks(ranks)
+        if state["shape"] != self._shape:
+            raise _NoMeaning(
+                "this state was saved from another pipeline, and its position has no meaning in this one:\n"
+                + differences([*state["plan"], state["shape"]], [*self._fingerprint, self._shape])
+            )
+        if (ranks.count, state["batch_size"]) == (self._ranks.count, self._batch_size):
+            return position
+        try:
+            return rescaled(self._plan, position, ranks.count, state["batch_size"])
+        except CannotRescale as step:
+            raise _NoMeaning(f"this position in {step} needs the batch size that it was saved with.") from None
+        except (KeyError, TypeError) as error:
+            raise damaged("position") from error
+
+    def _check_ranks(self, saved: Ranks) -> None:
+        now = self._ranks
+        if saved.count != now.count and (step := saved.fixed_by or now.fixed_by):
+            raise _NoMeaning(
+                f"this state was saved on {saved.count} ranks and cannot go on with {now.count}, because {step} keeps "
+                "a position in the rows of one rank. Resume on as many ranks as before; to be free of that, call "
+                "shard() after that step, on rows with random access."
+            )
+        if saved.index != now.index and now.alone:
+            raise _NoMeaning(
+                f"this state is from rank {saved.index}, and this is rank {now.index}. Because of {now.fixed_by}, each "
+                "rank is at a place of its own, and must save and load its own state."
+            )
+        if self._skips and saved.count > 1 and saved != now:
+            warn(
+                'with on_error="skip" the ranks drift apart, so another rank\'s state may repeat or leave out a few '
+                'rows. With on_error="replace" it is exact'
+            )
+
+
+class _NoMeaning(Exception):
+    pass
+
+
+def damaged(field: str) -> ValueError:
+    return ValueError(f"this is not a state from state_dict(): its {field!r} is missing or damaged")
+
+
+def _checked(state: Any) -> Ranks:
+    if not isinstance(state, Mapping):
+        raise TypeError(f"state must be the dict that state_dict() returned, not {type(state).__name__}")
+    if isinstance(state.get("version"), int) and state["version"] > VERSION:
+        raise ValueError(f"this state has format version {state['version']}, and needs a newer feedline")
+    for name, kind in _FIELDS.items():
+        value = state.get(name, ...)
+        if not isinstance(value, kind) or (isinstance(value, int) and value < 0):
+            raise damaged(name)
+    if not all(isinstance(line, str) for line in state["plan"]):
+        raise damaged("plan")
+    try:
+        ranks = Ranks(**state["ranks"])
+        if 0 <= ranks.index < ranks.count:
+            return ranks
+    except TypeError:
+        pass
+    raise damaged("ranks")

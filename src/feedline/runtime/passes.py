@@ -1,14 +1,17 @@
 """The passes of one loader: which epoch comes next, and how far the consumer has come in the current one."""
 
+import functools
+import os
+import traceback
 import weakref
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from feedline.core.chunk import Chunk
 from feedline.core.errors import DataError, warn
-from feedline.plan.samplers import is_sharded
-from feedline.runtime.checkpoint import Checkpoint
+from feedline.plan.ranks import shares
+from feedline.runtime.checkpoint import Checkpoint, damaged
 from feedline.runtime.cursor import Cursor, Mark
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.program import Program
@@ -16,6 +19,27 @@ from feedline.runtime.stage import Stage
 
 Deliver = Callable[[Chunk], Iterable[Any]]
 """Turns a chunk into what the user gets: one item for each row."""
+
+Delivered = tuple[Iterator[Any], Mark]
+
+
+class _OneAhead:
+    """Calls `pull` one turn early. An exception still arrives at its own turn."""
+
+    def __init__(self, pull: Callable[[], Delivered | None]) -> None:
+        self._pull = pull
+        self._waiting: list[Delivered | Exception | None] = []
+
+    def __call__(self) -> Delivered | None:
+        current = self._waiting.pop() if self._waiting else self._pull()
+        if isinstance(current, Exception):
+            raise current
+        if current is not None:
+            try:
+                self._waiting.append(self._pull())
+            except Exception as error:
+                self._waiting.append(error)
+        return current
 
 
 @dataclass(eq=False)
@@ -35,13 +59,15 @@ class _Pass:
 class Passes:
     """The `purpose` is "epochs", one "pass", or a "look" that the library takes for itself.
 
-    For epochs, a wholly built-in plan starts on the next one while the last batches are being used.
+    For epochs, a wholly built-in plan starts on the next one while the last batches are being used. With
+    `early`, each chunk is given to `deliver` before the one ahead of it is yielded, so that its copy overlaps a step.
     """
 
-    def __init__(self, program: Program, seed: int, deliver: Deliver, purpose: str) -> None:
+    def __init__(self, program: Program, seed: int, deliver: Deliver, purpose: str, early: bool = False) -> None:
         self.program = program
         self.errors: list[DataError] = []
         self._deliver = deliver
+        self._early = early
         self._quiet = purpose == "look"
         self._run_on = program.wholly_built_in and purpose == "epochs"
         self._next = Checkpoint(seed, 0, None)
@@ -97,7 +123,13 @@ class Passes:
             (_, cursor, log), self._ahead = self._ahead, None
             return cursor, log
         self._drop_ahead()
-        return self.program.begin(start.seed, start.epoch, start.position)
+        try:
+            return self.program.begin(start.seed, start.epoch, start.position)
+        except (KeyError, TypeError) as error:
+            raised_by = traceback.extract_tb(error.__traceback__)[-1].filename
+            if start.position is not None and raised_by.startswith(os.path.dirname(__file__)):
+                raise damaged("position") from error
+            raise
 
     def _drop_ahead(self) -> None:
         if self._ahead is not None:
@@ -114,18 +146,26 @@ class Passes:
             if isinstance(stage, Stage):
                 stage.prime()
 
+    def _delivered(self, cursor: Cursor) -> Delivered | None:
+        if (span := self.program.clock.wait_for(cursor)) is None:
+            return None
+        if self._run_on and self._ahead is None:
+            self._start_ahead(cursor)
+        return iter(self._deliver(span.chunk)), span.mark
+
     def _rows(self, run: _Pass) -> Generator[Any, None, None]:
         if self._next is run.start:
             self._advance()
         cursor, log = self._open(run.start)
         self.errors, run.open = log.errors, True
         earlier = 0
+        pull: Callable[[], Delivered | None] = functools.partial(self._delivered, cursor)
+        if self._early:
+            pull = _OneAhead(pull)
         try:
-            while (span := self.program.clock.wait_for(cursor)) is not None:
-                if self._run_on and self._ahead is None:
-                    self._start_ahead(cursor)
-                rows, mark = iter(self._deliver(span.chunk)), span.mark
-                del span
+            while (delivered := pull()) is not None:
+                rows, mark = delivered
+                del delivered
                 row = next(rows)
                 earlier += run.given
                 run.mark, run.given = mark, 1
@@ -147,7 +187,7 @@ class Passes:
 
     def _warn_of_a_look(self) -> None:
         plan = self.program.plan
-        if not self._quiet and is_sharded(plan) and plan.length() != 1:
+        if not self._quiet and shares(plan) and plan.length() != 1:
             warn(
                 "a sharded pass was dropped after its first batch. That used up an epoch, so this rank is out of "
                 "step unless every rank did the same. To look at a batch, use loader.peek()"

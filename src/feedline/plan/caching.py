@@ -1,0 +1,161 @@
+"""The cache node, and its place in a plan: beneath every step that differs from epoch to epoch."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from feedline.core.describe import Described
+from feedline.core.spec import Spec
+from feedline.plan.batching import Collate, Grouping
+from feedline.plan.leaves import Scan
+from feedline.plan.mixing import Mix
+from feedline.plan.node import Ids, Node, Unary, walk
+from feedline.plan.orders import Repeat, Shard
+from feedline.plan.reshuffling import with_random_access
+from feedline.plan.rowwise import Filter, Map, RowWise, Select
+from feedline.plan.structure import Concat, Reorder, Sampled
+
+
+class CacheOptions(Described):
+    """What the user asked for. A cache in memory lives as long as this object."""
+
+    def __init__(self, directory: str | None = None, memory: int | None = None, key: str | None = None) -> None:
+        self.directory, self.memory, self.key = directory, memory, key
+
+
+@dataclass(frozen=True, eq=False)
+class Cached(Unary):
+    """Keeps its input's rows by position.
+
+    Over filters of a random-access input, it keeps the positions from before them, and gives no row for one that
+    was dropped. A `Survivors` node then follows.
+
+    Attributes:
+        part: tells apart the caches that one call made, one for each input of a join.
+        written: the input before the optimizer changed it, which names the cache.
+        lent: the columns that only a kernel will see, and that need no copy.
+    """
+
+    options: CacheOptions
+    part: int = 0
+    id: str = ""
+    written: Node | None = field(default=None, repr=False)
+    lent: frozenset[str] = frozenset()
+
+    @property
+    def indexed(self) -> bool:
+        return _beneath_row_wise(self.input).folds
+
+    def length(self) -> int | None:
+        return (_beneath_row_wise(self.input) if self.indexed else self.input).length()
+
+    def specs(self) -> dict[str, Spec]:
+        return self.input.specs()
+
+    def numbered(self, ids: Ids) -> Self:
+        return replace(self, id=ids("cache"), written=self.input)
+
+    def describe(self) -> str:
+        return f"Cache({self.options.directory or 'in memory'})"
+
+    def meaning(self) -> str:
+        return "Cache"
+
+
+@dataclass(frozen=True, eq=False)
+class Survivors(Filter):
+    """Stands where a filter was that now runs beneath a cache. It does nothing but make the length unknown."""
+
+    @property
+    def user_code(self) -> bool:
+        return False
+
+    def numbered(self, ids: Ids) -> Self:
+        return self
+
+
+def _beneath_row_wise(node: Node) -> Node:
+    while isinstance(node, RowWise):
+        node = node.input
+    return node
+
+
+def _varies(plan: Node) -> bool:
+    """Whether it has an order that a cache must not freeze, or that would make it keep rows twice."""
+    for node in walk(plan):
+        if isinstance(node, Sampled | Mix) or (isinstance(node, Scan) and node.shuffle_parts):
+            return True
+        if isinstance(node, Reorder):
+            # Each rank of a stream keeps its own rows, since it would otherwise have to compute those of all.
+            dealt = isinstance(node.order, Shard) and node.indexed
+            if dealt or node.reshuffles or isinstance(node.order, Repeat):
+                return True
+    return False
+
+
+def _stacked(node: Node, steps: Sequence[RowWise]) -> Node:
+    for step in steps:
+        node = step.with_inputs([node])
+    return node
+
+
+class Placement:
+    """Puts a cache into a plan. Afterwards, `left_out` has the steps that could not go beneath it."""
+
+    def __init__(self, options: CacheOptions) -> None:
+        self._options = options
+        self._parts = itertools.count()
+        self.left_out: list[Node] = []
+
+    def __call__(self, node: Node, steps: Sequence[RowWise] = ()) -> Node:
+        """The plan of `node` followed by `steps`, which are carried down through the orders."""
+        if isinstance(node, Survivors):
+            return node.with_inputs([self(node.input, steps)])
+        if isinstance(node, Filter):
+            return self._filtered(node, steps)
+        if isinstance(node, Map | Select):
+            return self(node.input, [node, *steps])
+        if isinstance(node, Scan) and (indexed := with_random_access(node)) is not None:
+            return self(indexed, steps)
+        if isinstance(node, Scan):
+            node = replace(node, shuffle_parts=False)
+        if isinstance(node, Reorder) and (node.indexed or _varies(node)):
+            return self._ordered(node, steps)
+        if not _varies(node):
+            return Cached(_stacked(node, steps), self._options, next(self._parts))
+        if isinstance(node, Concat | Mix) or (isinstance(node, Sampled) and not node.batched):
+            return node.with_inputs([self(child, steps) for child in node.inputs])
+        if not isinstance(node, Collate | Grouping | Sampled) or node.user_code:
+            self.left_out.append(node)
+        return self._leave_out(node.with_inputs([self(child) for child in node.inputs]), steps)
+
+    def _ordered(self, node: Reorder, steps: Sequence[RowWise]) -> Node:
+        mask = node.mask_column
+        movable = len(steps)
+        if mask is not None:
+            blind = (isinstance(step, Map) and mask not in step.reads for step in steps)
+            movable = next((number for number, is_blind in enumerate(blind) if not is_blind), movable)
+        return self._leave_out(node.with_inputs([self(node.input, steps[:movable])]), steps[movable:])
+
+    def _filtered(self, node: Filter, steps: Sequence[RowWise]) -> Node:
+        base = _beneath_row_wise(node)
+        if not base.folds or any(isinstance(part, Reorder) and part.mask_column for part in walk(base)):
+            if not _varies(node):
+                return Cached(_stacked(node, steps), self._options, next(self._parts))
+            return self._leave_out(self(node.input), [node, *steps])
+        chain, below = list(steps), node
+        while isinstance(below, RowWise):
+            chain.insert(0, below)
+            below = below.input  # type: ignore[assignment]
+        return Survivors(self(base, chain), node.predicate, ())
+
+    def _leave_out(self, node: Node, steps: Sequence[RowWise]) -> Node:
+        self.left_out += [step for step in steps if not isinstance(step, Select)]
+        return _stacked(node, steps)
+
+
+def random_steps(plan: Node) -> list[str]:
+    """The names of the steps that draw at random."""
+    maps = (node for node in walk(plan) if isinstance(node, Map))
+    return [transform.label for node in maps for transform in node.transforms if transform.random]

@@ -1,0 +1,109 @@
+"""What a sharded plan promises: whether its ranks keep in step, and whose checkpoints it can go on from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from feedline.core.errors import warn
+from feedline.plan.batching import Group
+from feedline.plan.leaves import Scan
+from feedline.plan.mixing import Mix
+from feedline.plan.node import INFINITE, Node, walk
+from feedline.plan.orders import Repeat, Shard, Slice
+from feedline.plan.rowwise import Filter, RowWise
+from feedline.plan.structure import Concat, Reorder, Zip, order_of
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """The place of a loader in its job.
+
+    Attributes:
+        fixed_by: the step whose position has a meaning only for this number of ranks, if there is one.
+        alone: that position also differs from rank to rank.
+    """
+
+    count: int = 1
+    index: int = 0
+    fixed_by: str | None = None
+    alone: bool = False
+
+
+def share_of(node: Node) -> tuple[int, int] | None:
+    """The number of ranks and this one's, if this node divides the rows."""
+    if isinstance(order := order_of(node), Shard):
+        return order.count, order.index
+    return getattr(node, "share", None) if isinstance(node, Scan) else None
+
+
+def shares(plan: Node) -> list[tuple[int, int]]:
+    return list(dict.fromkeys(share for node in walk(plan) if (share := share_of(node)) is not None))
+
+
+def endless(node: Node) -> bool:
+    """Also true where the length is unknown, as after a filter."""
+    if (length := node.length()) is not None:
+        return length >= INFINITE
+    if isinstance(order := order_of(node), Slice) and order.stop < INFINITE:
+        return False
+    if isinstance(node, Zip | Mix):
+        return all(map(endless, node.parts))
+    return any(map(endless, node.inputs))
+
+
+def _after_the_shard(node: Node) -> Iterator[Node]:
+    """The steps that see only this rank's rows, the earliest first."""
+    if any(shares(child) for child in node.inputs):
+        for child in node.inputs:
+            yield from _after_the_shard(child)
+        yield node
+
+
+def _counts_alike(node: Node) -> bool:
+    """Whether its length follows from its input's, whatever the values are."""
+    by_position = isinstance(node, RowWise | Group | Reorder | Concat | Zip | Mix) and not isinstance(node, Filter)
+    return by_position or node.indexed
+
+
+def uneven_step(plan: Node) -> Node | None:
+    """The step that can give the ranks different numbers of rows, so that a collective call would hang."""
+    if endless(plan):
+        return None
+    found = (uneven_step(child) for child in plan.inputs if shares(child))
+    if (earlier := next(filter(None, found), None)) is not None:
+        return earlier
+    sized = _counts_alike(plan) or plan.length() is not None
+    return plan if not sized and any(shares(child) for child in plan.inputs) else None
+
+
+def passes_position_on(node: Node) -> bool:
+    """Whether its state is its input's, with no count of rows beside it."""
+    if isinstance(node, Reorder):
+        steps = isinstance(node.order, Slice) and node.grouped
+        return not node.folds and (steps or isinstance(node.order, Repeat))
+    return isinstance(node, RowWise | Group)
+
+
+def ranks_of(plan: Node) -> Ranks:
+    if not (found := shares(plan)):
+        return Ranks()
+    later = list(_after_the_shard(plan))
+    by_parts = [node for node in walk(plan) if isinstance(node, Scan) and share_of(node)]
+    alone = by_parts + [node for node in later if not _counts_alike(node)]
+    fixing = alone + [node for node in later if not passes_position_on(node)]
+    return Ranks(*found[0], fixing[0].describe() if fixing else None, bool(alone))
+
+
+def warn_if_out_of_step(plan: Node, on_error: str) -> None:
+    orders = [order for node in walk(plan) if isinstance(order := order_of(node), Shard)]
+    if on_error == "replace" and any(order.mask_column for order in orders):
+        warn('on_error="replace" puts another row in the place of a bad one, and mask_column will count that row too')
+    if all(count == 1 for count, _ in shares(plan)) or any(order.remainder == "uneven" for order in orders):
+        return
+    hang = "so the ranks may take different numbers of steps, and training would hang at the end of the epoch."
+    if (step := uneven_step(plan)) is not None:
+        warn(
+            f"{step.describe()} comes after the shard, {hang} Call shard() after it, or repeat() without end and count "
+            'the steps. If the ranks never wait for each other, say so with shard(remainder="uneven")'
+        )
+    elif on_error == "skip" and not endless(plan):
+        warn(f'on_error="skip" drops a sample on one rank alone, {hang} Pass on_error="replace"')

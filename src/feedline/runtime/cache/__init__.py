@@ -1,0 +1,1 @@
+"""The store behind `Dataset.cache`. `docs/cache-and-device.md` describes its files."""

@@ -1,0 +1,240 @@
+"""Rows by number, in a cache's files. A row that is missing, or cannot be kept, is simply computed again."""
+
+import errno
+import os
+import secrets
+import struct
+import threading
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline.core.columns import Column
+from feedline.core.errors import explain_error, warn
+from feedline.core.permutation import Positions
+from feedline.plan.caching import Cached, CacheOptions, random_steps
+from feedline.plan.node import walk
+from feedline.runtime.cache import entries, folders
+from feedline.runtime.cache.entries import HEADER, Form, Layout
+from feedline.runtime.cache.files import Files
+from feedline.runtime.cache.key import NeedsKey, cache_key
+
+_MOST_LAYOUTS = 65536
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_pack_header = struct.Struct("<3q").pack
+
+
+@dataclass
+class Found:
+    """`kept` and `missing` are places in the request. The other rows were dropped by a filter."""
+
+    kept: Positions
+    missing: Positions
+    columns: list[Column]
+    origins: Positions
+
+
+class _Open:
+    """What one process knows of a store."""
+
+    def __init__(self, name: str, directory: str | None, is_worker: bool) -> None:
+        self.pid = os.getpid()
+        memory = None if directory else folders.MemoryFolder(name, is_worker)
+        self.folder = memory.path if memory else folders.disk_folder(directory or "", name)
+        self.files = Files(self.folder)
+        self.layouts: dict[int, Layout] = {}
+        self.written: dict[Form, int] = {}
+        self.stopped = False
+        weakref.finalize(self, _close, self.pid, self.files, memory)
+
+
+def _close(pid: int, files: Files, memory: folders.MemoryFolder | None) -> None:
+    if os.getpid() == pid:
+        files.close(sync=memory is None)
+        if memory is not None:
+            memory.release()
+
+
+class Store:
+    """It can go to any worker, which opens the files of its own host."""
+
+    def __init__(self, name: str, options: CacheOptions) -> None:
+        self._name, self._directory = name, options.directory
+        self._budget = options.memory or (2**62 if options.directory else folders.available_memory() // 2)
+        self._opened: _Open | None = _Open(name, self._directory, is_worker=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_opened": None}
+
+    @property
+    def _open(self) -> _Open:
+        if self._opened is None or self._opened.pid != os.getpid():
+            self._opened = _Open(self._name, self._directory, is_worker=True)
+        return self._opened
+
+    @property
+    def count(self) -> int | None:
+        return self._open.files.count
+
+    def finish(self, count: int) -> None:
+        self._open.files.finish(count)
+
+    def get(self, rows: Positions, lent: Sequence[bool]) -> Found:
+        """`lent` says for each column whether it may hold read-only views of the files."""
+        state = self._open
+        addresses = state.files.addresses(rows)
+        kept, missing = np.flatnonzero(addresses), np.flatnonzero(addresses == 0)
+        if not len(kept):
+            return Found(kept, missing, [], kept)
+        data, addresses = state.files.data(), addresses[kept]
+        try:
+            headers = data[addresses[:, None] + np.arange(HEADER)].view("<i8")
+            if (headers[:, 0] != rows[kept]).any():
+                raise ValueError("its index points at other rows")
+            distinct, which = np.unique(headers[:, 1], return_inverse=True)
+            layouts = [self._layout(state, data, address) for address in distinct.tolist()]
+            filled = np.array([bool(layout.fields) for layout in layouts])[which]
+            addresses, which = addresses[filled], which[filled]
+            if len(which) and layouts[which[0]].small and _alike(layouts, which):
+                columns = layouts[which[0]].columns(data, addresses)
+            else:
+                pairs = zip(which.tolist(), addresses.tolist(), strict=True)
+                values = [layouts[number].values(data, address, lent) for number, address in pairs]
+                columns = [list(column) for column in zip(*values, strict=True)]
+        except (IndexError, TypeError, ValueError) as error:
+            raise OSError(errno.EIO, f"the cache {state.folder} is damaged ({error}). Delete that folder") from error
+        return Found(kept[filled], missing, columns, headers[filled, 2])
+
+    @staticmethod
+    def _layout(state: _Open, data: entries.Bytes, address: int) -> Layout:
+        if (layout := state.layouts.get(address)) is None:
+            if len(state.layouts) >= _MOST_LAYOUTS:
+                state.layouts.clear()
+            layout = state.layouts[address] = entries.read_layout(data, address)
+        return layout
+
+    def put(self, rows: Positions, columns: Sequence[Column], origins: Positions) -> None:
+        """Without columns, it notes that a filter dropped the rows."""
+        state = self._open
+        if state.stopped or not len(rows):
+            return
+        try:
+            table = entries.encode_table(columns)
+            values = zip(*columns, strict=True) if columns else [()] * len(rows)
+            encoded = [] if table else [entries.encode_row(row) for row in values]
+        except Exception as error:
+            return self._stop(state, f"a value cannot be pickled ({explain_error(error)})")
+        with state.files.writing():
+            _, firsts = np.unique(rows, return_index=True)
+            new = firsts[state.files.addresses(rows[firsts]) == 0]
+            batch = _Batch(state, min(self._budget, state.files.end + state.files.room()))
+            if table:
+                batch.add_table(table[0], table[1][new], rows[new], origins[new])
+            else:
+                for at in new.tolist():
+                    batch.add_row(*encoded[at], int(rows[at]), int(origins[at]))
+            try:
+                batch.write()
+            except OSError as error:
+                if error.errno not in _NO_ROOM:
+                    raise
+                batch.full = True
+        if batch.full and batch.limit == self._budget and not batch.failed:
+            self._stop(state, f"it has reached its budget of {self._budget:,} bytes. Raise memory=")
+        elif batch.full:
+            remedy = "Free some space" if self._directory else "Enlarge shared memory, or give cache() a directory"
+            self._stop(state, f"the file system of {state.folder} is full. {remedy}")
+
+    @staticmethod
+    def _stop(state: _Open, reason: str) -> None:
+        with state.files.writing():
+            known, state.stopped = state.stopped, True
+        if not known:
+            warn(f"the cache takes no more rows, so the others are computed in each epoch: {reason}")
+
+
+def _alike(layouts: Sequence[Layout], which: Positions) -> bool:
+    """Each process writes its own copy of a layout."""
+    return all(layouts[number].fields == layouts[which[0]].fields for number in np.unique(which).tolist())
+
+
+class _Batch:
+    """The rows of one write, as far as they end before `limit`."""
+
+    def __init__(self, state: _Open, limit: int) -> None:
+        self.limit, self.full, self.failed = limit, False, False
+        self._state, self._end = state, state.files.end
+        self._forms: dict[Form, int] = {}
+        self._buffers: list[Any] = []
+        self._rows: list[int] = []
+        self._addresses: list[int] = []
+
+    def _add(self, *buffers: Any) -> int:
+        address = self._end
+        self._buffers += buffers
+        self._end += sum(map(len, buffers))
+        return address
+
+    def _layout(self, form: Form) -> int:
+        address = self._state.written.get(form) or self._forms.get(form)
+        if address is None:
+            address = self._forms[form] = self._add(entries.layout_text(form))
+        return address
+
+    def add_row(self, form: Form, buffers: list[Any], row: int, origin: int) -> None:
+        self.full |= self._end + HEADER + sum(map(len, buffers)) > self.limit
+        if not self.full:
+            self._rows.append(row)
+            self._addresses.append(self._add(_pack_header(row, self._layout(form), origin), *buffers))
+
+    def add_table(self, form: Form, table: entries.Bytes, rows: Positions, origins: Positions) -> None:
+        layout, size = self._layout(form), table.shape[1]
+        count = max(0, min(len(rows), (self.limit - self._end) // size))
+        self.full = count < len(rows)
+        headers = np.stack([rows, np.full(len(rows), layout), origins], axis=1).astype("<i8")
+        table[:, :HEADER] = headers.view(np.uint8)
+        self._rows += rows[:count].tolist()
+        self._addresses += range(start := self._add(table[:count].reshape(-1)), start + count * size, size)
+
+    def write(self) -> None:
+        if not self._rows:
+            return
+        self.failed = True
+        self._state.files.append(self._buffers, np.array(self._rows), np.array(self._addresses))
+        self.failed = False
+        if len(self._state.written) >= _MOST_LAYOUTS:
+            self._state.written.clear()
+        self._state.written |= self._forms
+
+
+_stores: "weakref.WeakKeyDictionary[CacheOptions, dict[Any, Store]]" = weakref.WeakKeyDictionary()
+_opening = threading.Lock()
+
+
+def store_for(node: Cached, variant: str) -> Store:
+    """The store of a numbered node. `variant` is whatever else its rows depend on."""
+    plan, options = node.written or node.input, node.options
+    # Draws depend on the ids, and so on the rest of the plan.
+    ids = [getattr(part, "id", "") for part in walk(plan)] if random_steps(plan) else []
+    ids += [op.id for part in walk(plan) for op in getattr(part, "ops", ())] if ids else []
+    identity = (node.part, variant, *ids)
+    with _opening:
+        stores = _stores.setdefault(options, {})
+        if identity not in stores:
+            stores[identity] = Store(_name(node, options) + variant, options)
+        return stores[identity]
+
+
+def _name(node: Cached, options: CacheOptions) -> str:
+    plan = node.written or node.input
+    if options.directory is not None or options.key is not None:
+        return cache_key(plan, options)
+    if os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("WORLD_SIZE", "1")) != "1":
+        try:
+            return cache_key(plan, options)
+        except NeedsKey as error:
+            warn(f"each rank keeps a cache of its own, since {error.reason}. To share one, pass a key to cache()")
+    return secrets.token_hex(16)

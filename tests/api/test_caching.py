@@ -1,0 +1,291 @@
+import functools
+import itertools
+import os
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import feedline as fl
+from feedline import vision
+from feedline.testing import assert_same, check
+from tests.support.images import encoded, textured, write_image_folder
+
+pytestmark = pytest.mark.filterwarnings("error::feedline.FeedlineWarning")
+
+AUGMENT = [vision.RandomResizedCrop(16), vision.RandomHorizontalFlip(), vision.Normalize([9, 8, 7], [3, 2, 1])]
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return write_image_folder(tmp_path / "photos")
+
+
+@pytest.fixture(params=["memory", "disk"])
+def where(request, tmp_path):
+    return {} if request.param == "memory" else {"directory": tmp_path / "cache", "key": "test"}
+
+
+class Spy:
+    def __init__(self, function=lambda x: x * 2):
+        self.function, self.seen = function, []
+
+    def __call__(self, x):
+        self.seen.append(int(x))
+        return self.function(x)
+
+
+def numbers(count=40, shuffle=True):
+    return fl.NumpySlicesDataset({"x": np.arange(count)}, shuffle=shuffle)
+
+
+def stream(count=40):
+    return fl.GeneratorDataset(lambda: ((x,) for x in range(count)), "x")
+
+
+def epochs(dataset, count=3, **settings):
+    with dataset.loader(seed=5, **settings) as loader:
+        return [list(loader) for _ in range(count)]
+
+
+def jitter(x, rng):
+    return x + rng.random()
+
+
+def test_images_are_shuffled_and_augmented_as_without_a_cache(photos, where):
+    decoded = fl.ImageFolderDataset(photos).map(vision.Decode(), "image")
+    expected = epochs(decoded.map(AUGMENT, "image").batch(4))
+    cached = decoded.cache(**where).map(AUGMENT, "image").batch(4)
+    assert_same(epochs(cached), expected)
+    for path in photos.rglob("*.jpg"):
+        path.write_bytes(b"not read again")
+    assert_same(epochs(cached), expected)
+
+
+def test_a_kernel_reads_the_cache_without_a_copy(photos):
+    cached = fl.ImageFolderDataset(photos, decode=True).cache()
+    assert "from the cache without a copy" in cached.map(AUGMENT, "image").explain()
+    assert "without a copy" not in cached.map(np.negative, "image").explain()
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda spy: numbers().map(spy),
+        lambda spy: numbers().repeat(2).map(spy),
+        lambda spy: numbers().shard(3, 1, mask_column="real").map(spy, "x"),
+        lambda spy: numbers().map(spy).batch(6),
+        lambda spy: numbers().filter(lambda x: x % 3).map(spy),
+        lambda spy: numbers().map(spy).filter(lambda x: x % 3),
+        lambda spy: (numbers(9) + numbers().skip(0).map(lambda x: x + 100)).map(spy),
+        lambda spy: fl.mix([numbers(9), numbers().map(lambda x: x + 100)], stop="all").map(spy),
+        lambda spy: numbers().split([30, 10])[0].map(spy),
+        lambda spy: fl.NumpySlicesDataset({"x": np.arange(9)}, sampler=fl.RandomSampler(True, 30)).map(spy),
+    ],
+)
+def test_each_row_is_computed_once_and_the_output_is_unchanged(build, where):
+    spy = Spy()
+    expected = epochs(build(Spy()).random_map(lambda x, rng: x + rng.random(), "x"))
+    dataset = build(spy).cache(**where).random_map(lambda x, rng: x + rng.random(), "x")
+    assert_same(epochs(dataset, workers=0), expected)
+    first_run = len(spy.seen)
+    assert_same(epochs(dataset), expected)
+    assert len(spy.seen) == first_run > 0
+
+
+def test_it_stays_random_access():
+    dataset = numbers().map(Spy()).cache()
+    assert len(dataset) == 40 and dataset[7] == (14,)
+    assert "constant time" in dataset.explain()
+    assert [set(part) for part in dataset.split([30, 10])] == [set(p) for p in numbers().map(Spy()).split([30, 10])]
+
+
+def test_a_position_holds_with_and_without_it():
+    loader = numbers().map(Spy()).batch(4).loader(seed=1)
+    rows = iter(loader)
+    next(rows)
+    other = numbers().map(Spy()).cache().batch(4).loader()
+    other.load_state_dict(loader.state_dict(), strict=False)
+    assert_same(list(other), list(rows))
+
+
+@pytest.mark.parametrize("source", [numbers, stream])
+def test_the_one_rule(source, where):
+    dataset = source().map(Spy()).shuffle(8).cache(**where).repeat(2).random_map(jitter).batch(3)
+    check(dataset, executor="threads")
+
+
+def test_a_stream_is_left_alone_once_it_is_kept_whole(where):
+    spy = Spy()
+    dataset = stream().map(spy).shuffle(8).cache(**where)
+    assert len(list(itertools.islice(dataset, 5))) == 5
+    spy.seen.clear()
+    first, second, _ = epochs(dataset)
+    assert spy.seen == list(range(40))
+    assert first != second and sorted(first) == sorted(second) == [(2 * x,) for x in range(40)]
+
+
+def test_a_stream_resumes_where_its_cache_is_gone():
+    loader = stream().map(Spy()).cache().loader(seed=0)
+    list(loader)
+    assert len(list(itertools.islice(loader, 13))) == 13
+    other = stream().map(Spy()).cache().loader()
+    other.load_state_dict(loader.state_dict())
+    assert list(other) == [(2 * x,) for x in range(13, 40)]
+
+
+VALUES = [
+    *("text", "", "\udc80", b"\0bytes\0", None, {"a": [1, "b"]}, np.float16(1.5), np.bool_(True), np.str_("x")),
+    *(np.zeros((0, 3)), np.arange(6).reshape(2, 3).T, np.arange(3, dtype=">i2"), np.array(["a", "bc"])),
+    *(np.arange(20_000.0), Image.fromarray(textured(5, 4))),
+]
+
+
+def test_every_kind_of_value_comes_back_the_same(where):
+    dataset = numbers(len(VALUES), shuffle=False).map(lambda x: VALUES[x])
+    assert_same(epochs(dataset.cache(**where)), epochs(dataset))
+
+
+@pytest.mark.parametrize("size", [3, 20_000])
+def test_changing_a_row_in_place_does_not_change_the_cache(size):
+    def spoil(row):
+        row += 1
+        return row
+
+    dataset = numbers(5, shuffle=False).map(lambda x: np.full(size, x)).cache().map(spoil)
+    for epoch in epochs(dataset):
+        assert [int(row[0]) for (row,) in epoch] == [1, 2, 3, 4, 5]
+
+
+def test_a_bad_sample_is_reported_in_every_epoch(photos):
+    (photos / "class1" / "2.jpg").write_bytes(b"damaged")
+    loader = fl.ImageFolderDataset(photos, decode=True).cache().loader(on_error="skip")
+    for _ in range(2):
+        with pytest.warns(fl.FeedlineWarning, match="2.jpg"):
+            assert len(list(loader)) == 17
+
+
+def test_rows_past_the_budget_are_computed_each_time(where):
+    spy = Spy(lambda x: np.full(1000, x))
+    dataset = numbers().map(spy).cache(memory="100kB", **where)
+    with pytest.warns(fl.FeedlineWarning, match="budget of 100,000 bytes"):
+        first, second = epochs(dataset, 2)
+    assert len(spy.seen) == 40 + 40 - 100_000 // 8024
+    assert_same([first, second], epochs(numbers().map(spy), 2))
+
+
+def test_a_value_that_cannot_be_kept_is_passed_on():
+    lock = threading.Lock()
+    with pytest.warns(fl.FeedlineWarning, match="cannot be pickled"):
+        assert epochs(numbers(2).map(lambda x: lock).cache(), 2) == [[(lock,)] * 2] * 2
+
+
+def test_worker_processes_fill_one_cache(tmp_path):
+    def note(x):
+        with open(tmp_path / "calls", "a") as file:
+            file.write(".")
+        return x
+
+    assert_same(epochs(numbers(200).map(note).cache(), workers=2), epochs(numbers(200)))
+    assert (tmp_path / "calls").stat().st_size == 200
+
+
+def test_caching_after_a_random_operator_warns_and_keeps_one_draw():
+    def build():
+        with pytest.warns(fl.FeedlineWarning, match="one draw of .*jitter"):
+            return numbers(shuffle=False).random_map(jitter).cache()
+
+    assert list(build().loader(seed=1)) == list(build().loader(seed=2)) == epochs(build())[2]
+
+
+def test_steps_that_cannot_be_kept_are_named():
+    with pytest.warns(fl.FeedlineWarning, match=r"does not keep the results of Map\(x: negative\)"):
+        dataset = numbers().batch(4).map(np.negative).cache()
+    assert_same(epochs(dataset), epochs(numbers().batch(4).map(np.negative)))
+
+
+def test_the_cache_argument_means_the_same(photos):
+    spy, cache = Spy(), fl.DatasetCache(session_id=1, size=0)
+    epochs(numbers().map(spy, cache=cache))
+    assert sorted(spy.seen) == list(range(40))
+    assert_same(epochs(fl.ImageFolderDataset(photos, cache=cache)), epochs(fl.ImageFolderDataset(photos)))
+    with pytest.raises(TypeError, match="DatasetCache"):
+        numbers().map(spy, cache=True)
+
+
+@pytest.mark.parametrize("arguments", [{"directory": 3}, {"directory": "s3://a/b"}, {"memory": 0}, {"key": 1}])
+def test_bad_arguments_are_refused_at_the_call(arguments):
+    with pytest.raises((TypeError, ValueError), match=next(iter(arguments))):
+        numbers().cache(**arguments)
+
+
+class TestKey:
+    @pytest.fixture
+    def name(self, tmp_path):
+        """The number of the folder that a dataset's cache uses, in the order of first use."""
+        names = []
+
+        def name(dataset, **arguments):
+            before = set(os.listdir(tmp_path / "cache")) if names else set()
+            list(dataset.cache(tmp_path / "cache", **arguments))
+            names.extend(set(os.listdir(tmp_path / "cache")) - before)
+            return len(names)
+
+        return name
+
+    def test_it_follows_the_files_and_the_operators(self, photos, name):
+        def build(size=8, **arguments):
+            return fl.ImageFolderDataset(photos, decode=True, **arguments).map(vision.Resize(size), "image")
+
+        assert name(build()) == name(build(shuffle=False)) == name(build(num_shards=2, shard_id=1)) == 1
+        assert name(build(9)) == 2
+        os.utime(photos / "class0" / "0.jpg", (1, 1))
+        assert name(build()) == 3
+        (photos / "class0" / "new.jpg").write_bytes(encoded(textured(9, 9)))
+        assert name(build()) == 4
+
+    def test_it_follows_arrays(self, name):
+        assert [name(fl.NumpySlicesDataset(np.arange(99) * k)) for k in (1, 1, 2)] == [1, 1, 2]
+
+    def test_it_follows_code_and_what_that_captures(self, name):
+        def times(factor):
+            return lambda x: np.multiply(x, factor)
+
+        functions = [times(2), times(2), times(3), lambda x: x + 1, lambda x: x + 2, lambda x: x - 2]
+        functions += [functools.partial(np.add, 1), functools.partial(np.add, 2), Times(2), Times(2), Times(3)]
+        assert [name(numbers().map(f)) for f in functions] == [1, 1, 2, 3, 4, 5, 6, 7, 8, 8, 9]
+
+    def test_it_follows_globals_and_helpers(self, name, monkeypatch):
+        assert name(numbers().map(lambda x: shifted(x))) == 1
+        monkeypatch.setitem(globals(), "SHIFT", 2)
+        assert name(numbers().map(lambda x: shifted(x))) == 2
+
+    @pytest.mark.parametrize(
+        "build",
+        [
+            stream,
+            lambda: fl.GeneratorDataset([1, 2], "x"),
+            lambda: numbers().map(lambda x, rng=np.random.default_rng(): x),  # noqa: B008
+            lambda: numbers().map(lambda x: x if x >= 0 else np.load("table.npy")),
+        ],
+    )
+    def test_it_asks_for_one_where_it_cannot_see(self, build, name, tmp_path):
+        with pytest.raises(ValueError, match="Pass a key"):
+            build().cache(tmp_path / "cache")
+        assert [name(build(), key=key) for key in ("a", "a", "b")] == [1, 1, 2]
+
+
+SHIFT = 1
+
+
+def shifted(x):
+    return x + SHIFT
+
+
+class Times:
+    def __init__(self, factor):
+        self.factor = factor
+
+    def __call__(self, x):
+        return x * self.factor
