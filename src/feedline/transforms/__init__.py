@@ -1,6 +1,33 @@
 """Operators for any kind of data."""
 
-from feedline.transforms.casting import OneHot, TypeCast
-from feedline.transforms.composition import Compose
+import importlib
+from types import ModuleType
 
-__all__ = ["Compose", "OneHot", "TypeCast"]
+from feedline.transforms.arrays import Concatenate, Duplicate, Fill, Mask, PadEnd, Relational, Slice, Unique
+from feedline.transforms.casting import OneHot, TypeCast
+from feedline.transforms.composition import Compose, RandomApply, RandomChoice, RandomOrder
+from feedline.transforms.files import ReadFile
+
+__all__ = [
+    "Compose",
+    "Concatenate",
+    "Duplicate",
+    "Fill",
+    "Mask",
+    "OneHot",
+    "PadEnd",
+    "RandomApply",
+    "RandomChoice",
+    "RandomOrder",
+    "ReadFile",
+    "Relational",
+    "Slice",
+    "TypeCast",
+    "Unique",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("c_transforms", "py_transforms", "transforms"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

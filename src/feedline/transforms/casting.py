@@ -22,7 +22,7 @@ class TypeCast(Transform):
     def compute(self, value: Any) -> Array:
         array = np.asarray(value)
         if array.dtype.hasobject:
-            raise TypeError(f"it needs numbers or text, and got {type(value).__name__}")
+            raise TypeError(f"it needs numbers or text, and got {type(value).__name__}; check input_columns")
         return array.astype(self.data_type)
 
     def compute_chunk(self, values: Column) -> Any:

@@ -1,25 +1,161 @@
 """Operators for images. An image is an array of height, width and channels, or a PIL image."""
 
-from feedline.vision.cropping import CenterCrop, Pad, RandomCrop
+import importlib
+from types import ModuleType
+
+from feedline.vision.blurring import GaussianBlur
+from feedline.vision.colour import (
+    AdjustBrightness,
+    AdjustContrast,
+    AdjustGamma,
+    AdjustHue,
+    AdjustSaturation,
+    AdjustSharpness,
+    AutoContrast,
+    Equalize,
+    Invert,
+    Posterize,
+    Solarize,
+)
+from feedline.vision.colour_spaces import ConvertColor, ConvertMode, Grayscale, HsvToRgb, RgbToHsv
+from feedline.vision.conversion import ToNumpy, ToPIL, ToType
+from feedline.vision.cropping import CenterCrop, Crop, Pad, PadToSize, RandomCrop
 from feedline.vision.decode import Decode
-from feedline.vision.flipping import RandomHorizontalFlip
-from feedline.vision.modes import Border, Inter
-from feedline.vision.resizing import RandomCropDecodeResize, RandomResizedCrop, Resize
-from feedline.vision.tensors import HWC2CHW, Normalize, Rescale, ToTensor
+from feedline.vision.erasing import CutOut, Erase, RandomErasing
+from feedline.vision.flipping import HorizontalFlip, RandomHorizontalFlip, RandomVerticalFlip, VerticalFlip
+from feedline.vision.joint import Joint
+from feedline.vision.mixing import CutMixBatch, MixBatch, MixUp, MixUpBatch
+from feedline.vision.modes import Border, ImageBatchFormat, Inter, SliceMode
+from feedline.vision.mosaic import Mosaic
+from feedline.vision.patches import FiveCrop, SlicePatches, TenCrop
+from feedline.vision.policies import AutoAugment, AutoAugmentPolicy, RandAugment, TrivialAugmentWide
+from feedline.vision.random_colour import (
+    RandomAdjustSharpness,
+    RandomAutoContrast,
+    RandomColor,
+    RandomColorAdjust,
+    RandomEqualize,
+    RandomGrayscale,
+    RandomInvert,
+    RandomLighting,
+    RandomPosterize,
+    RandomSharpness,
+    RandomSolarize,
+)
+from feedline.vision.resizing import (
+    Letterbox,
+    RandomCropDecodeResize,
+    RandomResize,
+    RandomResizedCrop,
+    Resize,
+    ResizedCrop,
+)
+from feedline.vision.selection import RandomSelectSubpolicy, UniformAugment
+from feedline.vision.tensors import HWC2CHW, LinearTransformation, Normalize, NormalizePad, Rescale, ToTensor
+from feedline.vision.warping import Affine, Perspective, RandomAffine, RandomPerspective, RandomRotation, Rotate
+from feedline.vision.with_boxes import (
+    BoundingBoxAugment,
+    RandomCropWithBBox,
+    RandomHorizontalFlipWithBBox,
+    RandomResizedCropWithBBox,
+    RandomResizeWithBBox,
+    RandomVerticalFlipWithBBox,
+    ResizeWithBBox,
+)
 
 __all__ = [
     "HWC2CHW",
+    "AdjustBrightness",
+    "AdjustContrast",
+    "AdjustGamma",
+    "AdjustHue",
+    "AdjustSaturation",
+    "AdjustSharpness",
+    "Affine",
+    "AutoAugment",
+    "AutoAugmentPolicy",
+    "AutoContrast",
     "Border",
+    "BoundingBoxAugment",
     "CenterCrop",
+    "ConvertColor",
+    "ConvertMode",
+    "Crop",
+    "CutMixBatch",
+    "CutOut",
     "Decode",
+    "Equalize",
+    "Erase",
+    "FiveCrop",
+    "GaussianBlur",
+    "Grayscale",
+    "HorizontalFlip",
+    "HsvToRgb",
+    "ImageBatchFormat",
     "Inter",
+    "Invert",
+    "Joint",
+    "Letterbox",
+    "LinearTransformation",
+    "MixBatch",
+    "MixUp",
+    "MixUpBatch",
+    "Mosaic",
     "Normalize",
+    "NormalizePad",
     "Pad",
+    "PadToSize",
+    "Perspective",
+    "Posterize",
+    "RandAugment",
+    "RandomAdjustSharpness",
+    "RandomAffine",
+    "RandomAutoContrast",
+    "RandomColor",
+    "RandomColorAdjust",
     "RandomCrop",
     "RandomCropDecodeResize",
+    "RandomCropWithBBox",
+    "RandomEqualize",
+    "RandomErasing",
+    "RandomGrayscale",
     "RandomHorizontalFlip",
+    "RandomHorizontalFlipWithBBox",
+    "RandomInvert",
+    "RandomLighting",
+    "RandomPerspective",
+    "RandomPosterize",
+    "RandomResize",
+    "RandomResizeWithBBox",
     "RandomResizedCrop",
+    "RandomResizedCropWithBBox",
+    "RandomRotation",
+    "RandomSelectSubpolicy",
+    "RandomSharpness",
+    "RandomSolarize",
+    "RandomVerticalFlip",
+    "RandomVerticalFlipWithBBox",
     "Rescale",
     "Resize",
+    "ResizeWithBBox",
+    "ResizedCrop",
+    "RgbToHsv",
+    "Rotate",
+    "SliceMode",
+    "SlicePatches",
+    "Solarize",
+    "TenCrop",
+    "ToNumpy",
+    "ToPIL",
     "ToTensor",
+    "ToType",
+    "TrivialAugmentWide",
+    "UniformAugment",
+    "VerticalFlip",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("c_transforms", "py_transforms", "transforms"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from feedline.core import checks
-from feedline.core.columns import Array
 from feedline.core.rng import Rng
 from feedline.vision.image import LONGEST_SIDE, fill_colour, size_pair
 from feedline.vision.kernel import BORDERS, KernelOperator, Kind
 from feedline.vision.modes import Border
+from feedline.vision.moves import Move, Window
 
 Sides = tuple[int, int, int, int]
 
@@ -22,23 +20,6 @@ def padding_sides(name: str, padding: Any) -> Sides:
     return left, top, right, bottom
 
 
-def pad(pixels: Array, sides: Sides, border: Border = Border.CONSTANT, fill: Sequence[int] = (0, 0, 0)) -> Array:
-    left, top, right, bottom = sides
-    if not any(sides):
-        return pixels
-    height, width, *channels = pixels.shape
-    if border is not Border.CONSTANT:
-        mode: Any = border.value
-        rows = np.pad(np.arange(height), (top, bottom), mode)
-        return np.take(pixels[rows], np.pad(np.arange(width), (left, right), mode), axis=1)
-    if channels != [3] and len(set(fill)) > 1:
-        raise ValueError(f"fill_value {tuple(fill)} is a colour, but the image has shape {pixels.shape}")
-    result = np.empty((top + height + bottom, left + width + right, *channels), pixels.dtype)
-    result[...] = fill if channels == [3] else fill[0]
-    result[top : top + height, left : left + width] = pixels
-    return result
-
-
 class Padding(KernelOperator):
     """The base of operators that add a border."""
 
@@ -46,6 +27,10 @@ class Padding(KernelOperator):
         self.padding = padding_sides("padding", padding)
         self.fill_value = fill_colour("fill_value", fill_value)
         self.padding_mode = checks.instance("padding_mode", padding_mode, Border)
+
+    def _padded(self, height: int, width: int, sides: Sides) -> Window:
+        left, top, right, bottom = sides
+        return Window(-top, -left, top + height + bottom, left + width + right, self.padding_mode, self.fill_value)
 
     def _native(self, **parameters: Any) -> dict[str, Any]:
         return {"padding": self.padding, "fill": self.fill_value, "border": BORDERS[self.padding_mode], **parameters}
@@ -59,8 +44,8 @@ class Pad(Padding):
     ) -> None:
         super().__init__(padding, fill_value, padding_mode)
 
-    def apply(self, pixels: Array) -> Array:
-        return pad(pixels, self.padding, self.padding_mode, self.fill_value)
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        return [self._padded(height, width, self.padding)]
 
     def output_size(self, height: int | None, width: int | None) -> tuple[int | None, int | None]:
         left, top, right, bottom = self.padding
@@ -90,23 +75,22 @@ class RandomCrop(Padding):
         self.size = size_pair("size", size)
         self.pad_if_needed = checks.boolean("pad_if_needed", pad_if_needed)
 
-    def apply(self, pixels: Array, rng: Rng) -> Array:
-        height, width = self.size
-        pixels = pad(pixels, self.padding, self.padding_mode, self.fill_value)
-        short_y, short_x = max(0, height - pixels.shape[0]), max(0, width - pixels.shape[1])
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        padded = self._padded(height, width, self.padding)
+        short_y, short_x = max(0, self.size[0] - padded.height), max(0, self.size[1] - padded.width)
         if (short_x or short_y) and not self.pad_if_needed:
             raise ValueError(
-                f"it cannot crop {self.size} from an image of {pixels.shape[:2]}; "
+                f"it cannot crop {self.size} from an image of {(padded.height, padded.width)}; "
                 "pass pad_if_needed=True, or add Resize first"
             )
-        pixels = pad(pixels, (short_x, short_y, short_x, short_y), self.padding_mode, self.fill_value)
-        top, left = rng.below(pixels.shape[0] - height + 1), rng.below(pixels.shape[1] - width + 1)
-        return pixels[top : top + height, left : left + width]
+        grown = self._padded(padded.height, padded.width, (short_x, short_y, short_x, short_y))
+        top, left = rng.below(grown.height - self.size[0] + 1), rng.below(grown.width - self.size[1] + 1)
+        return [padded, grown, Window(top, left, *self.size)]
 
     def output_size(self, height: int | None, width: int | None) -> tuple[int, int]:
         return self.size
 
-    def kernel_parameters(self) -> dict[str, Any]:
+    def kernel_parameters(self) -> dict[str, Any] | None:
         height, width = self.size
         return self._native(kind=Kind.RANDOM_CROP, height=height, width=width, pad_if_needed=self.pad_if_needed)
 
@@ -127,11 +111,8 @@ class CenterCrop(KernelOperator):
             return (outer - inner) // 2
         return round((outer - inner) / 2) if outer >= inner else -((inner - outer) // 2)
 
-    def apply(self, pixels: Array) -> Array:
-        (height, width), (rows, columns) = self.size, pixels.shape[:2]
-        top, left = self._start(rows, height), self._start(columns, width)
-        inside = pixels[max(0, top) : top + height, max(0, left) : left + width]
-        return pad(inside, (max(0, -left), max(0, -top), max(0, left + width - columns), max(0, top + height - rows)))
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        return [Window(self._start(height, self.size[0]), self._start(width, self.size[1]), *self.size)]
 
     def output_size(self, height: int | None, width: int | None) -> tuple[int, int]:
         return self.size
@@ -139,3 +120,55 @@ class CenterCrop(KernelOperator):
     def kernel_parameters(self) -> dict[str, Any]:
         height, width = self.size
         return {"kind": Kind.CENTER_CROP, "height": height, "width": width, "round_to_even": self.round_to_even}
+
+
+class PadToSize(Padding):
+    """Pads to `size`. `offset` is the border at the (top, left); by default the image is centred."""
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        offset: int | Sequence[int] | None = None,
+        fill_value: int | Sequence[int] = 0,
+        padding_mode: Border = Border.CONSTANT,
+    ) -> None:
+        super().__init__(0, fill_value, padding_mode)
+        self.size = size_pair("size", size)
+        self.offset = None if offset is None else size_pair("offset", offset, 0)
+
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        spare_y, spare_x = self.size[0] - height, self.size[1] - width
+        top, left = self.offset or (spare_y // 2, spare_x // 2)
+        if not (0 <= top <= spare_y and 0 <= left <= spare_x):
+            place = f" at {self.offset}" if self.offset else ""
+            raise ValueError(f"an image of {(height, width)}{place} does not fit in {self.size}; add Resize first")
+        return [Window(-top, -left, *self.size, self.padding_mode, self.fill_value)]
+
+    def output_size(self, height: int | None, width: int | None) -> tuple[int, int]:
+        return self.size
+
+    def kernel_parameters(self) -> None:
+        return None
+
+
+class Crop(KernelOperator):
+    """Crops `size` with its corner at `coordinates`, which are (top, left). The region must lie inside the image."""
+
+    def __init__(self, coordinates: Sequence[int], size: int | Sequence[int]) -> None:
+        self.coordinates = size_pair("coordinates", checks.sequence("coordinates", coordinates, [2]), 0)
+        self.size = size_pair("size", size)
+
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        if self.coordinates[0] + self.size[0] > height or self.coordinates[1] + self.size[1] > width:
+            raise ValueError(
+                f"it cannot crop {self.size} at {self.coordinates} from an image of {(height, width)}; "
+                "add Resize or Pad first"
+            )
+        return [Window(*self.coordinates, *self.size)]
+
+    def output_size(self, height: int | None, width: int | None) -> tuple[int, int]:
+        return self.size
+
+    def kernel_parameters(self) -> dict[str, Any]:
+        (top, left), (height, width) = self.coordinates, self.size
+        return {"kind": Kind.CROP, "x": left, "y": top, "height": height, "width": width}

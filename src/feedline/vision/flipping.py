@@ -3,21 +3,52 @@
 from typing import Any
 
 from feedline.core import checks
-from feedline.core.columns import Array
 from feedline.core.rng import Rng
 from feedline.vision.kernel import KernelOperator, Kind
+from feedline.vision.moves import Mirror, Move
 
 
-class RandomHorizontalFlip(KernelOperator):
-    """Swaps left and right, with probability `prob`."""
+class Flip(KernelOperator):
+    """The base of the flips."""
+
+    axis: int
+    prob = 1.0
+
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        return [Mirror(self.axis)] if not self.random or rng.random() < self.prob else []
+
+    def kernel_parameters(self) -> dict[str, Any] | None:
+        return {"kind": Kind.FLIP_X if self.axis else Kind.FLIP_Y, "probability": self.prob}
+
+
+class RandomFlip(Flip):
+    """The base of the flips that may not happen."""
 
     random = True
 
     def __init__(self, prob: float = 0.5) -> None:
         self.prob = checks.probability("prob", prob)
 
-    def apply(self, pixels: Array, rng: Rng) -> Array:
-        return pixels[:, ::-1] if rng.random() < self.prob else pixels
 
-    def kernel_parameters(self) -> dict[str, Any]:
-        return {"kind": Kind.FLIP_X, "probability": self.prob}
+class HorizontalFlip(Flip):
+    """Swaps left and right."""
+
+    axis = 1
+
+
+class VerticalFlip(Flip):
+    """Swaps top and bottom."""
+
+    axis = 0
+
+
+class RandomHorizontalFlip(RandomFlip):
+    """Swaps left and right, with probability `prob`."""
+
+    axis = 1
+
+
+class RandomVerticalFlip(RandomFlip):
+    """Swaps top and bottom, with probability `prob`."""
+
+    axis = 0

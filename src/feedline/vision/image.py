@@ -1,6 +1,7 @@
 """What image operators share: taking an array or a PIL image, and returning the same kind."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,13 @@ def as_hwc(image: Any) -> Array:
     return array
 
 
+def single_image(image: Any) -> Array:
+    pixels = as_hwc(image)
+    if pixels.ndim > 3:
+        raise ValueError(f"it needs one image, and got shape {pixels.shape}; move it before batch")
+    return pixels
+
+
 def like(original: Any, pixels: Array) -> Any:
     """`pixels` as a PIL image if `original` is one."""
     if not isinstance(original, Image.Image):
@@ -48,10 +56,10 @@ def like(original: Any, pixels: Array) -> Any:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
-def size_pair(name: str, size: Any) -> tuple[int, int]:
+def size_pair(name: str, size: Any, least: int = 1) -> tuple[int, int]:
     """(height, width), from a pair or from one number for both."""
     sides = checks.sequence(name, size, [1, 2]) if isinstance(size, list | tuple | np.ndarray) else (size,)
-    return checks.integer(name, sides[0], 1, LONGEST_SIDE), checks.integer(name, sides[-1], 1, LONGEST_SIDE)
+    return checks.integer(name, sides[0], least, LONGEST_SIDE), checks.integer(name, sides[-1], least, LONGEST_SIDE)
 
 
 def fill_colour(name: str, value: Any) -> tuple[int, int, int]:
@@ -60,10 +68,31 @@ def fill_colour(name: str, value: Any) -> tuple[int, int, int]:
     return red, green, blue
 
 
+def channel_count(pixels: Array) -> int:
+    return 1 if pixels.ndim == 2 else int(pixels.shape[2])
+
+
+def fill_for(pixels: Array, fill: Sequence[float]) -> tuple[float, ...]:
+    """One level for each channel of an HW or HWC image."""
+    channels = channel_count(pixels)
+    if channels != len(fill) and len(set(fill)) > 1:
+        raise ValueError(f"the fill {tuple(fill)} is a colour, but the image has shape {pixels.shape}; give one number")
+    return tuple(fill) if channels == len(fill) else (fill[0],) * channels
+
+
+def as_type(result: Array, dtype: np.dtype[Any]) -> Array:
+    """Casts the result of arithmetic back to an image's type, rounding where that is an integer."""
+    if result.dtype != dtype and dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        result = np.clip(np.rint(result), limits.min, limits.max)
+    return result >= 0.5 if dtype == np.bool_ else result.astype(dtype, copy=False)
+
+
 class ImageTransform(Transform):
     """An operator from image to image. Define `apply`, and `output_size` if the size changes.
 
-    An array with more than three axes is a clip: each frame is treated alike, with the same draws.
+    An array with more than three axes is a clip: each frame is treated alike, with the same draws. So are several
+    columns.
     """
 
     def apply(self, pixels: Array, *args: Any, **keywords: Any) -> Array:
@@ -73,13 +102,24 @@ class ImageTransform(Transform):
     def output_size(self, height: int | None, width: int | None) -> tuple[int | None, int | None]:
         return height, width
 
-    def compute(self, image: Any, **keywords: Any) -> Any:
+    def compute(self, *images: Any, **keywords: Any) -> Any:
+        if len(images) == 1:
+            return self.compute_one(images[0], **keywords)
+        shapes = [as_hwc(image).shape for image in images]
+        if not images or (self.random and len({shape[-3:][:2] for shape in shapes}) > 1):
+            raise ValueError(f"it needs images of one size, and got {shapes}; add Resize first, or use Joint")
+        return tuple(self.compute_one(image, **copy.deepcopy(keywords)) for image in images)
+
+    def compute_one(self, image: Any, **keywords: Any) -> Any:
         pixels = as_hwc(image)
         if pixels.ndim > 3:
-            return np.stack([self.compute(frame, **copy.deepcopy(keywords)) for frame in pixels])
+            return np.stack([self.compute_one(frame, **copy.deepcopy(keywords)) for frame in pixels])
         return like(image, np.ascontiguousarray(self.apply(pixels, **keywords)))
 
-    def output_spec(self, spec: Spec) -> Spec:
+    def output_spec(self, *specs: Spec) -> Spec | tuple[Spec, ...]:
+        return self.image_spec(specs[0]) if len(specs) == 1 else tuple(map(self.image_spec, specs))
+
+    def image_spec(self, spec: Spec) -> Spec:
         if spec.shape is None or len(spec.shape) < 2:
             return Spec(None, spec.dtype)
         at = max(0, len(spec.shape) - 3)

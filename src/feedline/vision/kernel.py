@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from feedline.core import native
 from feedline.core.columns import Array
 from feedline.core.transform import Transform
-from feedline.vision.image import ImageTransform
 from feedline.vision.modes import Border, Inter
+from feedline.vision.moves import Geometric
 
 
 class Kind(enum.IntEnum):
@@ -42,7 +42,7 @@ _DEFAULTS: dict[str, Any] = {
 }
 
 
-class KernelOperator(ImageTransform):
+class KernelOperator(Geometric):
     """A geometric operator that the kernel can also run. Both forms must draw alike and give the same bytes."""
 
     def kernel_parameters(self) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""The enumerations that geometric operators take."""
+"""The enumerations that operators take."""
 
 import enum
 
@@ -23,3 +23,17 @@ class Border(enum.StrEnum):
     EDGE = "edge"
     REFLECT = "reflect"
     SYMMETRIC = "symmetric"
+
+
+class SliceMode(enum.IntEnum):
+    """What becomes of a remainder that fills no whole patch."""
+
+    PAD = 0
+    DROP = 1
+
+
+class ImageBatchFormat(enum.IntEnum):
+    """The order of a batch's axes."""
+
+    NHWC = 0
+    NCHW = 1

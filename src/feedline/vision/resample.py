@@ -7,6 +7,7 @@ from PIL import Image
 
 from feedline.core.columns import Array
 from feedline.core.errors import require
+from feedline.vision.image import as_type
 from feedline.vision.modes import Inter
 
 PILLOW_FILTERS = {
@@ -35,20 +36,13 @@ def resample(pixels: Array, height: int, width: int, interpolation: Inter, antia
     for size in ((image.width, height) if rows_first else (width, image.height), (width, height)):
         if size != image.size:
             image = image.resize(size, PILLOW_FILTERS[interpolation])
-    return _as_type(np.array(image), pixels)
+    return as_type(np.array(image), pixels.dtype)
 
 
 def _nearest(before: int, after: int) -> Any:
     return np.asarray(
         Image.fromarray(np.arange(before, dtype=np.int32)[None]).resize((after, 1), Image.Resampling.NEAREST)
     )[0]
-
-
-def _as_type(result: Array, original: Array) -> Array:
-    if result.dtype != original.dtype and original.dtype.kind in "iu":
-        limits = np.iinfo(original.dtype)
-        result = np.clip(np.rint(result), limits.min, limits.max)
-    return result >= 0.5 if original.dtype == bool else result.astype(original.dtype, copy=False)
 
 
 def _with_opencv(pixels: Array, height: int, width: int, interpolation: Inter) -> Array:
@@ -61,4 +55,4 @@ def _with_opencv(pixels: Array, height: int, width: int, interpolation: Inter) -
     }
     usable = pixels if pixels.dtype in (np.uint8, np.uint16, np.int16, np.float32) else pixels.astype(np.float64)
     result = cv2.resize(usable, (width, height), interpolation=flags.get(interpolation, cv2.INTER_CUBIC))
-    return _as_type(result.reshape(height, width, *pixels.shape[2:]), pixels)
+    return as_type(result.reshape(height, width, *pixels.shape[2:]), pixels.dtype)

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from feedline.core import checks
-from feedline.core.columns import Array
 from feedline.core.rng import Rng
 from feedline.transforms.composition import Compose
+from feedline.vision.cropping import Crop
 from feedline.vision.decode import Decode
-from feedline.vision.image import like, size_pair
+from feedline.vision.image import fill_colour, size_pair
 from feedline.vision.kernel import FILTERS, KernelOperator, Kind
 from feedline.vision.modes import Inter
-from feedline.vision.resample import resample
+from feedline.vision.moves import Geometric, Move, Scale, Window
 
 
 class Resizing(KernelOperator):
@@ -25,14 +25,8 @@ class Resizing(KernelOperator):
         self.interpolation = checks.instance("interpolation", interpolation, Inter)
         self.antialias = checks.boolean("antialias", antialias)
 
-    def resample(self, pixels: Array, height: int, width: int, indexed: bool) -> Array:
-        return resample(pixels, height, width, Inter.NEAREST if indexed else self.interpolation, self.antialias)
-
-    def compute(self, image: Any, **keywords: Any) -> Any:
-        if isinstance(image, Image.Image) and image.mode in ("P", "1"):
-            # Between two entries of a palette lies no colour.
-            return like(image, self.apply(np.asarray(image), indexed=True, **keywords))
-        return super().compute(image, **keywords)
+    def _scale(self, height: int, width: int) -> Scale:
+        return Scale(height, width, self.interpolation, self.antialias)
 
     def _native(self, **parameters: Any) -> dict[str, Any] | None:
         return {"filter": FILTERS[self.interpolation], **parameters} if self.antialias else None
@@ -59,14 +53,71 @@ class Resize(Resizing):
         side = self.size[0]
         return (side * height // width, side) if width <= height else (side, side * width // height)
 
-    def apply(self, pixels: Array, indexed: bool = False) -> Array:
-        height, width = self.output_size(*pixels.shape[:2])
-        assert height is not None and width is not None
-        return self.resample(pixels, height, width, indexed)
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        rows, columns = self.output_size(height, width)
+        assert rows is not None and columns is not None
+        return [self._scale(rows, columns)]
 
     def kernel_parameters(self) -> dict[str, Any] | None:
         kind = Kind.RESIZE_SHORTER if self.keeps_ratio else Kind.RESIZE
         return self._native(kind=kind, height=self.size[0], width=self.size[1])
+
+
+class RandomResize(Resize):
+    """Resizes as `Resize` does, with NEAREST, BILINEAR, BICUBIC or AREA chosen at random."""
+
+    random = True
+
+    def __init__(self, size: int | Sequence[int], *, antialias: bool = True) -> None:
+        super().__init__(size, antialias=antialias)
+
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        (scale,) = super().moves(height, width, rng)
+        assert isinstance(scale, Scale)
+        return [replace(scale, interpolation=rng.choice((Inter.NEAREST, Inter.BILINEAR, Inter.BICUBIC, Inter.AREA)))]
+
+    def kernel_parameters(self) -> None:
+        return None
+
+
+class ResizedCrop(Compose):
+    """`Crop` of the given region, then `Resize` to `size`."""
+
+    def __init__(
+        self,
+        top: int,
+        left: int,
+        height: int,
+        width: int,
+        size: int | Sequence[int],
+        interpolation: Inter = Inter.BILINEAR,
+        *,
+        antialias: bool = True,
+    ) -> None:
+        corner = checks.integer("top", top, 0), checks.integer("left", left, 0)
+        region = checks.integer("height", height, 1), checks.integer("width", width, 1)
+        super().__init__([Crop(corner, region), Resize(size, interpolation, antialias=antialias)])
+
+
+class Letterbox(Geometric):
+    """Resizes the whole image to fit `size`, keeping its proportions, and centres it on `fill_value`."""
+
+    def __init__(
+        self, size: int | Sequence[int], fill_value: int | Sequence[int] = 114, *, antialias: bool = True
+    ) -> None:
+        self.size = size_pair("size", size)
+        self.fill_value = fill_colour("fill_value", fill_value)
+        self.antialias = checks.boolean("antialias", antialias)
+
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        factor = min(self.size[0] / height, self.size[1] / width)
+        rows, columns = max(1, round(height * factor)), max(1, round(width * factor))
+        top, left = (self.size[0] - rows) // 2, (self.size[1] - columns) // 2
+        scale = Scale(rows, columns, Inter.BILINEAR, self.antialias)
+        return [scale, Window(-top, -left, *self.size, fill=self.fill_value)]
+
+    def output_size(self, height: int | None, width: int | None) -> tuple[int, int]:
+        return self.size
 
 
 class RandomResizedCrop(Resizing):
@@ -108,9 +159,8 @@ class RandomResizedCrop(Resizing):
         w = max(1, round(height * high)) if width / height > high else width
         return (height - h) // 2, (width - w) // 2, h, w
 
-    def apply(self, pixels: Array, rng: Rng, indexed: bool = False) -> Array:
-        top, left, height, width = self.draw_box(pixels.shape[0], pixels.shape[1], rng)
-        return self.resample(pixels[top : top + height, left : left + width], *self.size, indexed)
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        return [Window(*self.draw_box(height, width, rng)), self._scale(*self.size)]
 
     def output_size(self, height: int | None, width: int | None) -> tuple[int, int]:
         return self.size

@@ -66,6 +66,62 @@ class Normalize(Transform):
         return Spec(spec.shape, _FLOAT32)
 
 
+class NormalizePad(Normalize):
+    """`Normalize`, then one more channel of zeros. `dtype` is "float32" or "float16"."""
+
+    pointwise = False
+
+    def __init__(
+        self, mean: Sequence[float], std: Sequence[float], dtype: str = "float32", is_hwc: bool = True
+    ) -> None:
+        super().__init__(mean, std, is_hwc)
+        self.dtype = np.dtype(checks.choice("dtype", checks.dtype("dtype", dtype).name, ["float32", "float16"]))
+
+    def compute(self, image: Any) -> Array:
+        pixels, axis = super().compute(image), -1 if self.is_hwc else -3
+        if pixels.ndim == 2:
+            pixels = np.expand_dims(pixels, axis)
+        return np.concatenate([pixels, np.zeros_like(pixels.take([0], axis))], axis, dtype=self.dtype)
+
+    def output_spec(self, spec: Spec) -> Spec:
+        if spec.shape is None or len(spec.shape) < 2:
+            return Spec(None, self.dtype)
+        shape = list(spec.shape if len(spec.shape) > 2 else (*spec.shape, 1) if self.is_hwc else (1, *spec.shape))
+        channels = shape[axis := -1 if self.is_hwc else -3]
+        shape[axis] = channels and channels + 1
+        return Spec(tuple(shape), self.dtype)
+
+
+class LinearTransformation(Transform):
+    """Flattens the image, subtracts `mean_vector`, multiplies by the square matrix, and restores the shape.
+
+    With the right matrix this is ZCA whitening. The result is float32, or float64 if an argument is.
+    """
+
+    def __init__(self, transformation_matrix: Array, mean_vector: Array) -> None:
+        matrix, mean = np.asarray(transformation_matrix), np.asarray(mean_vector)
+        if matrix.dtype.kind not in "iuf" or mean.dtype.kind not in "iuf":
+            raise TypeError("transformation_matrix and mean_vector must be arrays of numbers")
+        if mean.ndim != 1 or matrix.shape != mean.shape * 2:
+            raise ValueError(
+                f"transformation_matrix must be (D, D) and mean_vector (D,), not {matrix.shape} and {mean.shape}"
+            )
+        self.dtype = np.dtype(np.float64) if np.float64 in (matrix.dtype, mean.dtype) else _FLOAT32
+        self.transposed = np.array(matrix.T, self.dtype, order="C")
+        self.mean = mean.astype(self.dtype)
+
+    def compute(self, image: Any) -> Array:
+        pixels = as_pixels(image)
+        if pixels.size != self.mean.size:
+            raise ValueError(f"it needs {self.mean.size:,} values, and got shape {pixels.shape}; add Resize first")
+        # BLAS would round differently with another number of threads.
+        result: Array = np.einsum("ij,j->i", self.transposed, pixels.ravel().astype(self.dtype) - self.mean)
+        return result.reshape(pixels.shape)
+
+    def output_spec(self, spec: Spec) -> Spec:
+        return Spec(spec.shape, self.dtype)
+
+
 class HWC2CHW(Transform):
     """Moves the channels before the rows. An image without a channel axis stays as it is."""
 

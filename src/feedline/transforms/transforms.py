@@ -1,0 +1,3 @@
+"""`feedline.transforms` under a name that code written for MindSpore imports."""
+
+from feedline.transforms import *  # noqa: F403

@@ -1,0 +1,138 @@
+"""Operators that adjust colour by a fixed amount. On uint8 they give Pillow's pixels. An alpha channel is kept."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core import checks
+from feedline.core.columns import Array
+from feedline.core.rng import Rng
+from feedline.vision.edits import INVERT, Change, ColourOperator, Edit, EditOperator, need_bytes, recolour
+
+LARGEST_FACTOR = 2**24
+
+
+def factor(name: str, value: Any) -> float:
+    return checks.number(name, value, 0, LARGEST_FACTOR)
+
+
+def solarize(low: float, high: float) -> Edit:
+    return Edit(Change.SOLARIZE, (low, 255 if low == high else high))
+
+
+def auto_contrast(cutoff: Any, ignore: Any) -> Edit:
+    if checks.number("cutoff", cutoff, 0, 50) == 50:
+        raise ValueError("cutoff must be below 50, since it is cut from both ends")
+    given = () if ignore is None else ignore if isinstance(ignore, list | tuple | np.ndarray) else (ignore,)
+    levels = [checks.integer("ignore", level, 0, 255) for level in given]
+    return Edit(Change.AUTO_CONTRAST, (float(cutoff), *levels) if cutoff or levels else ())
+
+
+class FixedEdit(EditOperator):
+    """The base of operators that are one edit."""
+
+    edit: Edit
+
+    def edits(self, height: int, width: int, rng: Rng) -> Sequence[Edit]:
+        return (self.edit,)
+
+
+class AdjustBrightness(FixedEdit):
+    """Multiplies the image by `brightness_factor`: 0 gives black, and 1 changes nothing."""
+
+    pointwise = True
+
+    def __init__(self, brightness_factor: float) -> None:
+        self.edit = Edit(Change.BRIGHTNESS, (factor("brightness_factor", brightness_factor),))
+
+
+class AdjustContrast(FixedEdit):
+    """Scales each pixel's distance from the image's mean grey: 0 gives that grey, and 1 changes nothing."""
+
+    def __init__(self, contrast_factor: float) -> None:
+        self.edit = Edit(Change.CONTRAST, (factor("contrast_factor", contrast_factor),))
+
+
+class AdjustSaturation(FixedEdit):
+    """Scales each pixel's distance from its own grey: 0 removes all colour, and 1 changes nothing."""
+
+    def __init__(self, saturation_factor: float) -> None:
+        self.edit = Edit(Change.SATURATION, (factor("saturation_factor", saturation_factor),))
+
+
+class AdjustHue(FixedEdit):
+    """Turns every hue by `hue_factor` of the colour wheel, from -0.5 to 0.5."""
+
+    def __init__(self, hue_factor: float) -> None:
+        self.edit = Edit(Change.HUE, (checks.number("hue_factor", hue_factor, -0.5, 0.5),))
+
+
+class AdjustSharpness(FixedEdit):
+    """Scales the image's distance from a smoothed copy: 0 gives that copy, 1 changes nothing, and 2 sharpens."""
+
+    def __init__(self, sharpness_factor: float) -> None:
+        self.edit = Edit(Change.SHARPNESS, (factor("sharpness_factor", sharpness_factor),))
+
+
+class AdjustGamma(ColourOperator):
+    """Gives `gain * image ** gamma` on a scale of 0 to 1, which is the scale that a float image must have."""
+
+    pointwise = True
+
+    def __init__(self, gamma: float, gain: float = 1) -> None:
+        self.gamma = factor("gamma", gamma)
+        self.gain = checks.number("gain", gain, -LARGEST_FACTOR, LARGEST_FACTOR)
+        self._levels = ((256 - 1e-3) * self._curve(np.arange(256) / 255)).astype(np.uint8)
+
+    def _curve(self, shares: Array) -> Array:
+        return np.clip(self.gain * np.maximum(shares, 0) ** self.gamma, 0, 1)
+
+    def apply(self, pixels: Array) -> Array:
+        if pixels.dtype.kind == "f":
+            return recolour(pixels, self._curve)
+        return recolour(need_bytes(pixels), self._levels.take)
+
+
+class AutoContrast(FixedEdit):
+    """Stretches each channel of a uint8 image, so that its darkest level becomes 0 and its lightest 255.
+
+    Args:
+        cutoff: the percentage of pixels to disregard at each end.
+        ignore: a level or levels to disregard, such as a background's.
+    """
+
+    def __init__(self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None) -> None:
+        self.edit = auto_contrast(cutoff, ignore)
+
+
+class Equalize(FixedEdit):
+    """Flattens the histogram of each channel of a uint8 image."""
+
+    edit = Edit(Change.EQUALIZE)
+
+
+class Invert(FixedEdit):
+    """Gives `255 - image`, for uint8."""
+
+    pointwise = True
+    edit = INVERT
+
+
+class Posterize(FixedEdit):
+    """Keeps the highest `bits` of each uint8 value, from 0 to 8."""
+
+    pointwise = True
+
+    def __init__(self, bits: int) -> None:
+        self.edit = Edit(Change.POSTERIZE, (checks.integer("bits", bits, 0, 8),))
+
+
+class Solarize(FixedEdit):
+    """Inverts the uint8 values within `threshold`: (lowest, highest), or one level and all above it."""
+
+    pointwise = True
+
+    def __init__(self, threshold: float | Sequence[float]) -> None:
+        ends = threshold if isinstance(threshold, list | tuple) else (threshold, threshold)
+        self.edit = solarize(*checks.interval("threshold", ends, 0, 255))

@@ -1,0 +1,169 @@
+"""One draw for an image and everything that is annotated on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from feedline.core import checks
+from feedline.core.rng import Rng
+from feedline.core.spec import Spec
+from feedline.core.transform import Transform
+from feedline.transforms.composition import Compose, Container
+from feedline.vision.decode import Decode, as_encoded, open_image
+from feedline.vision.edits import WARPS, EditOperator, edit_image, need_bytes, with_plain_colours
+from feedline.vision.image import like, single_image
+from feedline.vision.mosaic import Mosaic, four
+from feedline.vision.moves import NO_DRAWS, Geometric, Warp
+from feedline.vision.patches import Cutting
+from feedline.vision.policies import Policy
+from feedline.vision.targets import BOX_FORMATS, Sample, as_keypoints, from_corners, to_corners
+from feedline.vision.with_boxes import BoundingBoxAugment, boxes_spec
+
+
+def _within(transform: Transform) -> list[Transform]:
+    parts = transform.transforms if isinstance(transform, Container) else ()
+    return [transform, *(inner for part in parts for inner in _within(part))]
+
+
+def _decoded_mask(mask: Any, decode: Decode) -> Any:
+    if not isinstance(mask, bytes) and (np.ndim(mask) != 1 or np.asarray(mask).dtype != np.uint8):
+        return mask
+    image = open_image(as_encoded(mask).tobytes(), decode.max_pixels)
+    return image if decode.to_pil else np.array(image)
+
+
+def _edited(operator: EditOperator, sample: Sample, rng: Rng) -> Sample:
+    for edit in operator.edits(*sample.size, rng):
+        image = with_plain_colours(sample.image)
+        image = like(image, edit_image(need_bytes(single_image(image)), [edit], operator.fill_value))
+        warps = edit.change in WARPS
+        sample = sample.following(Warp(edit.amounts, *sample.size), image) if warps else replace(sample, image=image)
+    return sample
+
+
+def _sides(image: Any) -> list[int]:
+    return [image.height, image.width] if isinstance(image, Image.Image) else list(np.shape(image))
+
+
+def _apply(transform: Transform, sample: Sample, rng: Rng) -> Sample:
+    if isinstance(transform, Geometric):
+        return sample.moved(transform.moves(*sample.size, rng))
+    if isinstance(transform, Policy):
+        return _edited(transform, sample, rng)
+    if isinstance(transform, BoundingBoxAugment) and sample.corners is not None:
+        return replace(sample, image=transform.compute(sample.image, from_corners(sample.corners, "xywh"), rng=rng)[0])
+    (image,) = transform.run((sample.image,), rng)
+    if isinstance(transform, Decode):
+        return replace(sample, image=image, masks=[_decoded_mask(mask, transform) for mask in sample.masks])
+    before, after = _sides(sample.image), _sides(image)
+    kept_size = any(old in (after[:2], after[-2:]) for old in (before[:2], before[-2:]))
+    if len(before) > 1 and not kept_size:
+        raise ValueError(
+            f"{transform.label} changed the image from {tuple(before)} to {tuple(after)}, "
+            "and the targets cannot follow; use a geometric operator of feedline.vision for that"
+        )
+    return replace(sample, image=image)
+
+
+def _run(transform: Transform, samples: list[Sample], rng: Rng) -> list[Sample]:
+    if isinstance(transform, Mosaic):
+        return [transform.combine(samples, rng)]
+    if isinstance(transform, Container):
+        for part in transform.choose(rng):
+            samples = _run(part, samples, rng.child())
+        return samples
+    return [_apply(transform, sample, rng if len(samples) == 1 else rng.child()) for sample in samples]
+
+
+class Joint(Transform):
+    """Applies `transforms` to an image, and moves its masks, boxes and keypoints by the same draws.
+
+    The arguments name columns, so `map` needs no `input_columns`. Called alone, it takes and returns the values in the
+    order of these arguments. Operators that move no pixel, and your own functions, see only the image. After
+    `dataset.sample_with(3)`, operators before a `Mosaic` treat each of the four samples on its own.
+
+    Args:
+        masks: each is (H, W) or (H, W, C), or (N, H, W) with a plane for each box. They are resized by nearest
+            neighbour and padded with 0. `Decode` turns a mask's file into its class numbers, not its colours.
+        boxes: rows of four numbers in pixels, and any further columns; there may be none. They come back as float32,
+            clipped to the image. A box that leaves the image is dropped. A turned box becomes the box around it.
+        labels: columns with an entry for each box, which is dropped with it.
+        keypoints: (x, y), or (x, y, visibility) as in COCO, where a point that leaves the image becomes (0, 0, 0).
+            With boxes, there is an entry for each. A flip does not swap left and right body parts.
+        box_format: "xywh", "xyxy" or "cxcywh".
+    """
+
+    def __init__(
+        self,
+        transforms: Sequence[Any],
+        *,
+        image: str = "image",
+        masks: str | Sequence[str] = (),
+        boxes: str | None = None,
+        labels: str | Sequence[str] = (),
+        keypoints: str | None = None,
+        box_format: str = "xywh",
+    ) -> None:
+        self.whole = Compose(transforms)
+        self.random = self.whole.random
+        self.masks = checks.names("masks", masks) if masks else ()
+        self.labels = checks.names("labels", labels) if labels else ()
+        self.boxes, self.keypoints = boxes, keypoints
+        self.box_format = checks.choice("box_format", box_format, BOX_FORMATS)
+        named = (image, *self.masks, boxes, *self.labels, keypoints)
+        self.input_columns = checks.names(
+            "Joint", [name for at, name in enumerate(named) if name is not None or not at]
+        )
+        if self.labels and boxes is None:
+            raise ValueError("labels are dropped along with their boxes, so they need boxes= too")
+        for part in _within(self.whole):
+            if isinstance(part, Cutting | Joint) or getattr(part, "exif_orientation", False):
+                raise ValueError(f"targets cannot follow {part!r}; apply it outside Joint")
+        self.takes_four = _holds_mosaic(self.whole)
+
+    @property
+    def user_code(self) -> bool:
+        return super().user_code or self.whole.user_code
+
+    def _sample(self, values: Sequence[Any]) -> Sample:
+        image, *rest = values
+        masks, rest = rest[: len(self.masks)], rest[len(self.masks) :]
+        keypoints = as_keypoints(rest.pop()) if self.keypoints else None
+        return Sample(image, masks, to_corners(rest[0], self.box_format) if rest else None, rest[1:], keypoints)
+
+    def compute(self, *values: Any, rng: Rng = NO_DRAWS) -> Any:
+        assert self.input_columns is not None
+        if len(values) != len(self.input_columns):
+            raise TypeError(f"it needs {list(self.input_columns)}, and got {len(values)} values; check input_columns")
+        rows = zip(*map(four, values), strict=True) if self.takes_four else [values]
+        samples = [self._sample(row) for row in rows]
+        for at, transform in enumerate(self.whole.transforms):
+            if len(samples) > 1 and not any(map(_holds_mosaic, self.whole.transforms[at:])):
+                samples = samples[:1]
+            samples = _run(transform, samples, rng.child())
+        sample = samples[0]
+        boxes = [] if sample.corners is None else [from_corners(sample.corners, self.box_format)]
+        keypoints = [] if sample.keypoints is None else [sample.keypoints.astype(np.float32)]
+        results = (sample.image, *sample.masks, *boxes, *sample.labels, *keypoints)
+        return results if len(results) > 1 else results[0]
+
+    def output_spec(self, *specs: Spec) -> Spec | tuple[Spec, ...]:
+        results = [Spec(None, spec.dtype) for spec in specs]
+        results[1 : 1 + len(self.masks)] = [Spec()] * len(self.masks)
+        try:
+            image = self.whole.output_spec(specs[0])
+        except (TypeError, ValueError):
+            image = None
+        results[0] = image if isinstance(image, Spec) else Spec()
+        if self.boxes:
+            results[1 + len(self.masks)] = boxes_spec(specs[1 + len(self.masks)])
+        if self.keypoints:
+            results[-1] = Spec(None, np.dtype(np.float32))
+        return tuple(results) if len(results) > 1 else results[0]
+
+
+def _holds_mosaic(transform: Transform) -> bool:
+    return any(isinstance(part, Mosaic) for part in _within(transform))

@@ -1,0 +1,175 @@
+"""Operators that adjust colour at random."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core import checks
+from feedline.core.columns import Array
+from feedline.core.rng import Rng
+from feedline.vision.colour import LARGEST_FACTOR, auto_contrast, factor, solarize
+from feedline.vision.edits import INVERT, Change, ColourOperator, Edit, EditOperator, need_bytes, recolour
+
+Range = float | Sequence[float]
+
+# The principal components of ImageNet's colours, each scaled by its eigenvalue, on the scale of 0 to 255.
+_COMPONENTS = np.array([[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]]) * (
+    55.46,
+    4.794,
+    1.148,
+)
+
+
+def _around(name: str, value: Any, middle: float, low: float, high: float) -> tuple[float, float]:
+    if isinstance(value, list | tuple):
+        return checks.interval(name, value, low, high)
+    spread = checks.number(name, value, 0, high - middle)
+    return max(low, middle - spread), middle + spread
+
+
+def _levels(name: str, value: Any, low: int, high: int) -> tuple[int, int]:
+    first, last = (checks.integer(name, end, low, high) for end in checks.sequence(name, value, [2]))
+    checks.interval(name, (first, last))
+    return first, last
+
+
+class RandomColorAdjust(EditOperator):
+    """Adjusts brightness, contrast, saturation and hue in a random order, as torchvision's `ColorJitter` does.
+
+    Each amount is uniform in (lowest, highest). One number `x` stands for (1 - x, 1 + x), and for hue (-x, x).
+    """
+
+    random = True
+
+    def __init__(
+        self, brightness: Range = (1, 1), contrast: Range = (1, 1), saturation: Range = (1, 1), hue: Range = (0, 0)
+    ) -> None:
+        factors = {Change.BRIGHTNESS: brightness, Change.CONTRAST: contrast, Change.SATURATION: saturation}
+        self.ranges = [
+            (change, ends)
+            for change, value in factors.items()
+            if (ends := _around(change.name.lower(), value, 1, 0, LARGEST_FACTOR)) != (1, 1)
+        ]
+        if (ends := _around("hue", hue, 0, -0.5, 0.5)) != (0, 0):
+            self.ranges.append((Change.HUE, ends))
+
+    def edits(self, height: int, width: int, rng: Rng) -> Sequence[Edit]:
+        order = sorted(self.ranges, key=lambda _: rng.random())
+        return [Edit(change, (rng.uniform(*ends),)) for change, ends in order]
+
+
+class RandomFactor(EditOperator):
+    """The base of operators that make one change by a uniform factor."""
+
+    random = True
+    change: Change
+
+    def __init__(self, degrees: Sequence[float] = (0.1, 1.9)) -> None:
+        self.degrees = checks.interval("degrees", degrees, 0, LARGEST_FACTOR)
+
+    def edits(self, height: int, width: int, rng: Rng) -> Sequence[Edit]:
+        return [Edit(self.change, (rng.uniform(*self.degrees),))]
+
+
+class RandomColor(RandomFactor):
+    """`AdjustSaturation` by a factor that is uniform in `degrees`."""
+
+    change = Change.SATURATION
+
+
+class RandomSharpness(RandomFactor):
+    """`AdjustSharpness` by a factor that is uniform in `degrees`."""
+
+    change = Change.SHARPNESS
+
+
+class OptionalEdit(EditOperator):
+    """The base of operators that make one fixed edit, or none."""
+
+    random = True
+    edit: Edit
+
+    def __init__(self, prob: float = 0.5) -> None:
+        self.prob = checks.probability("prob", prob)
+
+    def edits(self, height: int, width: int, rng: Rng) -> Sequence[Edit]:
+        return [self.edit] if rng.random() < self.prob else []
+
+
+class RandomAdjustSharpness(OptionalEdit):
+    """`AdjustSharpness` by `degree`, with probability `prob`."""
+
+    def __init__(self, degree: float, prob: float = 0.5) -> None:
+        super().__init__(prob)
+        self.edit = Edit(Change.SHARPNESS, (factor("degree", degree),))
+
+
+class RandomAutoContrast(OptionalEdit):
+    """`AutoContrast`, with probability `prob`."""
+
+    def __init__(self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None, prob: float = 0.5) -> None:
+        super().__init__(prob)
+        self.edit = auto_contrast(cutoff, ignore)
+
+
+class RandomEqualize(OptionalEdit):
+    """`Equalize`, with probability `prob`."""
+
+    edit = Edit(Change.EQUALIZE)
+
+
+class RandomInvert(OptionalEdit):
+    """`Invert`, with probability `prob`."""
+
+    edit = INVERT
+
+
+class RandomGrayscale(OptionalEdit):
+    """Removes all colour, with probability `prob`. The number of channels stays."""
+
+    edit = Edit(Change.SATURATION, (0.0,))
+
+    def __init__(self, prob: float = 0.1) -> None:
+        super().__init__(prob)
+
+
+class RandomPosterize(EditOperator):
+    """`Posterize` to a number of bits that is uniform in `bits`, both ends included."""
+
+    random = True
+
+    def __init__(self, bits: int | Sequence[int] = (8, 8)) -> None:
+        self.bits = _levels("bits", bits if isinstance(bits, list | tuple) else (bits, bits), 1, 8)
+
+    def edits(self, height: int, width: int, rng: Rng) -> Sequence[Edit]:
+        return [Edit(Change.POSTERIZE, (rng.choice(range(self.bits[0], self.bits[1] + 1)),))]
+
+
+class RandomSolarize(EditOperator):
+    """`Solarize` between two levels that are each uniform in `threshold`."""
+
+    random = True
+
+    def __init__(self, threshold: Sequence[int] = (0, 255)) -> None:
+        self.threshold = _levels("threshold", threshold, 0, 255)
+
+    def edits(self, height: int, width: int, rng: Rng) -> Sequence[Edit]:
+        levels = range(self.threshold[0], self.threshold[1] + 1)
+        return [solarize(*sorted((rng.choice(levels), rng.choice(levels))))]
+
+
+class RandomLighting(ColourOperator):
+    """Adds AlexNet's lighting noise to uint8 RGB: ImageNet's main colours, with normal weights of std `alpha`."""
+
+    random = True
+
+    def __init__(self, alpha: float = 0.05) -> None:
+        self.alpha = factor("alpha", alpha)
+
+    def apply(self, pixels: Array, rng: Rng) -> Array:
+        if pixels.shape[2:] not in ((3,), (4,)):
+            raise ValueError(f"it needs an RGB image, and got shape {pixels.shape}; add ConvertColor first")
+        shifts = (_COMPONENTS * rng.normals(3)).sum(axis=1) * self.alpha
+        tables = np.clip(np.arange(256) + shifts[:, None], 0, 255).astype(np.uint8)
+        return recolour(need_bytes(pixels), lambda rgb: np.dstack([tables[at].take(rgb[..., at]) for at in range(3)]))
