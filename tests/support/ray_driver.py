@@ -81,6 +81,18 @@ def gives_the_bytes_of_a_local_run_and_resumes(folder):
 
 
 @scenario
+def sends_images_as_levels_and_widens_them_here(folder):
+    from feedline.runtime.executors import ray as executor
+
+    unpacked, received = executor._unpacked, []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(executor, "_unpacked", lambda *given: received.extend(given[0]) or unpacked(*given))
+        batches = list(on_ray(images(folder).batch(6)))
+    assert batches[0][0].dtype == np.float32
+    assert 0.25 < sum(map(len, received)) / sum(pixels.nbytes for pixels, _ in batches) < 0.3
+
+
+@scenario
 def runs_user_code_on_both_nodes_with_its_seeds(folder):
     def noisy(x):
         time.sleep(0.02)

@@ -10,6 +10,7 @@ import os
 import pickle
 import secrets
 import sys
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -17,17 +18,18 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from feedline.core import workspace
+from feedline.core import config, workspace
 from feedline.core.errors import require
 from feedline.runtime.buffers import BufferPool
-from feedline.runtime.executors import inheritance
+from feedline.runtime.executors import inheritance, late_widening
 from feedline.runtime.executors.base import WorkerLost
 from feedline.runtime.executors.messages import pack
 from feedline.runtime.executors.shared_memory import Bytes
 from feedline.runtime.settings import Settings
-from feedline.runtime.work import Job, Outcome, Work
+from feedline.runtime.work import Env, Job, Outcome, Work
 
 _RETRIES = 5
+_MOST_RECEIVERS = 8
 _WORKS_KEPT = 8
 _WORKER_IDLE_BYTES = 128 * 2**20
 
@@ -52,6 +54,7 @@ class _Shipped:
 
     name: str
     reference: Any
+    last_steps: Work | None
 
 
 class RayPool:
@@ -73,15 +76,17 @@ class RayPool:
 
     def submit(self, work: Work, job: Job, workers: int) -> Future[Outcome]:
         if work not in self._shipped:
-            self._shipped[work] = _Shipped(secrets.token_hex(8), _ray().put(_pickled(work)))
+            remote, last_steps = late_widening.split(work)
+            self._shipped[work] = _Shipped(secrets.token_hex(8), _ray().put(_pickled(remote)), last_steps)
         if self._receiver is None:
-            self._receiver = ThreadPoolExecutor(1, "feedline-ray")
+            self._receiver = ThreadPoolExecutor(min(_MOST_RECEIVERS, config.available_cores()), "feedline-ray")
         shipped = self._shipped[work]
         reference = self._task.remote(_version(), shipped.name, shipped.reference, pack(job))
         future: Future[Outcome] = Future()
         self._pending.add(future)
         future.add_done_callback(functools.partial(self._settled, [reference]))
-        reference.future().add_done_callback(functools.partial(self._arrived, self._receiver, future))
+        receive = functools.partial(self._receive, future, shipped.last_steps, job.env)
+        reference.future().add_done_callback(functools.partial(_hand_over, self._receiver, receive))
         return future
 
     def _settled(self, references: list[Any], future: Future[Outcome]) -> None:
@@ -92,26 +97,27 @@ class RayPool:
             with contextlib.suppress(ValueError):  # It is from a cluster that the script has left.
                 ray.cancel(reference)
 
-    def _arrived(self, receiver: ThreadPoolExecutor, future: Future[Outcome], reply: Future[list[Bytes]]) -> None:
-        # This is Ray's own thread, which must not wait for a copy.
-        with contextlib.suppress(RuntimeError):  # The pool is closed.
-            receiver.submit(self._receive, future, reply)
-
-    def _receive(self, future: Future[Outcome], reply: Future[list[Bytes]]) -> None:
+    def _receive(self, future: Future[Outcome], last_steps: Work | None, env: Env, reply: Future[list[Bytes]]) -> None:
         if future.cancelled():
             return
-        if (failure := reply.exception()) is not None:
-            outcome, error = None, _explained(failure)
-        else:
+        workspace.current.allocator = self._buffers.allocate
+        with contextlib.suppress(InvalidStateError):  # It was cancelled meanwhile.
             try:
-                outcome, error = _unpacked(reply.result(), self._buffers)
-            except Exception as unreadable:
-                outcome, error = None, unreadable
-        with contextlib.suppress(InvalidStateError):
-            if outcome is None:
+                outcome = self._outcome(reply)
+                if last_steps is not None:
+                    outcome = Outcome(last_steps(Job(env, outcome.chunk)).chunk, outcome.seconds)
+            except BaseException as error:
                 future.set_exception(error)
             else:
                 future.set_result(outcome)
+
+    def _outcome(self, reply: Future[list[Bytes]]) -> Outcome:
+        if (failure := reply.exception()) is not None:
+            raise _explained(failure)
+        outcome: Outcome | BaseException = _unpacked(reply.result(), self._buffers)
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome
 
     def begin_pass(self, epoch: int) -> None:
         self._connect()
@@ -129,6 +135,12 @@ class RayPool:
         self._receiver = None
         self._shipped.clear()
         self._buffers.clear()
+
+
+def _hand_over(receiver: ThreadPoolExecutor, receive: Callable[[Any], None], reply: Future[list[Bytes]]) -> None:
+    # This is Ray's own thread, which must not wait for a copy.
+    with contextlib.suppress(RuntimeError):  # The pool is closed.
+        receiver.submit(receive, reply)
 
 
 def _version() -> str:
@@ -193,11 +205,11 @@ def _work(version: str, name: str, parts: list[Bytes]) -> Work:
 
 
 def feedline_task(version: str, name: str, work: list[Bytes], job: list[Bytes]) -> list[Bytes]:
-    """Runs on a worker, and gives the packed pair of an outcome and an exception. Ray's tools show its name."""
+    """Runs on a worker, and gives a packed outcome or exception. Ray's tools show its name."""
     workspace.current.allocator = _memory.allocate
     try:
-        return pack((_work(version, name, work)(_unpacked(job, _memory)), None))
+        return pack(_work(version, name, work)(_unpacked(job, _memory)))
     except Exception as error:
-        return pack((None, error))
+        return pack(error)
     finally:
         workspace.current.allocator = None
