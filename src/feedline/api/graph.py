@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from feedline.core import checks, config, workspace
 from feedline.core.columns import Array
 from feedline.core.rng import Rng, combine
-from feedline.formats.class_folders import file_path
 from feedline.formats.graph import sampling
 from feedline.formats.graph.from_arrays import graph_from_arrays
 from feedline.formats.graph.from_records import graph_from_records
 from feedline.formats.graph.structure import Elements, FeatureName, Graph, integers, runs
+from feedline.formats.location import file_path, local_path
 from feedline.formats.mindrecord.source import MindRecord
 from feedline.formats.storage import Paths, StorageOptions
 
@@ -168,7 +168,8 @@ class GraphData:
 
         names = {"nodes": nodes, "edges": edges, "node_id": node_id, "source": source, "destination": destination}
         texts = [checks.instance(argument, name, str) for argument, name in names.items()]
-        return cls.__new__(cls)._hold(graph_from_tables(file_path("database", database), *texts), seed)
+        path = file_path("database", local_path("database", database))
+        return cls.__new__(cls)._hold(graph_from_tables(path, *texts), seed)
 
     def _rng(self, seed: Seed) -> Rng:
         if isinstance(seed, np.random.Generator):

@@ -12,7 +12,7 @@ from feedline.api.base import DatasetBase
 from feedline.api.loader import Loader
 from feedline.core import checks, config
 from feedline.core.errors import DataError
-from feedline.formats.class_folders import local_path
+from feedline.formats.location import local_path
 from feedline.formats.mindrecord.shard import MOST_SHARDS
 from feedline.formats.writers.base import Row, Unfit, Writer
 from feedline.formats.writers.mindrecord import MindRecordWriter

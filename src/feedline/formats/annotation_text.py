@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from feedline.core.errors import DataError
-from feedline.core.files import retrying
+from feedline.formats.location import Location
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -27,14 +27,9 @@ def _encoding(head: bytes) -> str:
     return declared[1].decode() if declared else "utf-8-sig"
 
 
-def read_text(path: str) -> str:
+def read_text(path: Location) -> str:
     """UTF-8, UTF-16, UTF-32, or the encoding that an XML file declares."""
-
-    def read() -> bytes:
-        with open(path, "rb") as file:
-            return file.read()
-
-    data = retrying(read)
+    data = path.read()
     encoding = _encoding(data[:200])
     try:
         return data.decode(encoding)
@@ -46,14 +41,14 @@ def read_text(path: str) -> str:
     raise DataError(f"{path}, {cause}. Save the file as UTF-8.")
 
 
-def read_lines(path: str) -> Iterator[tuple[int, str]]:
+def read_lines(path: Location) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without the spaces around them, and their numbers."""
     # Not splitlines(), which also breaks at U+2029 and the like.
     lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return ((number, text) for number, line in enumerate(lines, 1) if (text := line.strip().lstrip("\ufeff")))
 
 
-def parse_json(text: str, path: str, first_line: int = 1, **options: Any) -> Any:
+def parse_json(text: str, path: Location, first_line: int = 1, **options: Any) -> Any:
     try:
         return json.loads(text, **options)
     except json.JSONDecodeError as error:

@@ -1,6 +1,5 @@
 """CelebA's lists of attributes and partitions, as published or as CSV."""
 
-import os
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -8,24 +7,26 @@ import numpy as np
 from feedline.core.errors import DataError
 from feedline.formats.annotation_text import read_lines
 from feedline.formats.class_folders import file_endings
+from feedline.formats.file_list import FileList
 from feedline.formats.image_files import Decrypt, ImageFiles
-from feedline.formats.packed import FileList
+from feedline.formats.location import Location
+from feedline.formats.storage import StorageOptions
 
 PARTITIONS = {"train": "0", "valid": "1", "test": "2"}
 
 _IMAGE_FOLDERS = ("", "img_align_celeba", "img_align_celeba/img_align_celeba", "img_celeba")
 
 
-def _list(root: str, stem: str) -> tuple[str, Iterator[tuple[int, str]]]:
-    if os.path.isfile(path := os.path.join(root, f"{stem}.txt")):
+def _list(root: Location, stem: str) -> tuple[Location, Iterator[tuple[int, str]]]:
+    if (path := root / f"{stem}.txt").is_file():
         return path, read_lines(path)
-    if os.path.isfile(table := os.path.join(root, f"{stem}.csv")):
+    if (table := root / f"{stem}.csv").is_file():
         spaces = str.maketrans(',;"', "   ")
         return table, ((n, text) for n, line in read_lines(table) if (text := line.translate(spaces).strip()))
     raise ValueError(f"{path} does not exist; dataset_dir must be the folder with CelebA's lists")
 
 
-def _attributes(root: str) -> tuple[int, list[tuple[str, str]]]:
+def _attributes(root: Location) -> tuple[int, list[tuple[str, str]]]:
     """The number of attributes, and each file's name with its attributes as a string of 0 and 1."""
     path, lines = _list(root, "list_attr_celeba")
     _, header = next(lines, (0, ""))
@@ -46,7 +47,7 @@ def _attributes(root: str) -> tuple[int, list[tuple[str, str]]]:
     return len(names), rows
 
 
-def _in_partition(root: str, usage: str, rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _in_partition(root: Location, usage: str, rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
     path, lines = _list(root, "list_eval_partition")
     partitions = {}
     for number, line in lines:
@@ -62,8 +63,14 @@ def _in_partition(root: str, usage: str, rows: list[tuple[str, str]]) -> list[tu
 
 class CelebA(ImageFiles):
     def __init__(
-        self, root: str, usage: str = "all", extensions: Collection[str] | None = None, decrypt: Decrypt | None = None
+        self,
+        dataset_dir: str,
+        usage: str = "all",
+        extensions: Collection[str] | None = None,
+        decrypt: Decrypt | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
+        root = Location(dataset_dir, storage_options)
         width, rows = _attributes(root)
         if usage != "all":
             rows = _in_partition(root, usage, rows)
@@ -72,8 +79,7 @@ class CelebA(ImageFiles):
             rows = [row for row in rows if row[0].lower().endswith(endings)]
         if not rows:
             raise ValueError(f"{root} lists no {' or '.join(extensions or ['image'])} file for usage {usage!r}")
-        folders = (os.path.join(root, folder) for folder in _IMAGE_FOLDERS)
-        folder = next((folder for folder in folders if os.path.exists(os.path.join(folder, rows[0][0]))), root)
+        folder = next((root / name for name in _IMAGE_FOLDERS if (root / name / rows[0][0]).is_file()), root)
         digits = np.frombuffer("".join(bits for _, bits in rows).encode(), np.uint8)
         attributes = (digits - ord("0")).astype(np.uint32).reshape(-1, width)
         super().__init__(FileList(folder, [name for name, _ in rows]), {"attr": attributes}, decrypt)

@@ -1,7 +1,5 @@
 """CIFAR-10 and CIFAR-100, in the binary and in the Python edition."""
 
-import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
@@ -9,15 +7,16 @@ import numpy as np
 
 from feedline.core.columns import Array
 from feedline.core.errors import DataError
-from feedline.core.files import read_file
 from feedline.formats.array_pickle import load_arrays
+from feedline.formats.location import Location
 from feedline.formats.small_images import SmallImages, find_files
+from feedline.formats.storage import StorageOptions
 
 _PIXELS = 3 * 32 * 32
 
 
-def _binary(path: str, labels: int) -> list[Array]:
-    data, size = read_file(path), labels + _PIXELS
+def _binary(path: Location, labels: int) -> list[Array]:
+    data, size = np.frombuffer(path.read(), np.uint8), labels + _PIXELS
     if len(data) % size or not len(data):
         place = len(data) - len(data) % size
         raise DataError(f"{path}, byte {place:,}: the file ends {len(data) % size:,} bytes into a record of {size:,}.")
@@ -25,9 +24,9 @@ def _binary(path: str, labels: int) -> list[Array]:
     return [records[:, labels:], *records[:, :labels].T]
 
 
-def _pickled(path: str, keys: Sequence[str]) -> list[Array]:
+def _pickled(path: Location, keys: Sequence[str]) -> list[Array]:
     try:
-        content = load_arrays(read_file(path).tobytes())
+        content = load_arrays(path.read())
     except ValueError as error:
         raise DataError(f"{path}, {error}.") from None
     pixels = content.get("data")
@@ -47,18 +46,17 @@ class _Cifar(SmallImages):
     _FOLDERS: ClassVar[Sequence[str]]
     _CLASSES: ClassVar[Mapping[str, int]]
 
-    def __init__(self, root: str, usage: str = "all") -> None:
-        stem = self._NAMES.get(usage) or "|".join(self._NAMES.values())
-        editions = (re.compile(rf".*({stem}).*\.bin"), re.compile(rf"({stem})(_\d+)?"))
-        found = (find_files(root, self._FOLDERS, lambda name: bool(e.fullmatch(name))) for e in editions)  # noqa: B023
-        if not (paths := next(filter(None, found), None)):
-            archives = [name for name in sorted(os.listdir(root)) if name.endswith((".tar.gz", ".tar", ".zip"))]
+    def __init__(self, dataset_dir: str, usage: str = "all", storage_options: StorageOptions = None) -> None:
+        root, stem = Location(dataset_dir, storage_options), self._NAMES.get(usage) or "|".join(self._NAMES.values())
+        binary, pickled = rf".*({stem}).*\.bin", rf"({stem})(_\d+)?"
+        if not (paths := find_files(root, self._FOLDERS, binary) or find_files(root, self._FOLDERS, pickled)):
+            archives = [name for name in root.files() if name.endswith((".tar.gz", ".tar", ".zip"))]
             advice = f"; unpack {archives[0]} first" if archives else ""
             raise ValueError(f"{root} has no {stem.replace('|', ' or ')} file of {self.label}{advice}")
         super().__init__(list(self._CLASSES), {path: self._load(path) for path in paths}, max(self._CLASSES.values()))
 
-    def _load(self, path: str) -> list[Array]:
-        binary = path.endswith(".bin")
+    def _load(self, path: Location) -> list[Array]:
+        binary = path.name.endswith(".bin")
         pixels, *labels = (
             _binary(path, len(self._CLASSES)) if binary else _pickled(path, [f"{c}s" for c in self._CLASSES])
         )

@@ -1,37 +1,14 @@
 """Lists a folder that has a subfolder for each class."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from feedline.core import checks
-from feedline.core.columns import Array
-from feedline.formats.packed import FileList
-
-
-def local_path(name: str, value: Any) -> str:
-    """An absolute path, so that a later `chdir` cannot lose it."""
-    if not isinstance(value, str | os.PathLike):
-        raise TypeError(f"{name} must be a path, not {value!r}")
-    if "://" in os.fsdecode(value):
-        raise ValueError(f"{name} must be on a local or mounted disk, so copy {value} to one")
-    return os.path.abspath(os.path.expanduser(os.fsdecode(value)))
-
-
-def folder_path(name: str, value: Any) -> str:
-    path = local_path(name, value)
-    if not os.path.isdir(path):
-        raise ValueError(f"{name} {path} {'is not a folder' if os.path.exists(path) else 'does not exist'}")
-    return path
-
-
-def file_path(name: str, value: Any) -> str:
-    path = local_path(name, value)
-    if not os.path.isfile(path):
-        raise ValueError(f"{name} {path} {'is not a file' if os.path.exists(path) else 'does not exist'}")
-    return path
+from feedline.formats.file_list import FileList
+from feedline.formats.location import Location
 
 
 def _visible(folder: bytes) -> list[os.DirEntry[bytes]]:
@@ -51,18 +28,36 @@ def _files(folder: bytes, extensions: tuple[bytes, ...], above: frozenset[bytes]
             yield entry.path
 
 
+def _local_classes(root: Location, endings: tuple[str, ...]) -> dict[str, Iterable[bytes]]:
+    top, suffixes = os.path.join(os.fsencode(root.path), b""), tuple(map(os.fsencode, endings))
+    above = frozenset([os.path.realpath(top)])
+    folders = [entry for entry in _visible(top) if entry.is_dir()]
+    return {os.fsdecode(f.name): (path[len(top) :] for path in _files(f.path, suffixes, above)) for f in folders}
+
+
+def _remote_classes(root: Location, endings: tuple[str, ...]) -> dict[str, list[bytes]]:
+    classes: dict[str, list[bytes]] = {}
+    for name in root.files(depth=None):
+        if "/" in name:
+            members = classes.setdefault(name.partition("/")[0], [])
+            members += [os.fsencode(name)] if name.lower().endswith(endings) else []
+    return classes
+
+
 class ClassFolders:
     """The files and their labels, in the order of their names' bytes."""
 
-    def __init__(self, root: str, extensions: Collection[str], class_indexing: Mapping[str, int] | None) -> None:
-        top = os.path.join(os.fsencode(root), b"")
-        self.classes = class_numbers(root, [os.fsdecode(e.name) for e in _visible(top) if e.is_dir()], class_indexing)
-        endings = tuple(map(os.fsencode, file_endings(extensions)))
-        found = [
-            [path[len(top) :] for path in _files(top + os.fsencode(name), endings, frozenset([os.path.realpath(top)]))]
-            for name in self.classes
-        ]
-        self.labels = class_labels(root, extensions, self.classes, list(map(len, found)))
+    def __init__(self, root: Location, extensions: Collection[str], class_indexing: Mapping[str, int] | None) -> None:
+        endings = file_endings(extensions)
+        folders = _remote_classes(root, endings) if root.remote else _local_classes(root, endings)
+        self.classes = _class_numbers(root, list(folders), class_indexing)
+        found = [list(folders[name]) for name in self.classes]
+        if not any(found):
+            raise ValueError(
+                f"{root} has no {', '.join(extensions)} files in subfolders. Each class needs a folder of its own, "
+                f"as in {root / 'cat' / '001'}{endings[0]}"
+            )
+        self.labels = np.repeat(np.array(list(self.classes.values()), np.int32), list(map(len, found)))
         self.files = FileList(root, [name for names in found for name in names])
 
 
@@ -70,16 +65,7 @@ def file_endings(extensions: Collection[str]) -> tuple[str, ...]:
     return tuple("." + extension.lstrip(".").lower() for extension in extensions)
 
 
-def class_labels(root: str, extensions: Collection[str], classes: Mapping[str, int], counts: list[int]) -> Array:
-    if not any(counts):
-        raise ValueError(
-            f"{root} has no {', '.join(extensions)} files in subfolders. Each class needs a folder of its own, "
-            f"as in {os.path.join(root, 'cat', '001')}{file_endings(extensions)[0]}"
-        )
-    return np.repeat(np.array(list(classes.values()), np.int32), counts)
-
-
-def class_numbers(root: str, folders: list[str], class_indexing: Mapping[str, int] | None) -> dict[str, int]:
+def _class_numbers(root: Location, folders: list[str], class_indexing: Mapping[str, int] | None) -> dict[str, int]:
     given = checked_classes(class_indexing)
     if not given:
         return {name: number for number, name in enumerate(folders)}

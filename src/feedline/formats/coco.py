@@ -11,8 +11,11 @@ from feedline.core.columns import Array
 from feedline.core.errors import DataError, warn
 from feedline.formats.annotation_text import member, parse_json, read_text
 from feedline.formats.coco_segmentation import numbers, segmentation_rows
+from feedline.formats.file_list import FileList
 from feedline.formats.image_files import Decrypt, FileStems, ImageFiles
-from feedline.formats.packed import FileList, Ragged, Strings, offsets_of
+from feedline.formats.location import Location
+from feedline.formats.packed import Ragged, Strings, offsets_of
+from feedline.formats.storage import StorageOptions
 
 Item = tuple[Any, ...]
 
@@ -115,7 +118,7 @@ TASKS = {
 }
 
 
-def _load(path: str, task: str) -> Any:
+def _load(path: Location, task: str) -> Any:
     unused = [TASKS[other].key for other in ("Stuff", "Keypoint") if other != task]
 
     def lighten(record: dict[str, Any]) -> dict[str, Any]:
@@ -128,9 +131,9 @@ def _load(path: str, task: str) -> Any:
     return parse_json(read_text(path), path, object_hook=lighten)
 
 
-def _entries(path: str, document: Any, section: str, **members: tuple[type, ...]) -> Iterator[tuple[Any, ...]]:
+def _entries(path: Location, document: Any, section: str, **members: tuple[type, ...]) -> Iterator[tuple[Any, ...]]:
     """Each entry of a section, followed by the named members of it."""
-    place = path
+    place = str(path)
     try:
         entries = member(document, section, list)
         for number, entry in enumerate(entries):
@@ -148,8 +151,10 @@ class Coco(ImageFiles):
         task: str = "Detection",
         extra_metadata: bool = False,
         decrypt: Decrypt | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
-        path, kind, document = annotation_file, TASKS[task], _load(annotation_file, task)
+        path, kind = Location(annotation_file, storage_options), TASKS[task]
+        document = _load(path, task)
         images = list(_entries(path, document, "images", id=(int, str), file_name=(str,)))
         annotations = list(_entries(path, document, "annotations", image_id=(int, str)))
         _check_task(path, task, [record for record, _ in annotations])
@@ -172,7 +177,8 @@ class Coco(ImageFiles):
         _check_ids(path, [image for _, image, _ in images], items.keys())
 
         rows = [(image, name) for _, image, name in images if image in items]
-        files = FileList(root, [name.replace("\\", "/").encode(errors="replace") for _, name in rows])
+        names = [name.replace("\\", "/").encode(errors="replace") for _, name in rows]
+        files = FileList(Location(root, storage_options), names)
         columns = {
             name: pack([[item[place] for item in items[image]] for image, _ in rows])
             for place, (name, pack) in enumerate(kind.columns.items())
@@ -185,7 +191,7 @@ class Coco(ImageFiles):
         return {name: list(numbers) for name, numbers in self.classes.items()} or None
 
 
-def _check_task(path: str, task: str, annotations: list[dict[str, Any]]) -> None:
+def _check_task(path: Location, task: str, annotations: list[dict[str, Any]]) -> None:
     if not annotations:
         raise DataError(f"{path}: its 'annotations' is empty, so it has no rows.")
     if not any(TASKS[task].key in record for record in annotations):
@@ -194,7 +200,7 @@ def _check_task(path: str, task: str, annotations: list[dict[str, Any]]) -> None
         raise DataError(f"{path}: no annotation has the {TASKS[task].key!r} that task={task!r} reads.{advice}")
 
 
-def _check_ids(path: str, listed: list[int | str], annotated: Collection[int | str]) -> None:
+def _check_ids(path: Location, listed: list[int | str], annotated: Collection[int | str]) -> None:
     seen: set[int | str] = set()
     for number, image in enumerate(listed):
         if image in seen:

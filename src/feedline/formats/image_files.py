@@ -9,11 +9,13 @@ import numpy as np
 
 from feedline.core.columns import Array, Column
 from feedline.core.describe import digest
-from feedline.core.files import FilePath, read_file
+from feedline.core.files import FilePath
 from feedline.core.permutation import Positions
 from feedline.core.source import RowSource
 from feedline.core.spec import Spec
-from feedline.formats.packed import FileList, Ragged, digest_of
+from feedline.formats import remote
+from feedline.formats.file_list import FileList
+from feedline.formats.packed import Ragged, digest_of
 
 Decrypt = Callable[[str], bytes]
 
@@ -41,7 +43,7 @@ class ImageFiles(RowSource):
         self.decrypt = decrypt
         self.faults = dict(faults or {})
         self.columns = ("image", *annotations)
-        self.file_column = None if decrypt else "image"
+        self.file_column = None if decrypt or files.remote else "image"
 
     @property
     def user_code(self) -> bool:
@@ -53,8 +55,12 @@ class ImageFiles(RowSource):
     def read_row(self, index: int) -> Sequence[Any]:
         if index in self.faults:
             raise ValueError(self.faults[index])
-        image = file_content(self.files.path(index), self.decrypt)
+        image = file_content(self.files, index, self.decrypt)
         return image, *(column[index] for column in self.annotations.values())
+
+    def read(self, indices: Positions) -> Sequence[Column]:
+        rows = remote.each(self.read_row, indices.tolist(), self.files.remote and not self.decrypt)
+        return [list(values) for values in zip(*rows, strict=True)]
 
     def read_paths(self, indices: Positions) -> Sequence[Column]:
         rows = indices.tolist()
@@ -71,7 +77,7 @@ class ImageFiles(RowSource):
         return column if isinstance(column, np.ndarray) else super().whole_column(name)
 
     def locate(self, index: int) -> str:
-        return os.fsdecode(self.files.path(index))
+        return self.files.locate(index)
 
     def identity(self) -> str:
         return self._identity
@@ -92,8 +98,10 @@ def _spec(column: Any) -> Spec:
     return Spec(column.shape[1:], column.dtype) if isinstance(column, np.ndarray) else Spec()
 
 
-def file_content(path: bytes, decrypt: Decrypt | None) -> Array:
-    return read_file(path) if decrypt is None else np.frombuffer(bytearray(decrypt(os.fsdecode(path))), np.uint8)
+def file_content(files: FileList, index: int, decrypt: Decrypt | None) -> Array:
+    if decrypt is None:
+        return files.read(index)
+    return np.frombuffer(bytearray(decrypt(os.fsdecode(files.path(index)))), np.uint8)
 
 
 class FileStems:

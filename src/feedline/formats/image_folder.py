@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 
 from feedline.formats.class_folders import ClassFolders
 from feedline.formats.image_files import Decrypt, ImageFiles
+from feedline.formats.location import Location
+from feedline.formats.storage import StorageOptions
 
 IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp", ".avif"),
@@ -20,8 +22,9 @@ class ImageFolder(ImageFiles):
         extensions: Collection[str] | None = None,
         class_indexing: Mapping[str, int] | None = None,
         decrypt: Decrypt | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
-        folders = ClassFolders(root, extensions or IMAGE_EXTENSIONS, class_indexing)
+        folders = ClassFolders(Location(root, storage_options), extensions or IMAGE_EXTENSIONS, class_indexing)
         super().__init__(folders.files, {"label": folders.labels}, decrypt)
         self.classes = folders.classes
 

@@ -1,6 +1,5 @@
 """A manifest: one JSON object for each image, with its path, its usage and the names of its classes."""
 
-import os
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -8,13 +7,16 @@ import numpy as np
 from feedline.core.errors import DataError
 from feedline.formats.annotation_text import member, parse_json, read_lines
 from feedline.formats.class_folders import checked_classes
+from feedline.formats.file_list import FileList
 from feedline.formats.image_files import ImageFiles
-from feedline.formats.packed import FileList, Ragged
+from feedline.formats.location import Location
+from feedline.formats.packed import Ragged
+from feedline.formats.storage import StorageOptions
 
 USAGES = ("train", "eval", "inference")
 
 
-def _entries(path: str, usage: str) -> Iterator[tuple[bool, str, list[str]]]:
+def _entries(path: Location, usage: str) -> Iterator[tuple[bool, str, list[str]]]:
     """For each line: whether it has the usage, its file, and its classes."""
     for number, line in read_lines(path):
         record = parse_json(line, path, number)
@@ -32,7 +34,14 @@ def _entries(path: str, usage: str) -> Iterator[tuple[bool, str, list[str]]]:
 class Manifest(ImageFiles):
     label_columns = ("label",)
 
-    def __init__(self, path: str, usage: str = "train", class_indexing: Mapping[str, int] | None = None) -> None:
+    def __init__(
+        self,
+        file: str,
+        usage: str = "train",
+        class_indexing: Mapping[str, int] | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        path = Location(file, storage_options)
         entries = list(_entries(path, usage))
         # The numbers and the column's shape come from the whole file, so that all usages agree.
         found = sorted({name for _, _, names in entries for name in names})
@@ -45,7 +54,7 @@ class Manifest(ImageFiles):
         kept = [labels[row] for row in rows]
         column = Ragged.of(kept, np.int32) if max(map(len, labels)) > 1 else np.array(kept, np.int32).reshape(-1)
         names = [entries[row][1].replace("\\", "/").encode(errors="replace") for row in rows]
-        super().__init__(FileList(os.path.dirname(path), names), {"label": column}, None)
+        super().__init__(FileList(path.parent, names), {"label": column}, None)
 
     def class_indexing(self) -> dict[str, int]:
         return dict(self.classes)

@@ -1,8 +1,8 @@
 """The IDX files of MNIST and Fashion-MNIST, plain or gzipped."""
 
 import gzip
+import io
 import math
-import os
 import re
 import struct
 import zlib
@@ -12,21 +12,24 @@ import numpy as np
 
 from feedline.core.columns import Array
 from feedline.core.errors import DataError
+from feedline.formats.location import Location
 from feedline.formats.small_images import SmallImages, find_files
+from feedline.formats.storage import StorageOptions
 
 _PREFIXES = {"train": "train", "test": "t10k", "all": "(train|t10k)"}
 _PIECE = 2**24
 
 
-def _read_idx(path: str, axes: int) -> Array:
-    with open(path, "rb") as file:
-        try:
-            return _parse(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file, path, axes)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise DataError(f"{path}, byte {file.tell():,}: its gzip data is damaged: {error}.") from None
+def _read_idx(path: Location, axes: int) -> Array:
+    data = path.read()
+    file = io.BytesIO(data)
+    try:
+        return _parse(gzip.GzipFile(fileobj=file) if data.startswith(b"\x1f\x8b") else file, path, axes)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise DataError(f"{path}, byte {file.tell():,}: its gzip data is damaged: {error}.") from None
 
 
-def _parse(file: Any, path: str, axes: int) -> Array:
+def _parse(file: Any, path: Location, axes: int) -> Array:
     start = 4 + 4 * axes
     header = file.read(start)
     if len(header) < start or header[:4] != bytes([0, 0, 8, axes]):
@@ -46,18 +49,19 @@ def _parse(file: Any, path: str, axes: int) -> Array:
     return np.frombuffer(data, np.uint8).reshape(shape)
 
 
-def _key(path: str) -> str:
+def _key(path: Location) -> str:
     """What the images and the labels of one set have in common, gzipped or not."""
-    return re.sub(r"-(images|labels)[-.]idx\d-ubyte|\.gz$", "", os.path.basename(path))
+    return re.sub(r"-(images|labels)[-.]idx\d-ubyte|\.gz$", "", path.name)
 
 
 class Mnist(SmallImages):
     _DOWNLOAD = "MNIST"
 
-    def __init__(self, root: str, usage: str = "all") -> None:
-        def find(kind: str) -> dict[str, str]:
-            pattern = re.compile(rf"{_PREFIXES[usage]}-{kind}-ubyte(\.gz)?$")
-            paths = find_files(root, ("raw", f"{self._DOWNLOAD}/raw"), lambda name: bool(pattern.search(name)))
+    def __init__(self, dataset_dir: str, usage: str = "all", storage_options: StorageOptions = None) -> None:
+        root = Location(dataset_dir, storage_options)
+
+        def find(kind: str) -> dict[str, Location]:
+            paths = find_files(root, ("raw", f"{self._DOWNLOAD}/raw"), rf".*{_PREFIXES[usage]}-{kind}-ubyte(\.gz)?")
             # An unpacked file sorts before its download, and wins.
             return {_key(path): path for path in reversed(paths)}
 
@@ -67,7 +71,7 @@ class Mnist(SmallImages):
             raise ValueError(f"{root} has no file for usage {usage!r}, such as {example} or {example}.gz")
         for key in sorted(images.keys() ^ labels.keys()):
             raise ValueError(f"{(images | labels)[key]} has no file of {'labels' if key in images else 'images'}")
-        files: dict[str, tuple[Array, Array]] = {}
+        files: dict[Location, tuple[Array, Array]] = {}
         for key in sorted(images):
             pixels, numbers = _read_idx(images[key], 3)[..., None], _read_idx(labels[key], 1)
             if len(pixels) != len(numbers):

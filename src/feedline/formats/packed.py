@@ -5,7 +5,6 @@ references.
 """
 
 import hashlib
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -58,30 +57,3 @@ class Ragged:
 
     def arrays(self) -> tuple[Array, Array]:
         return self._values, self._offsets
-
-
-class FileList:
-    """Local files, named relative to a folder."""
-
-    def __init__(self, root: str, names: Sequence[str] | Sequence[bytes]) -> None:
-        self.root = os.path.join(os.fsencode(root), b"")
-        self.names = Strings([os.fsencode(name) for name in names])
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def path(self, index: int) -> bytes:
-        name = self.names[index]
-        return name if name.startswith(b"/") else self.root + name
-
-    def identity(self) -> str:
-        """A digest of the relative names and the sizes."""
-        sizes = np.fromiter((_size(self.path(index)) for index in range(len(self))), np.int64, len(self))
-        return digest_of(*self.names.arrays(), sizes)
-
-
-def _size(path: bytes) -> int:
-    try:
-        return os.stat(path).st_size
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return -1

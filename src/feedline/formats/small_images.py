@@ -1,22 +1,21 @@
 """What MNIST and CIFAR have in common: a few files, whose images are all held in one array."""
 
 import bisect
-import os
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from feedline.core.columns import Array
 from feedline.formats.arrays import Arrays
+from feedline.formats.location import Location
 from feedline.formats.packed import digest_of, offsets_of
 
 
-def find_files(root: str, subfolders: Sequence[str], wanted: Callable[[str], bool]) -> list[str]:
-    """The wanted files of `root`, or else of the first of the folders that a download would have made in it."""
-    for folder in (root, *(os.path.join(root, subfolder) for subfolder in subfolders)):
-        names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
-        paths = [os.path.join(folder, name) for name in names if not name.startswith(".") and wanted(name)]
-        if files := list(filter(os.path.isfile, paths)):
+def find_files(root: Location, subfolders: Sequence[str], pattern: str) -> list[Location]:
+    """The matching files of `root`, or else of the first of the folders that a download would have made in it."""
+    for folder in (root, *(root / subfolder for subfolder in subfolders)):
+        if files := [folder / name for name in folder.files() if re.fullmatch(pattern, name)]:
             return files
     return []
 
@@ -24,7 +23,7 @@ def find_files(root: str, subfolders: Sequence[str], wanted: Callable[[str], boo
 class SmallImages(Arrays):
     """`files` maps each path to its images and its label columns."""
 
-    def __init__(self, label_columns: Sequence[str], files: Mapping[str, Sequence[Array]], classes: int) -> None:
+    def __init__(self, label_columns: Sequence[str], files: Mapping[Location, Sequence[Array]], classes: int) -> None:
         images, *labels = zip(*files.values(), strict=True)
         self._paths, self._starts, self._classes = list(files), offsets_of(map(len, images)).tolist(), classes
         pixels = np.empty((self._starts[-1], *images[0].shape[1:]), np.uint8)

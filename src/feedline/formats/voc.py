@@ -1,9 +1,7 @@
 """The folders of Pascal VOC, for detection and for segmentation."""
 
-import contextlib
 import functools
 import math
-import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -14,13 +12,16 @@ from feedline.core.columns import Array
 from feedline.core.errors import DataError, explain_error
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.formats import remote
 from feedline.formats.annotation_text import read_lines, read_text
 from feedline.formats.class_folders import checked_classes
+from feedline.formats.file_list import FileList
 from feedline.formats.image_files import Decrypt, FileStems, ImageFiles, file_content
-from feedline.formats.packed import FileList, Ragged
+from feedline.formats.location import Location
+from feedline.formats.packed import Ragged
+from feedline.formats.storage import StorageOptions
 from feedline.vision.decode import as_encoded, open_image
 
-_UNREADABLE = (DataError, FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError)
 _FLAGS = {"": 0, "0": 0, "false": 0, "unspecified": 0, "1": 1, "true": 1}
 
 
@@ -31,12 +32,10 @@ class _Object(NamedTuple):
     truncated: int
 
 
-def _ids(root: str, folder: str, usage: str) -> list[str]:
-    lists = os.path.join(root, "ImageSets", folder)
-    path = os.path.join(lists, f"{usage}.txt")
-    if not os.path.isfile(path):
-        names = sorted(os.listdir(lists)) if os.path.isdir(lists) else []
-        usages = [repr(name[:-4]) for name in names if name.endswith(".txt") and "_" not in name]
+def _ids(root: Location, folder: str, usage: str) -> list[str]:
+    path = root / "ImageSets" / folder / f"{usage}.txt"
+    if not path.is_file():
+        usages = [repr(name[:-4]) for name in path.parent.files() if name.endswith(".txt") and "_" not in name]
         advice = f"usage may be {', '.join(usages)}" if usages else "dataset_dir must be the folder with ImageSets"
         raise ValueError(f"{path} does not exist; {advice}")
     ids = []
@@ -52,7 +51,7 @@ def _ids(root: str, folder: str, usage: str) -> list[str]:
     return ids
 
 
-def _elements(path: str) -> list[ElementTree.Element]:
+def _elements(path: Location) -> list[ElementTree.Element]:
     text = read_text(path)
     # The parser gets this very text, and no entity exists without these letters.
     if (at := text.find("<!ENTITY")) >= 0:
@@ -94,7 +93,7 @@ def _object(element: ElementTree.Element) -> _Object:
     return _Object(name, (left, top, right - left, bottom - top), *flags)
 
 
-def _objects(path: str) -> Iterator[_Object]:
+def _objects(path: Location) -> Iterator[_Object]:
     for number, element in enumerate(_elements(path), 1):
         try:
             yield _object(element)
@@ -102,19 +101,18 @@ def _objects(path: str) -> Iterator[_Object]:
             raise DataError(f"{path}, object {number}: {error}.") from None
 
 
-def _all_classes(folder: str, parsed: Mapping[str, list[_Object]]) -> dict[str, int]:
-    """Numbers the names in every annotation file, so that all splits agree."""
-    names = {found.name for objects in parsed.values() for found in objects}
-    for parent, _, files in os.walk(folder):
-        for file in files:
-            if file.endswith(".xml") and not file.startswith(".") and os.path.join(parent, file) not in parsed:
-                with contextlib.suppress(*_UNREADABLE):
-                    names.update([found.name for found in _objects(os.path.join(parent, file))])
-    return {name: number for number, name in enumerate(sorted(names))}
+def _annotation(path: Location) -> list[_Object] | str:
+    """The objects, or why they cannot be read."""
+    try:
+        return list(_objects(path))
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return f"{path} does not exist"
+    except (DataError, ValueError) as error:
+        return explain_error(error)
 
 
-def _images(root: str, ids: list[str]) -> FileList:
-    return FileList(os.path.join(root, "JPEGImages"), [f"{name}.jpg" for name in ids])
+def _images(root: Location, ids: list[str]) -> FileList:
+    return FileList(root / "JPEGImages", [f"{name}.jpg" for name in ids])
 
 
 class VocDetection(ImageFiles):
@@ -122,26 +120,33 @@ class VocDetection(ImageFiles):
 
     def __init__(
         self,
-        root: str,
+        dataset_dir: str,
         usage: str = "train",
         class_indexing: Mapping[str, int] | None = None,
         extra_metadata: bool = False,
         decrypt: Decrypt | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
-        given, folder = checked_classes(class_indexing, 0), os.path.join(root, "Annotations")
-        listed = [(name, os.path.join(folder, f"{name}.xml")) for name in _ids(root, "Main", usage)]
-        parsed, faults = {}, {}
-        for _, path in listed:
-            try:
-                parsed[path] = [found for found in _objects(path) if not given or found.name in given]
-            except _UNREADABLE as error:
-                faults[path] = f"{path} does not exist" if isinstance(error, OSError) else explain_error(error)
-        self.classes = given or _all_classes(folder, parsed)
-        listed = [(name, path) for name, path in listed if not given or path in faults or parsed[path]]
-        if not listed:
+        root, given = Location(dataset_dir, storage_options), checked_classes(class_indexing, 0)
+        ids, folder = _ids(root, "Main", usage), root / "Annotations"
+        # Classes are numbered over every annotation file, so that all splits agree.
+        others = [] if given else [name[:-4] for name in folder.files(depth=None) if name.endswith(".xml")]
+        names = list(dict.fromkeys([*ids, *others]))
+        results = dict(
+            zip(names, remote.each(_annotation, [folder / f"{n}.xml" for n in names], root.remote), strict=True)
+        )
+        faults = {name: result for name, result in results.items() if isinstance(result, str)}
+        parsed = {
+            name: [found for found in result if not given or found.name in given]
+            for name, result in results.items()
+            if not isinstance(result, str)
+        }
+        seen = sorted({found.name for objects in parsed.values() for found in objects})
+        self.classes = given or {name: number for number, name in enumerate(seen)}
+        if not (ids := [name for name in ids if not given or name in faults or parsed[name]]):
             raise ValueError(f"no image of usage {usage!r} in {root} has a class of class_indexing: {list(given)}")
 
-        rows, files = [parsed.get(path, []) for _, path in listed], _images(root, [name for name, _ in listed])
+        rows, files = [parsed.get(name, []) for name in ids], _images(root, ids)
         columns: dict[str, Any] = {
             "bbox": Ragged.of([[found.box for found in row] for row in rows], np.float32, 4),
             "label": Ragged.of([[self.classes[found.name] for found in row] for row in rows], np.uint32, 1),
@@ -150,7 +155,7 @@ class VocDetection(ImageFiles):
         }
         if extra_metadata:
             columns[FileStems.NAME] = FileStems(files)
-        by_row = {row: faults[path] for row, (_, path) in enumerate(listed) if path in faults}
+        by_row = {row: faults[name] for row, name in enumerate(ids) if name in faults}
         super().__init__(files, columns, decrypt, by_row)
 
     def class_indexing(self) -> dict[str, int]:
@@ -162,7 +167,7 @@ class _Masks:
         self._files, self._decrypt = files, decrypt
 
     def __getitem__(self, index: int) -> Array:
-        return file_content(self._files.path(index), self._decrypt)
+        return file_content(self._files, index, self._decrypt)
 
     def arrays(self) -> tuple[Array]:
         return (np.frombuffer(self._files.identity().encode(), np.uint8),)
@@ -170,11 +175,17 @@ class _Masks:
 
 class VocSegmentation(ImageFiles):
     def __init__(
-        self, root: str, usage: str = "train", extra_metadata: bool = False, decrypt: Decrypt | None = None
+        self,
+        dataset_dir: str,
+        usage: str = "train",
+        extra_metadata: bool = False,
+        decrypt: Decrypt | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
+        root = Location(dataset_dir, storage_options)
         ids = _ids(root, "Segmentation", usage)
         files, masks = _images(root, ids), [f"{name}.png" for name in ids]
-        columns: dict[str, Any] = {"target": _Masks(FileList(os.path.join(root, "SegmentationClass"), masks), decrypt)}
+        columns: dict[str, Any] = {"target": _Masks(FileList(root / "SegmentationClass", masks), decrypt)}
         if extra_metadata:
             columns[FileStems.NAME] = FileStems(files)
         super().__init__(files, columns, decrypt)

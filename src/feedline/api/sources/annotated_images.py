@@ -9,10 +9,11 @@ from feedline.api.dataset import Dataset
 from feedline.api.sources.options import decoded, sample
 from feedline.core import checks
 from feedline.formats.celeba import PARTITIONS, CelebA
-from feedline.formats.class_folders import file_path, folder_path
 from feedline.formats.coco import TASKS, Coco
 from feedline.formats.image_files import Decrypt, ImageFiles
+from feedline.formats.location import file_path, folder_path
 from feedline.formats.manifest import USAGES, Manifest
+from feedline.formats.storage import StorageOptions
 from feedline.formats.voc import DecodeMask, VocDetection, VocSegmentation
 from feedline.plan.leaves import Read
 from feedline.plan.rowwise import Map, Op
@@ -47,12 +48,15 @@ class CelebADataset(Dataset):
         shard_id: int | None = None,
         cache: Any = None,
         decrypt: Decrypt | None = None,
+        *,
+        storage_options: StorageOptions = None,
     ) -> None:
         source = CelebA(
             folder_path("dataset_dir", dataset_dir),
             checks.choice("usage", usage, (*PARTITIONS, "all")),
             checks.names("extensions", extensions) if extensions else None,
             _decrypt(decrypt),
+            storage_options,
         )
         rows = decoded(Read(source, parallel(num_parallel_workers)), decode)
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
@@ -89,13 +93,16 @@ class CocoDataset(Dataset):
         cache: Any = None,
         extra_metadata: bool = False,
         decrypt: Decrypt | None = None,
+        *,
+        storage_options: StorageOptions = None,
     ) -> None:
         source = Coco(
             folder_path("dataset_dir", dataset_dir),
-            file_path("annotation_file", annotation_file),
+            file_path("annotation_file", annotation_file, storage_options),
             checks.choice("task", task, TASKS),
             checks.boolean("extra_metadata", extra_metadata),
             _decrypt(decrypt),
+            storage_options,
         )
         rows = decoded(Read(source, parallel(num_parallel_workers)), decode)
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
@@ -132,14 +139,16 @@ class VOCDataset(Dataset):
         cache: Any = None,
         extra_metadata: bool = False,
         decrypt: Decrypt | None = None,
+        *,
+        storage_options: StorageOptions = None,
     ) -> None:
         root, usage = folder_path("dataset_dir", dataset_dir), checks.instance("usage", usage, str)
         named = checks.boolean("extra_metadata", extra_metadata)
         source: ImageFiles
         if checks.choice("task", task, ("Segmentation", "Detection")) == "Detection":
-            source = VocDetection(root, usage, class_indexing, named, _decrypt(decrypt))
+            source = VocDetection(root, usage, class_indexing, named, _decrypt(decrypt), storage_options)
         elif class_indexing is None:
-            source = VocSegmentation(root, usage, named, _decrypt(decrypt))
+            source = VocSegmentation(root, usage, named, _decrypt(decrypt), storage_options)
         else:
             raise ValueError('class_indexing needs task="Detection", since masks hold their own class numbers')
         plan = Read(source, parallel(num_parallel_workers))
@@ -173,8 +182,12 @@ class ManifestDataset(Dataset):
         num_shards: int | None = None,
         shard_id: int | None = None,
         cache: Any = None,
+        *,
+        storage_options: StorageOptions = None,
     ) -> None:
         usage = checks.choice("usage", checks.instance("usage", usage, str).lower(), USAGES)
-        source = Manifest(file_path("dataset_file", dataset_file), usage, class_indexing)
+        source = Manifest(
+            file_path("dataset_file", dataset_file, storage_options), usage, class_indexing, storage_options
+        )
         rows = decoded(Read(source, parallel(num_parallel_workers)), decode)
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))

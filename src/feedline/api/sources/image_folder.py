@@ -8,8 +8,9 @@ from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import decoded, sample
 from feedline.core import checks
-from feedline.formats.class_folders import folder_path
 from feedline.formats.image_folder import ImageFolder
+from feedline.formats.location import folder_path
+from feedline.formats.storage import StorageOptions
 from feedline.plan.leaves import Read
 
 
@@ -24,6 +25,7 @@ class ImageFolderDataset(Dataset):
         class_indexing: `{folder: label}`. Other folders are left out.
         decode: gives RGB pixels instead of bytes.
         decrypt: a function from a file's path to its bytes.
+        storage_options: for fsspec, where `dataset_dir` is a URL.
     """
 
     def __init__(
@@ -40,12 +42,15 @@ class ImageFolderDataset(Dataset):
         shard_id: int | None = None,
         cache: Any = None,
         decrypt: Callable[[str], bytes] | None = None,
+        *,
+        storage_options: StorageOptions = None,
     ) -> None:
         source = ImageFolder(
             folder_path("dataset_dir", dataset_dir),
             checks.names("extensions", extensions) if extensions else None,
             class_indexing,
             None if decrypt is None else checks.function("decrypt", decrypt),
+            storage_options,
         )
         rows = decoded(Read(source, parallel(num_parallel_workers)), decode)
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))

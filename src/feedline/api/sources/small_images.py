@@ -10,13 +10,14 @@ from feedline.api.sources.options import sample
 from feedline.core import checks
 from feedline.core.source import Source
 from feedline.formats.cifar import Cifar10, Cifar100
-from feedline.formats.class_folders import folder_path
+from feedline.formats.location import folder_path
 from feedline.formats.mnist import FashionMnist, Mnist
+from feedline.formats.storage import StorageOptions
 from feedline.plan.leaves import Read
 
 
 class _SmallImageDataset(Dataset):
-    _source: ClassVar[Callable[[str, str], Source]]
+    _source: ClassVar[Callable[[str, str, StorageOptions], Source]]
 
     def __init__(
         self,
@@ -29,9 +30,12 @@ class _SmallImageDataset(Dataset):
         num_shards: int | None = None,
         shard_id: int | None = None,
         cache: Any = None,
+        *,
+        storage_options: StorageOptions = None,
     ) -> None:
         usage = checks.choice("usage", "all" if usage is None else usage, ("train", "test", "all"))
-        rows = Read(type(self)._source(folder_path("dataset_dir", dataset_dir), usage), parallel(num_parallel_workers))
+        source = type(self)._source(folder_path("dataset_dir", dataset_dir), usage, storage_options)
+        rows = Read(source, parallel(num_parallel_workers))
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
 
 

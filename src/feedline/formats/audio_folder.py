@@ -1,0 +1,61 @@
+"""Audio files in a folder for each class."""
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core.columns import Array
+from feedline.core.describe import digest
+from feedline.core.source import RowSource
+from feedline.core.spec import Spec
+from feedline.formats.class_folders import ClassFolders
+from feedline.formats.location import Location
+from feedline.formats.packed import digest_of
+from feedline.formats.storage import StorageOptions
+
+AUDIO_EXTENSIONS = (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au")
+
+
+class AudioFolder(RowSource):
+    columns = ("waveform", "sample_rate", "label")
+    label_columns = ("label",)
+
+    def __init__(
+        self,
+        root: str,
+        extensions: Collection[str] | None = None,
+        class_indexing: Mapping[str, int] | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        self._folders = ClassFolders(Location(root, storage_options), extensions or AUDIO_EXTENSIONS, class_indexing)
+
+    def __len__(self) -> int:
+        return len(self._folders.files)
+
+    def read_row(self, index: int) -> Sequence[Any]:
+        # Here, so that `import feedline` does not load the audio operators.
+        from feedline.audio.decode import decode_audio
+
+        waveform, rate = decode_audio(self._folders.files.read(index).tobytes())
+        return waveform, np.int32(rate), self._folders.labels[index]
+
+    def whole_column(self, name: str) -> Array:
+        return self._folders.labels if name == "label" else super().whole_column(name)
+
+    def locate(self, index: int) -> str:
+        return self._folders.files.locate(index)
+
+    def identity(self) -> str:
+        return self._identity
+
+    @functools.cached_property
+    def _identity(self) -> str:
+        return digest(self._folders.files.identity(), digest_of(self._folders.labels))
+
+    def specs(self) -> Sequence[Spec]:
+        return Spec((None, None), np.dtype(np.float32)), Spec((), np.dtype(np.int32)), Spec((), np.dtype(np.int32))
+
+    def class_indexing(self) -> dict[str, int]:
+        return dict(self._folders.classes)

@@ -1,0 +1,48 @@
+"""The files of a source that has one for each row."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from feedline.core.columns import Array
+from feedline.core.files import read_file
+from feedline.formats import remote
+from feedline.formats.location import Location
+from feedline.formats.packed import Strings, digest_of
+
+
+class FileList:
+    """A name is relative to `root`, or on a disk also absolute. It is never a URL, so no list can choose a host."""
+
+    def __init__(self, root: Location, names: Sequence[str] | Sequence[bytes]) -> None:
+        self.names = Strings([os.fsencode(name) for name in names])
+        self.remote = root.remote
+        self._root, self._options = os.fsencode(root.path).rstrip(b"/") + b"/", root.options
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def path(self, index: int) -> bytes:
+        name = self.names[index]
+        return name if name.startswith(b"/") and not self.remote else self._root + name
+
+    def locate(self, index: int) -> str:
+        return remote.shown(os.fsdecode(self.path(index)))
+
+    def read(self, index: int) -> Array:
+        if not self.remote:
+            return read_file(self.path(index))
+        return np.frombuffer(bytearray(Location(os.fsdecode(self.path(index)), self._options).read_small()), np.uint8)
+
+    def identity(self) -> str:
+        """A digest of the names, and of the sizes unless each would cost a request."""
+        sizes = [] if self.remote else [_size(self.path(index)) for index in range(len(self))]
+        return digest_of(*self.names.arrays(), np.array(sizes, np.int64))
+
+
+def _size(path: bytes) -> int:
+    try:
+        return os.stat(path).st_size
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return -1
