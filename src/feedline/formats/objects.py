@@ -1,6 +1,7 @@
 """Users' own Python objects as sources."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,19 +37,72 @@ class RowShape:
         return tuple(value.copy() if isinstance(value, np.ndarray | list | dict) else value for value in self(item))
 
 
-class EpochHooks:
-    """Calls an object's `on_epoch_end()` between epochs, and its `set_epoch(epoch)` before each."""
+class _Forwarding(threading.local):
+    active = False
 
-    def __init__(self, owner: Any) -> None:
-        self._owner = owner
-        self._epoch: int | None = None
+
+_forwarding = _Forwarding()
+
+
+class EpochWatch:
+    """Takes the place of one object's `set_epoch`, to tell the user's calls from ours."""
+
+    def __init__(self, method: Callable[..., Any] | None) -> None:
+        self.method = method
+        self.calls = 0
+        self.epoch: Any = None
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if not _forwarding.active:
+            self.calls += 1
+            self.epoch = next(iter((*arguments, *keywords.values())), None)
+        return None if self.method is None else self.method(*arguments, **keywords)
+
+
+def watch_epoch(owner: Any) -> EpochWatch | None:
+    """None if the object takes no new attribute."""
+    if not isinstance(attributes := getattr(owner, "__dict__", None), dict):
+        return None
+    if not isinstance(watch := attributes.get("set_epoch"), EpochWatch):
+        watch = attributes["set_epoch"] = EpochWatch(getattr(owner, "set_epoch", None))
+        # A sampler that was given its epoch before it was given to us.
+        if watch.method is not None and type(attributes.get("epoch")) is int and attributes["epoch"] > 0:
+            watch.calls = int(any(base.__name__ == "DistributedSampler" for base in type(owner).__mro__))
+    return watch
+
+
+def has_method(owner: Any, name: str) -> bool:
+    method = getattr(owner, name, None)
+    return callable(method.method if isinstance(method, EpochWatch) else method)
+
+
+class EpochHooks:
+    """Calls `on_epoch_end()` between epochs, and `set_epoch(epoch)` before each unless the user ever has.
+
+    Several owners are one thing in layers, such as a batch sampler and its sampler.
+    """
+
+    def __init__(self, *owners: Any) -> None:
+        self._ending = [owner for owner in owners if has_method(owner, "on_epoch_end")]
+        self._setting = [owner for owner in owners if has_method(owner, "set_epoch")]
+        self._watches = [watch for owner in self._setting if (watch := watch_epoch(owner)) is not None]
+        self.epoch: int | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._ending or self._setting)
 
     def __call__(self, epoch: int) -> None:
-        if self._epoch not in (None, epoch) and callable(getattr(self._owner, "on_epoch_end", None)):
-            self._owner.on_epoch_end()
-        if callable(getattr(self._owner, "set_epoch", None)):
-            self._owner.set_epoch(epoch)
-        self._epoch = epoch
+        outer, _forwarding.active = _forwarding.active, True
+        try:
+            if self.epoch not in (None, epoch):
+                for owner in self._ending:
+                    owner.on_epoch_end()
+            if not any(watch.calls for watch in self._watches):
+                for owner in self._setting:
+                    owner.set_epoch(epoch)
+        finally:
+            _forwarding.active = outer
+        self.epoch = epoch
 
 
 class IndexedObject(RowSource):

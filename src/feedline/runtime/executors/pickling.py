@@ -21,6 +21,8 @@ from feedline.runtime.executors.shared_memory import SMALLEST
 
 _LONGEST_DEFINITION = 256 * 1024
 _LONGEST_CHAIN = 8
+# With multiprocessing's reducers, its locks, queues and shared arrays reach a spawned worker as they do its own.
+_REDUCERS = ChainMap(cloudpickle.Pickler.dispatch_table, vars(ForkingPickler)["_extra_reducers"])
 
 # A class that cannot be imported is known by its address and name in the process that defined it.
 _Token = tuple[int, str]
@@ -205,8 +207,7 @@ def _rebuild_error(
 
 
 class _PipelinePickler(cloudpickle.Pickler):  # type: ignore[misc]
-    # With multiprocessing's reducers, its locks, queues and shared arrays reach the worker as they do for its own.
-    dispatch_table = ChainMap(cloudpickle.Pickler.dispatch_table, ForkingPickler._extra_reducers)  # type: ignore[attr-defined]
+    dispatch_table = _REDUCERS
 
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream)

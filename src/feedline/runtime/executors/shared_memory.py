@@ -15,7 +15,7 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,7 @@ def _libc() -> ctypes.CDLL:
 class Mapping:
     """A whole file in memory. Python's own `mmap` would hold a descriptor for each."""
 
-    alive: "weakref.WeakSet[Mapping]" = weakref.WeakSet()
+    alive: ClassVar["weakref.WeakSet[Mapping]"] = weakref.WeakSet()
 
     def __init__(self, descriptor: int) -> None:
         self.size = os.fstat(descriptor).st_size

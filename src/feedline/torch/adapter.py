@@ -1,0 +1,77 @@
+"""A plan as a dataset for torch's own DataLoader."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from feedline.api.loader import Loader, exact_length
+from feedline.core import checks, config
+from feedline.core.rng import combine
+from feedline.plan.batching import Collate
+from feedline.plan.node import Node
+from feedline.plan.orders import Shard
+from feedline.plan.rowwise import RowWise
+from feedline.plan.samplers import is_sharded
+from feedline.plan.structure import Reorder
+from feedline.torch.workers import info_hidden
+
+_EPOCH_BITS = 31
+
+
+def _share(plan: Node, shard: Shard) -> Node:
+    """A worker's rows. On a stream, the cut is made before the maps, so that no row is computed twice."""
+    if isinstance(plan, RowWise) and not isinstance(plan, Collate) and not plan.indexed:
+        return plan.with_inputs([_share(plan.input, shard)])
+    return Reorder(plan, shard)
+
+
+class PlanDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
+    """Each pass is the next epoch, although torch's workers get only copies of this object."""
+
+    def __init__(self, plan: Node) -> None:
+        self._plan = plan
+        seed = config.chosen_seed()
+        self._seed = (0 if is_sharded(plan) else int(torch.randint(2**53, ()))) if seed is None else seed
+        # The name of the latest pass, above the number of the next. As one word, it needs no lock.
+        self._latest = torch.zeros((), dtype=torch.int64).share_memory_()
+        self._passes = 0
+
+    def __len__(self) -> int:
+        return exact_length(self._plan)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the epoch of the next pass."""
+        self._latest.fill_(checks.integer("epoch", epoch, 0, 2**_EPOCH_BITS - 2))
+
+    def _count_pass(self, info: Any) -> int:
+        """The workers of a pass share a base seed. The first to come counts the pass, and the others see that."""
+        self._passes += 1
+        name = 0 if info is None else combine(info.seed - info.id, self._passes) % (2**31 - 1) + 1
+        latest, following = divmod(int(self._latest), 2**_EPOCH_BITS)
+        if name and name == latest:
+            return following - 1
+        self._latest.fill_(name << _EPOCH_BITS | following + 1)
+        return following
+
+    def __iter__(self) -> Iterator[Any]:
+        info = torch.utils.data.get_worker_info()
+        plan = self._plan if info is None else _share(self._plan, Shard(info.num_workers, info.id, "uneven"))
+        loader = Loader(plan, seed=self._seed, workers=None if info is None else 0, output="torch", _purpose="look")
+        loader.set_epoch(self._count_pass(info))
+        return iter(loader) if info is None else _unsplit(iter(loader))
+
+
+def _unsplit(rows: Iterator[Any]) -> Iterator[Any]:
+    """A generator in the plan that looks for the worker info would split its rows a second time."""
+    end = object()
+    while True:
+        with info_hidden():
+            row = next(rows, end)
+        if row is end:
+            return
+        yield row
+
+
+def to_torch(plan: Node) -> PlanDataset:
+    return PlanDataset(plan)

@@ -1,0 +1,104 @@
+"""torch's collation, which here stacks straight into the memory that the batch is delivered in."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data._utils import collate as torch_collate
+
+from feedline.core import workspace
+from feedline.core.columns import Column
+from feedline.core.describe import qualified_name
+from feedline.core.errors import PipelineMistake
+from feedline.plan.batching import BatchInfo, Collator, UnequalMembers
+
+_STOCK_TENSORS = torch_collate.collate_tensor_fn
+_STOCK_ARRAYS = torch_collate.collate_numpy_array_fn
+_WORTH_A_LEASE = 64 * 1024
+
+
+def _stack_tensors(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    first = batch[0]
+    if first.is_nested or first.layout is not torch.strided:
+        return _STOCK_TENSORS(batch)
+    size = len(batch) * first.numel() * first.element_size()
+    if size < _WORTH_A_LEASE or first.is_quantized or not all(_plain(each, first) for each in batch):
+        return torch.stack(batch)
+    memory = torch.from_numpy(workspace.allocate((size,), np.dtype(np.uint8)))
+    return torch.stack(batch, out=memory.view(first.dtype).view(len(batch), *first.shape))
+
+
+def _plain(tensor: Any, first: Any) -> bool:
+    alike = type(tensor) is torch.Tensor and tensor.dtype is first.dtype and tensor.shape == first.shape
+    return bool(alike and tensor.is_cpu and not tensor.requires_grad)
+
+
+def _stack_arrays(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    shape, dtype = batch[0].shape, batch[0].dtype
+    if not (shape and dtype.kind in "biufc" and dtype.isnative) or not all(
+        type(each) is np.ndarray and each.shape == shape and each.dtype == dtype for each in batch
+    ):
+        return _STOCK_ARRAYS(batch, collate_fn_map=collate_fn_map)
+    target = workspace.allocate((len(batch), *shape), dtype)
+    np.concatenate(batch, out=target.reshape(len(batch) * shape[0], *shape[1:]))
+    return torch.from_numpy(target)
+
+
+def _replacements(tensors: Callable[..., Any]) -> dict[type, Callable[..., Any]]:
+    """Ours for the entries of torch's table that the user has left alone."""
+    table = torch_collate.default_collate_fn_map
+    if table.get(torch.Tensor) not in (_STOCK_TENSORS, _stack_tensors):
+        return {}
+    arrays = {np.ndarray: _stack_arrays} if table.get(np.ndarray) is _STOCK_ARRAYS else {}
+    return {torch.Tensor: tensors, **arrays}
+
+
+def take_over_default_collate() -> None:
+    """For a worker process, where a `collate_fn` that calls torch's own would take /dev/shm for each batch."""
+    torch_collate.default_collate_fn_map.update(_replacements(_stack_tensors))
+
+
+def _stack_or_name(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    try:
+        return _stack_tensors(batch)
+    except RuntimeError:
+        for member, tensor in enumerate(batch):
+            if not tensor.is_nested and tensor.shape != batch[0].shape:
+                shapes = f"{tuple(batch[0].shape)} in {{}}, but {tuple(tensor.shape)} in {{}}"
+                advice = "Give the samples one shape, or pass a collate_fn that pads"
+                raise UnequalMembers(f"a tensor has shape {shapes}. {advice}", (0, member)) from None
+        raise
+
+
+def default_collate(samples: Any) -> Any:
+    table = torch_collate.default_collate_fn_map | _replacements(_stack_or_name)
+    return torch_collate.collate(samples, collate_fn_map=table)
+
+
+@dataclass(eq=False)
+class WholeBatch:
+    """Stands in each row of a batch for which `__getitems__` gave something else than a list of samples."""
+
+    value: Any
+    size: int
+
+
+class CollateSamples(Collator):
+    """A `collate_fn`, or torch's default if that is None."""
+
+    def __init__(self, function: Callable[[Any], Any] | None) -> None:
+        self.function = function
+        self.user_code = function is not None
+
+    def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:
+        samples: Any = list(members[0])
+        if type(whole := samples[0]) is WholeBatch:
+            if len(samples) != whole.size or samples[-1] is not whole:
+                raise PipelineMistake("__getitems__ gives whole batches, which cannot be cut at other places")
+            samples = whole.value
+        return ((self.function or default_collate)(samples),)
+
+    def __repr__(self) -> str:
+        return "default_collate" if self.function is None else qualified_name(self.function)

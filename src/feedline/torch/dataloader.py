@@ -1,0 +1,221 @@
+"""torch's DataLoader on feedline's engine."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Generic, Self, TypeVar
+
+import torch
+from torch.utils.data import IterableDataset
+from torch.utils.data._utils.pin_memory import pin_memory as pinned
+
+from feedline.api.base import DatasetBase
+from feedline.api.loader import exact_length
+from feedline.api.sharding import job_ranks
+from feedline.core import checks
+from feedline.core.errors import DataError, warn
+from feedline.runtime.settings import ON_ERROR
+from feedline.runtime.statistics import Statistics
+from feedline.torch.adapter import PlanDataset
+from feedline.torch.driver import Driver
+from feedline.torch.epochs import UserObjects
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class _Stream(IterableDataset):  # type: ignore[misc]
+    """Shown to torch's checks of the arguments, in place of a plan without random access."""
+
+
+class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[misc]
+    """Takes the arguments of `torch.utils.data.DataLoader`, with their meanings, and these.
+
+    Args:
+        num_workers: left out, a pipeline with no user code gets every core, and user code gets no worker.
+        seed: decides the order and every draw. By default it is drawn from `generator`, or from torch's own.
+        on_error: "raise" ends the pass at a bad sample, "skip" leaves it out, and "replace" takes another.
+        max_errors: the most samples that an epoch may skip or replace.
+        optimize: runs stock torchvision datasets and transforms on feedline's kernels.
+        self_sharding: whether an iterable dataset splits itself among the workers. By default, it is taken to
+            if it reads `get_worker_info()`. One that does not is read by a single worker.
+        distributed: deals the samples out among the ranks of the job, in place of a `DistributedSampler`.
+        device: where the tensors of each batch are delivered.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Any] | None = None,
+        num_workers: int | None = None,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
+        generator: Any = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        seed: int | None = None,
+        on_error: str = "raise",
+        max_errors: int = 100,
+        optimize: bool = True,
+        self_sharding: bool | None = None,
+        distributed: bool = False,
+        device: Any = None,
+    ) -> None:
+        self._source = dataset
+        self._has_plan = isinstance(dataset, DatasetBase | PlanDataset) or hasattr(type(dataset), "_feedline_plan")
+        stream = self._has_plan and not (isinstance(dataset, DatasetBase) and dataset._plan.indexed)
+        self._iterable = stream or isinstance(dataset, IterableDataset)
+        self._shuffle = shuffle
+        super().__init__(
+            _Stream() if stream else dataset,
+            batch_size=batch_size,
+            shuffle=None if stream else shuffle,
+            sampler=sampler,
+            batch_sampler=batch_sampler,
+            num_workers=num_workers or 0,
+            collate_fn=collate_fn,
+            pin_memory=pin_memory,
+            drop_last=drop_last,
+            timeout=timeout,
+            worker_init_fn=worker_init_fn,
+            multiprocessing_context=multiprocessing_context,
+            generator=generator,
+            prefetch_factor=prefetch_factor,
+            persistent_workers=persistent_workers,
+            pin_memory_device=pin_memory_device,
+        )
+        if prefetch_factor == 0:
+            raise ValueError("prefetch_factor must be at least 1")
+        if timeout and num_workers == 0:
+            raise ValueError("timeout needs num_workers > 0, since nothing can interrupt the caller's own thread")
+        # Trainers rebuild a loader from `vars(loader)`, so the arguments stay there as they were given.
+        vars(self).update(dataset=dataset, num_workers=num_workers)
+        vars(self)["seed"] = None if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
+        self.in_order = in_order
+        self.on_error = checks.choice("on_error", on_error, ON_ERROR)
+        self.max_errors = checks.integer("max_errors", max_errors, 0)
+        self.optimize = checks.boolean("optimize", optimize)
+        self.self_sharding = None if self_sharding is None else checks.boolean("self_sharding", self_sharding)
+        self.distributed = checks.boolean("distributed", distributed)
+        self.device = device
+        if self_sharding is not None and (self._has_plan or not self._iterable):
+            raise ValueError("self_sharding is for an IterableDataset; this dataset is split by feedline")
+        self._own_sampler = self.sampler if sampler is None else None
+        samplers = [self.sampler, batch_sampler, getattr(batch_sampler, "sampler", None)]
+        objects = UserObjects(None if self._has_plan else dataset, self._iterable, samplers, self._own_sampler)
+        self._driver = Driver(objects)
+
+    @property
+    def num_workers(self) -> int:
+        return vars(self)["num_workers"] or 0
+
+    @num_workers.setter
+    def num_workers(self, count: int | None) -> None:
+        vars(self)["num_workers"] = count
+
+    def check_worker_number_rationality(self) -> None:
+        """torch's warning is about its own workers."""
+
+    def __iter__(self) -> Iterator[Any]:
+        """The next epoch, or the rest of a loaded one. It starts when the first batch is asked for."""
+        return _Batches(self)
+
+    def __len__(self) -> int:
+        if self._has_plan or (self.distributed and not self._iterable):
+            return exact_length(self._driver.latest(self).design.plan)
+        batches: int = super().__len__()
+        return -(-batches // job_ranks()[0]) if self.distributed else batches
+
+    @property
+    def seed(self) -> int:
+        return self._driver.seed(self)
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the unfinished pass, or else of the next one."""
+        engine = self._driver.current
+        return self._driver.next_epoch if engine is None else engine.epoch
+
+    @property
+    def errors(self) -> list[DataError]:
+        """The samples that the latest pass has skipped or replaced."""
+        engine = self._driver.current
+        return [] if engine is None else engine.errors
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the epoch of the next pass. A loaded position in that same epoch is kept."""
+        self._driver.set_epoch(checks.integer("epoch", epoch, 0))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch that was delivered, with the states of the dataset and the samplers."""
+        return self._driver.state_dict(self)
+
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Makes the next pass go on from `state`. One from another pipeline is refused, unless `strict` is False."""
+        self._driver.load_state_dict(self, state, strict)
+
+    def explain(self) -> str:
+        """The plan, where each step runs, what was lowered and what stopped that, and what a resume costs."""
+        engine = self._driver.latest(self)
+        notes = "".join(f"\n  {note}" for note in engine.design.notes)
+        return engine.loader.explain() + (notes and f"\nLowering{notes}")
+
+    def stats(self) -> Statistics:
+        """What each step has cost so far, how long the consumer waited, and what would help. Print it."""
+        return (self._driver.current or self._driver.engine(self).loader).stats()
+
+    def close(self) -> None:
+        """Ends any open pass, and stops the workers."""
+        self._driver.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class _Timeout(TimeoutError, RuntimeError):
+    """Scripts written for torch catch RuntimeError."""
+
+
+class _Batches:
+    """Some trainers make the iterator before they announce the epoch, so nothing happens before the first `next`."""
+
+    def __init__(self, loader: DataLoader[Any]) -> None:
+        self._loader = loader
+        self._rows: Iterator[Any] | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __next__(self) -> Any:
+        loader = self._loader
+        if self._rows is None:
+            self._pins = loader.pin_memory and loader.device is None and _can_pin()
+            self._rows = loader._driver.begin(loader)
+        try:
+            batch = next(self._rows)
+        except TimeoutError as error:
+            if loader.timeout and type(error) is TimeoutError and not hasattr(error, "__notes__"):
+                raise _Timeout(str(error)) from None
+            raise
+        return pinned(batch) if self._pins else batch
+
+
+def _can_pin() -> bool:
+    accelerator = getattr(torch, "accelerator", torch.cuda)
+    if accelerator.is_available() and not torch.backends.mps.is_available():
+        return True
+    warn("pin_memory=True has no effect, since there is no accelerator that uses pinned memory")
+    return False

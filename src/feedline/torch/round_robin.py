@@ -1,0 +1,182 @@
+"""The node and the cursor of an iterable-style dataset: one reader, or one for each worker, taken in turn."""
+
+import concurrent.futures
+import time
+import weakref
+from collections import deque
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+import numpy as np
+
+from feedline.core.chunk import Chunk, Failure
+from feedline.core.describe import qualified_name
+from feedline.core.errors import warn
+from feedline.core.rng import as_keys
+from feedline.plan.batching import UnequalMembers
+from feedline.plan.leaves import Iterate
+from feedline.runtime import lane
+from feedline.runtime.access import sample_keys
+from feedline.runtime.cursor import Cursor, Scope, Span, State
+from feedline.runtime.cursors.registry import cursor_for
+from feedline.runtime.executors.base import WorkerLost
+from feedline.runtime.executors.crew import Crew
+from feedline.runtime.settings import Settings
+from feedline.torch.iterable_style import Reader, Reading, Start
+
+
+class Readers:
+    """What lasts from pass to pass: whether the dataset splits itself, once that is known, and persistent workers."""
+
+    def __init__(self, reader: Reader, settings: Settings, splits: bool | None) -> None:
+        self.reader, self.settings, self.splits = reader, settings, splits
+        self._kept: list[Crew] = []
+        weakref.finalize(self, _stop, self._kept).atexit = False
+
+    def hire(self, size: int) -> Crew:
+        if self._kept and self._kept[-1].size == size and self._kept[-1].running:
+            return self._kept.pop()
+        self.close()
+        return Crew([self.reader], size, self.settings, addressed=True)
+
+    def release(self, crew: Crew, finished: bool) -> None:
+        self._kept.append(crew)
+        if not (finished and self.settings.persistent):
+            self.close()
+
+    def close(self) -> None:
+        _stop(self._kept)
+
+
+def _stop(crews: list[Crew]) -> None:
+    while crews:
+        crews.pop().stop()
+
+
+@dataclass(frozen=True, eq=False)
+class ReadBatches(Iterate):
+    readers: Readers | None = None
+
+    def length(self) -> int | None:
+        return None
+
+    @property
+    def grouped(self) -> bool:
+        return True
+
+
+@cursor_for(ReadBatches)
+class RoundRobin(Cursor):
+    def __init__(self, node: ReadBatches, scope: Scope, state: State | None) -> None:
+        assert node.readers is not None
+        self._node, self._scope, self._readers = node, scope, node.readers
+        self._settings = node.readers.settings
+        workers, splits = self._settings.workers or 0, node.readers.splits
+        count = len(state["readers"]) if state else max(1, workers * (splits is not False))
+        if count > 1 and count != workers:
+            saved = (
+                f"{qualified_name(node.owner)} splits itself among the workers, and this state was saved with {count}"
+            )
+            if not workers:
+                raise ValueError(f"{saved}. Resume with num_workers={count}")
+            warn(f"{saved}, so that many finish this epoch")
+        self._states: list[State | None] = list(state["readers"]) if state else [None] * count
+        self._turn: int = state["turn"] if state else 0
+        self._number: int = state["batch"] if state else 0
+        self._probing = state is None and splits is None and count > 1
+        self._waiting: dict[int, deque[Future[Reading]]] = {}
+        self._finished = False
+        # Passes that are open together each need an iterator of their own.
+        self._inline = node.readers.reader.fresh()
+        self._crew = node.readers.hire(count) if workers else None
+
+    def _start(self, reader: int) -> Start:
+        env = self._scope.env
+        return Start(env.salt(self._node.id), env.epoch, reader, len(self._states), self._states[reader], self._probing)
+
+    def _ended(self, reader: int) -> bool:
+        return bool((self._states[reader] or {}).get("ended"))
+
+    def _items(self, reader: int) -> int:
+        return int((self._states[reader] or {}).get("items", 0))
+
+    def _ask(self, crew: Crew, reader: int) -> None:
+        function = self._readers.reader
+        if reader not in self._waiting:
+            self._waiting[reader] = deque([crew.submit(function, self._start(reader), reader)])
+        while len(self._waiting[reader]) < (self._settings.prefetch or 2):
+            self._waiting[reader].append(crew.submit(function, None, reader))
+
+    def _read(self, reader: int) -> Reading:
+        if self._crew is None:
+            first, self._waiting = not self._waiting, {reader: deque()}
+            return self._inline(self._start(reader) if first else None)
+        # Until it is known that the dataset splits itself, a second reader could take items that are then lost.
+        for other in range(len(self._states)) if not (self._waiting or self._probing) else [reader]:
+            if not self._ended(other):
+                self._ask(self._crew, other)
+        reading = self._wait(reader, self._waiting[reader].popleft())
+        if self._probing and reading.failure is None:
+            self._probing, self._readers.splits = False, not reading.alone
+            self._states = self._states[:1] if reading.alone else self._states
+            for other in range(1, len(self._states)):
+                self._ask(self._crew, other)
+        if not reading.state.get("ended"):
+            self._ask(self._crew, reader)
+        return reading
+
+    def _wait(self, reader: int, future: Future[Reading]) -> Reading:
+        start, timeout = time.perf_counter(), self._settings.timeout
+        place = f"the batch from item {self._items(reader):,} of {qualified_name(self._node.owner)}"
+        while not future.done():
+            left = lane.STALL_SECONDS if timeout is None else start + timeout - time.perf_counter()
+            if concurrent.futures.wait([future], max(0.0, min(lane.STALL_SECONDS, left))).done:
+                break
+            waited = time.perf_counter() - start
+            message = f"Worker {reader} has not finished {place} after {waited:.1f} s."
+            if timeout is not None and waited >= timeout:
+                raise TimeoutError(message)
+            warn(message)
+        try:
+            return future.result()
+        except WorkerLost as error:
+            raise WorkerLost(f"{error} In flight: {place}.") from None
+
+    def _mark(self) -> State:
+        return {"batch": self._number, "turn": self._turn, "readers": list(self._states)}
+
+    def next(self, want: int) -> Span | None:
+        while not all(map(self._ended, range(len(self._states)))):
+            reader = self._turn
+            if self._ended(reader):
+                self._turn = (reader + 1) % len(self._states)
+                continue
+            reading = self._read(reader)
+            before, base = self._mark(), self._scope.program.bases[self._node.id]
+            first = self._items(reader)
+            if reading.failure is not None:
+                raise self._failure(reading, base, first)
+            self._states[reader], self._turn = reading.state, (reader + 1) % len(self._states)
+            if reading.batches:
+                keys = sample_keys(self._node.id, np.array([self._number]), as_keys(self._scope.lap))
+                self._number += 1
+                marks = (before, self._mark())
+                return Span(Chunk([reading.batches], keys, np.array([base + first])), marks.__getitem__)
+        self._finished = True
+        return None
+
+    def _failure(self, reading: Reading, base: int, first: int) -> BaseException:
+        """An iterator cannot go on after an exception, so `on_error` does not apply."""
+        assert reading.failure is not None
+        operator, error = reading.failure
+        if isinstance(error, UnequalMembers):
+            error = UnequalMembers(error.template, tuple(base + first + member for member in error.members))
+        item = reading.state["items"] if operator == qualified_name(self._node.owner) else first
+        return self._scope.log.exception(Failure(item, base + item, operator, error))
+
+    def close(self) -> None:
+        self._waiting.clear()
+        self._inline = self._inline.fresh()
+        if self._crew is not None:
+            crew, self._crew = self._crew, None
+            self._readers.release(crew, self._finished)
