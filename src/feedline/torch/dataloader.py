@@ -24,6 +24,9 @@ T_co = TypeVar("T_co", covariant=True)
 class _Stream(IterableDataset):  # type: ignore[misc]
     """Shown to torch's checks of the arguments, in place of a plan without random access."""
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(())
+
 
 class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[misc]
     """Takes the arguments of `torch.utils.data.DataLoader`, with their meanings, and these.
@@ -97,7 +100,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
             raise ValueError("timeout needs num_workers > 0, since nothing can interrupt the caller's own thread")
         # Trainers rebuild a loader from `vars(loader)`, so the arguments stay there as they were given.
         vars(self).update(dataset=dataset, num_workers=num_workers)
-        vars(self)["seed"] = None if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
+        self.seed = seed
         self.in_order = in_order
         self.on_error = checks.choice("on_error", on_error, ON_ERROR)
         self.max_errors = checks.integer("max_errors", max_errors, 0)
@@ -134,14 +137,24 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         return -(-batches // job_ranks()[0]) if self.distributed else batches
 
     @property
-    def seed(self) -> int:
+    def seed(self) -> int | None:
         return self._driver.seed(self)
+
+    @seed.setter
+    def seed(self, seed: int | None) -> None:
+        vars(self)["seed"] = None if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
+        if "_driver" in vars(self):
+            self._driver.forget_seed()
 
     @property
     def epoch(self) -> int:
         """The epoch of the unfinished pass, or else of the next one."""
         engine = self._driver.current
         return self._driver.next_epoch if engine is None else engine.epoch
+
+    @epoch.setter
+    def epoch(self, epoch: int) -> None:
+        self.set_epoch(epoch)
 
     @property
     def errors(self) -> list[DataError]:

@@ -75,6 +75,9 @@ class Driver:
             self._seed = self._proposed_seed(loader)
         return self._seed
 
+    def forget_seed(self) -> None:
+        self._seed = self._restored = None
+
     def _proposed_seed(self, loader: "DataLoader[Any]") -> int:
         if (given := vars(loader)["seed"]) is not None:
             return int(given)
