@@ -18,6 +18,7 @@ from feedline.plan.orders import Repeat, Slice
 from feedline.plan.reshuffling import stored_order, with_random_access
 from feedline.plan.rowwise import OneToOne
 from feedline.plan.structure import Reorder, order_of
+from feedline.reports.preview import Preview
 
 _ROWS_FOR_AN_ESTIMATE = 10
 
@@ -105,6 +106,10 @@ class InspectingMethods(DatasetBase):
     def explain(self) -> str:
         """The plan, where each step runs, what the optimizer did or refused, and what a resume costs."""
         return Loader(self._plan).explain()
+
+    def preview(self, count: int = 8) -> Preview:
+        """The first `count` samples after each step. A notebook shows the result; elsewhere, `save` it."""
+        return Preview(self._plan, checks.integer("count", count, 1), config.get_seed())
 
 
 def _shape(value: Any) -> tuple[int, ...]:

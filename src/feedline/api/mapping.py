@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase, inline_rows, parallel, plan_of
 from feedline.api.caching import cached
+from feedline.api.scales import warn_of_unscaled_pixels
 from feedline.core import checks
 from feedline.core.errors import DataError, FeedlineWarning, PipelineMistake
 from feedline.core.rng import Rng
@@ -107,7 +108,9 @@ class MappingMethods(DatasetBase):
         ops = tuple(Op(part, hint) for item in given for part in as_transform("operations", item).expand())
         reads = self._plan.columns[:1] if input_columns is None else self._columns("input_columns", input_columns)
         writes = reads if output_columns is None else checks.names("output_columns", output_columns)
-        result = self._extend(Map(self._plan, ops, reads, writes), "map")
+        plan = Map(self._plan, ops, reads, writes)
+        result = self._extend(plan, "map")
+        warn_of_unscaled_pixels(plan)
         if column_order is not None:
             result = result.project(column_order)
         return result._derive(cached(result._plan, cache))

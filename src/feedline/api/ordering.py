@@ -15,6 +15,7 @@ from feedline.plan.orders import Permute, Repeat, Slice, Split, Window
 from feedline.plan.reshuffling import fixed_order, fully_shuffled, reshuffles, with_random_access
 from feedline.plan.rowwise import Select
 from feedline.plan.structure import Concat, Reorder, Zip
+from feedline.plan.traps import warn_of_a_false_split, warn_of_a_small_buffer
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
@@ -50,7 +51,9 @@ class OrderingMethods(DatasetBase):
         """
         if buffer_size is None:
             return self._derive(fully_shuffled(self._plan))
-        return self._derive(Reorder(self._plan, Window(checks.integer("buffer_size", buffer_size, 1, INFINITE))))
+        size = checks.integer("buffer_size", buffer_size, 1, INFINITE)
+        warn_of_a_small_buffer(self._plan, size)
+        return self._derive(Reorder(self._plan, Window(size)))
 
     def repeat(self, count: int | None = None) -> "Dataset":
         """Repeats the rows within one epoch, reshuffled and augmented anew. None or -1 means without end."""
@@ -59,12 +62,16 @@ class OrderingMethods(DatasetBase):
         return self._derive(Reorder(self._plan, Repeat(checks.integer("count", count, 1))))
 
     def skip(self, count: int) -> "Dataset":
-        return self._derive(Reorder(self._plan, Slice(checks.integer("count", count, 0, INFINITE))))
+        if checks.integer("count", count, 0, INFINITE):
+            warn_of_a_false_split(self._plan, "skip")
+        return self._derive(Reorder(self._plan, Slice(int(count))))
 
     def take(self, count: int = -1) -> "Dataset":
         """The first `count` rows, or all for -1."""
-        count = checks.integer("count", count, -1, INFINITE)
-        return self._derive(self._plan if count == -1 else Reorder(self._plan, Slice(0, count)))
+        if checks.integer("count", count, -1, INFINITE) == -1:
+            return self._derive(self._plan)
+        warn_of_a_false_split(self._plan, "take")
+        return self._derive(Reorder(self._plan, Slice(0, int(count))))
 
     def split(
         self, sizes: Sequence[float], randomize: bool = True, *, seed: int | None = None

@@ -49,6 +49,10 @@ def get_num_parallel_workers() -> int:
     return _defaults.workers or available_cores()
 
 
+def chosen_workers() -> int | None:
+    return _defaults.workers
+
+
 def set_prefetch_size(size: int) -> None:
     """Accepted and not used: prefetch is bounded in bytes, by `loader(memory=...)`."""
     _defaults.prefetch_size = checks.integer("size", size, 1)

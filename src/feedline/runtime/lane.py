@@ -140,7 +140,10 @@ class Lane:
         size = outcome.chunk.estimate_bytes()
         if isinstance(task.value, Chunk):
             size = max(size, task.value.estimate_bytes())
-        self.segment.meter.record(task.count, outcome.seconds, size)
+        segment = self.segment
+        segment.meter.record(task.count, outcome.cost, size)
+        if segment.tuner is not None:
+            segment.workers = segment.tuner.workers(segment.meter)
         return Task(task.start, task.count, task.mark, outcome.chunk)
 
     def close(self) -> None:

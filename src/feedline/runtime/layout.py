@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, field
 
+from feedline.core import config
 from feedline.plan.batching import Group
 from feedline.plan.node import Node, Parallel
 from feedline.plan.rowwise import Filter, RowWise
 from feedline.plan.structure import Sampled
 from feedline.runtime.access import Access, Bases, access_for
+from feedline.runtime.meter import Meter
 from feedline.runtime.settings import Settings
 from feedline.runtime.steps.build import steps_for
 from feedline.runtime.steps.columns import StackRows
 from feedline.runtime.steps.groups import GroupRows
+from feedline.runtime.tuner import Tuner
 from feedline.runtime.work import Step, Work
 
 UNBATCHED_BLOCK = 32
@@ -18,32 +21,14 @@ UNBATCHED_BLOCK = 32
 
 
 @dataclass
-class Meter:
-    """What a work's tasks have cost so far. The figures per row lean to recent tasks."""
-
-    rows: int = 0
-    seconds: float = 0.0
-    bytes: int = 0
-    waited: float = 0.0
-    seconds_per_row: float = 0.0
-    bytes_per_row: float = 0.0
-    largest_task: int = 0
-
-    def record(self, rows: int, seconds: float, size: int) -> None:
-        weight = 0.3 if self.rows else 1.0
-        self.seconds_per_row += weight * (seconds / rows - self.seconds_per_row)
-        self.bytes_per_row = max(size / rows, self.bytes_per_row + weight * (size / rows - self.bytes_per_row))
-        self.rows += rows
-        self.seconds += seconds
-        self.bytes += size
-        self.largest_task = max(self.largest_task, rows)
-
-
-@dataclass
 class Segment:
+    """`top` is the last node of its stage. With a tuner, `workers` may change."""
+
     work: Work
     workers: int
     label: str
+    top: Node
+    tuner: Tuner | None
     meter: Meter = field(default_factory=Meter)
 
 
@@ -91,10 +76,12 @@ def lay_out(
         alone = feed.grouped or (feed.live and (batch is None or filtered))
         block = 1 if alone else batch or UNBATCHED_BLOCK
     unit = block if block and (group is None) else batch or 1
-    return Layout(feed, access, _segments(access, fetchers, steps, settings), block, unit, group)
+    return Layout(feed, access, _segments(node, access, fetchers, steps, settings), block, unit, group)
 
 
-def _segments(access: Access | None, fetchers: list[Parallel], steps: list[Step], settings: Settings) -> list[Segment]:
+def _segments(
+    top: Node, access: Access | None, fetchers: list[Parallel], steps: list[Step], settings: Settings
+) -> list[Segment]:
     users = [*fetchers, *(step.user for step in steps if step.user)]
     # Built-in steps join user code in its process, where their input is, instead of having it sent over.
     built_in = "processes" if any(settings.place(user) == "processes" for user in users) else settings.place(None)
@@ -119,5 +106,8 @@ def _segments(access: Access | None, fetchers: list[Parallel], steps: list[Step]
         asked = max((user.workers or 1 for user in (users if place == "processes" else own)), default=1)
         labels = [*(["read"] if reads else []), *(step.label for step in run if step.label)]
         work = Work(access if reads else None, tuple(run), place, bool(own))
-        segments.append(Segment(work, settings.worker_count(asked if asked > 1 else None), " > ".join(labels)))
+        workers = settings.worker_count(asked if asked > 1 else None)
+        free = settings.executor == "auto" and settings.workers is None and config.chosen_workers() is None
+        tuner = Tuner(workers) if free and place == "threads" and not own else None
+        segments.append(Segment(work, workers, " > ".join(labels), top, tuner))
     return segments

@@ -1,11 +1,13 @@
 """A plan made ready to run: what lasts from pass to pass, and the choice of a cursor for each node."""
 
 from feedline.plan.batching import Collate, Group
-from feedline.plan.node import Node, walk
-from feedline.plan.rowwise import RowWise
+from feedline.plan.leaves import Read
+from feedline.plan.node import Node, Parallel, walk
+from feedline.plan.rowwise import Map, Op, RowWise
 from feedline.plan.structure import Sampled
+from feedline.plan.traps import warn_of_own_generators
 from feedline.runtime.buffers import BufferPool
-from feedline.runtime.clock import ConsumerClock
+from feedline.runtime.clock import ConsumerClock, Timed
 from feedline.runtime.cursor import Cursor, Scope, State
 from feedline.runtime.cursors.registry import load_cursors, may_fault, open_cursor
 from feedline.runtime.executors.base import Executor
@@ -34,6 +36,18 @@ class Program:
         self._executors: dict[str, Executor] = {}
         self._pooled_lanes = 0
         self._open_passes = 0
+        warn_of_own_generators([node for node in walk(plan) if self._on_several_workers(node)])
+
+    def _on_several_workers(self, node: Node) -> bool:
+        if not (node.user_code and isinstance(node, Read | RowWise)):
+            return False
+        asked = (
+            [op.parallel for op in node.ops if isinstance(op, Op)]
+            if isinstance(node, Map)
+            else [getattr(node, "parallel", Parallel())]
+        )
+        settings = self.settings
+        return any(settings.place(user) != "inline" and settings.worker_count(user.workers) > 1 for user in asked)
 
     def executor(self, placement: str) -> Executor | None:
         if placement != "inline" and placement not in self._executors:
@@ -77,7 +91,13 @@ class Program:
 
     def open(self, node: Node, scope: Scope, state: State | None, batch: int | None, faults: bool) -> Cursor:
         if not needs_stage(node, faults):
-            return open_cursor(node, scope, state)
+            return self._open_cursor(node, scope, state)
+        return Timed(self._open_stage(node, scope, state, batch), self.clock, None)
+
+    def _open_cursor(self, node: Node, scope: Scope, state: State | None) -> Cursor:
+        return Timed(open_cursor(node, scope, state), self.clock, node)
+
+    def _open_stage(self, node: Node, scope: Scope, state: State | None, batch: int | None) -> Cursor:
         collate = fused_collate(node) if scope.env.on_error == "raise" else None
         if collate is None:
             layout = self.layout(node, batch)
@@ -94,7 +114,7 @@ class Program:
             return sampler_feed(node, scope, state, layout.block)
         if node.folds:
             return IndexFeed(node, scope, state, layout.block)
-        return StreamFeed(lambda saved: open_cursor(node, scope, saved), node.live, state, layout.block)
+        return StreamFeed(lambda saved: self._open_cursor(node, scope, saved), node.live, state, layout.block)
 
     def _open_fused(self, collate: Collate, scope: Scope, state: State | None) -> Cursor:
         group = collate.input

@@ -1,10 +1,12 @@
 """What executors run: a fixed list of steps, applied to one job after another. It holds no state."""
 
 import functools
+import itertools
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from feedline.core import workspace
 from feedline.core.chunk import Chunk
@@ -12,7 +14,6 @@ from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine
 from feedline.plan.node import Parallel
 from feedline.runtime import global_generators
-
 
 _salt = functools.lru_cache(maxsize=1024)(combine)
 
@@ -89,10 +90,19 @@ class Job:
     input: Ticket | Chunk
 
 
+class Cost(NamedTuple):
+    """`steps` has the seconds for fetching, and then those of each step. `start` is on the host's monotonic clock."""
+
+    start: float
+    steps: tuple[float, ...]
+    cpu_seconds: float
+    worker: str
+
+
 @dataclass(frozen=True)
 class Outcome:
     chunk: Chunk
-    seconds: float
+    cost: Cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +115,7 @@ class Work:
     user_code: bool
 
     def __call__(self, job: Job) -> Outcome:
-        start = time.perf_counter()
+        times, cpu_start = [time.perf_counter()], time.thread_time()
         env = replace(job.env, seeds_globals=False) if self.placement == "threads" else job.env
         restore = global_generators.set_aside() if self.user_code and self.placement == "inline" else None
         outer_epoch, workspace.current.epoch = workspace.current.epoch, env.epoch
@@ -115,9 +125,14 @@ class Work:
                 chunk = self.access.fetch(job.input, env)
             else:
                 chunk = job.input
-            chunk = run_steps(self.steps, chunk, env)
+            times.append(time.perf_counter())
+            for step in self.steps:
+                chunk = run_steps([step], chunk, env)
+                times.append(time.perf_counter())
         finally:
             workspace.current.epoch = outer_epoch
             if restore is not None:
                 restore()
-        return Outcome(chunk, time.perf_counter() - start)
+        steps = tuple(end - start for start, end in itertools.pairwise(times))
+        worker = f"{self.placement} {threading.get_native_id()}"
+        return Outcome(chunk, Cost(times[0], steps, time.thread_time() - cpu_start, worker))

@@ -33,6 +33,7 @@ class ThreadPool:
         self._queue: deque[tuple[Work, Job, Future[Outcome]]] = deque()
         self._shared: deque[_Shared] = deque()
         self._threads: list[threading.Thread] = []
+        self._asked: dict[Work, int] = {}
         self._size = 0
         self._closing = False
         _pools.add(self)
@@ -41,7 +42,8 @@ class ThreadPool:
         future: Future[Outcome] = Future()
         with self._changed:
             self._queue.append((work, job, future))
-            self._size, self._closing = max(self._size, workers), False
+            self._asked[work] = workers
+            self._size, self._closing = max(self._asked.values()), False
             self._staff()
         return future
 
@@ -88,7 +90,7 @@ class ThreadPool:
     def _serve_one(self) -> bool:
         with self._changed:
             self._changed.wait_for(lambda: self._shared or self._queue or self._closing, _LINGER_SECONDS)
-            if not (self._shared or self._queue):
+            if not (self._shared or self._queue) or len(self._threads) > self._size:
                 self._threads.remove(threading.current_thread())
                 return False
             item = self._shared[0] if self._shared else self._queue.popleft()

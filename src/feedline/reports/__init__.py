@@ -1,0 +1,1 @@
+"""What is made for people to look at: previews of samples, and profiles of a run."""

@@ -1,0 +1,46 @@
+"""What a segment's tasks have cost. Task sizes, the tuner and `loader.stats()` all read it."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from feedline.runtime.work import Cost
+
+TIMELINE_EVENTS = 5000
+"""Each timeline keeps only this many of its latest events."""
+
+
+class Event(NamedTuple):
+    start: float
+    seconds: float
+    worker: str
+    rows: int
+
+
+@dataclass
+class Meter:
+    """The figures per row lean to recent tasks."""
+
+    rows: int = 0
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    bytes: int = 0
+    waited: float = 0.0
+    step_seconds: list[float] = field(default_factory=list)
+    seconds_per_row: float = 0.0
+    bytes_per_row: float = 0.0
+    largest_task: int = 0
+    events: deque[Event] = field(default_factory=lambda: deque(maxlen=TIMELINE_EVENTS))
+
+    def record(self, rows: int, cost: Cost, size: int) -> None:
+        seconds = sum(cost.steps)
+        weight = 0.3 if self.rows else 1.0
+        self.seconds_per_row += weight * (seconds / rows - self.seconds_per_row)
+        self.bytes_per_row = max(size / rows, self.bytes_per_row + weight * (size / rows - self.bytes_per_row))
+        self.rows += rows
+        self.seconds += seconds
+        self.cpu_seconds += cost.cpu_seconds
+        self.bytes += size
+        self.largest_task = max(self.largest_task, rows)
+        self.step_seconds = list(map(float.__add__, cost.steps, self.step_seconds or [0.0] * len(cost.steps)))
+        self.events.append(Event(cost.start, seconds, cost.worker, rows))
