@@ -106,6 +106,11 @@ class MappingMethods(DatasetBase):
             raise ValueError("operations must not be empty")
         hint = parallel(num_parallel_workers, python_multiprocessing)
         ops = tuple(Op(part, hint) for item in given for part in as_transform("operations", item).expand())
+        if (own := ops[0].transform.input_columns) is not None:
+            named = own if input_columns is None else checks.names("input_columns", input_columns)
+            if named != own and (set(named) != set(own) or output_columns is not None):
+                raise ValueError(f"{ops[0].transform.label} takes the columns {list(own)}; leave input_columns out")
+            input_columns = own
         reads = self._plan.columns[:1] if input_columns is None else self._columns("input_columns", input_columns)
         writes = reads if output_columns is None else checks.names("output_columns", output_columns)
         plan = Map(self._plan, ops, reads, writes)

@@ -25,12 +25,14 @@ class Transform(Described):
         pointwise: each output value depends only on that channel's input value, and the layout is kept or turned
             from HWC to CHW. On uint8 images, a run of such operators becomes one table.
         casts: it sets its output type on purpose, so a label column is not widened for torch afterwards.
+        input_columns: the columns that it takes, in order, if it names them itself.
     """
 
     random: bool = False
     frees_gil: bool = False
     pointwise: bool = False
     casts: bool = False
+    input_columns: tuple[str, ...] | None = None
 
     def compute(self, *values: Any, **keywords: Any) -> Any:
         raise NotImplementedError(f"{self.label} must define compute()")

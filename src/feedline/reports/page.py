@@ -5,7 +5,7 @@ import html
 STYLE = """
 .feedline { font: 14px/1.45 system-ui, sans-serif; color: #1c2330; background: #fff; padding: 8px 20px; }
 .feedline table { border-collapse: collapse; }
-.feedline th, .feedline td { border-bottom: 1px solid #dde2ea; padding: 6px 10px; text-align: left; vertical-align: top; }
+.feedline :is(th, td) { border-bottom: 1px solid #dde2ea; padding: 6px 10px; text-align: left; vertical-align: top; }
 .feedline .figures td { white-space: pre-wrap; font-variant-numeric: tabular-nums; }
 .feedline .figures :is(td, th):nth-child(n + 3) { text-align: right; }
 .feedline .samples th { min-width: 130px; max-width: 190px; overflow-wrap: anywhere; }
@@ -29,5 +29,8 @@ def fragment(body: str) -> str:
 
 def page(title: str, body: str) -> str:
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-    head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}"><title>{text(title)}</title>'
-    return f'<!doctype html><html lang="en"><head>{head}</head><body>{fragment(f"<h1>{text(title)}</h1>{body}")}</body></html>'
+    return (
+        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{text(title)}</title>'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}"></head>'
+        f"<body>{fragment(f'<h1>{text(title)}</h1>{body}')}</body></html>"
+    )

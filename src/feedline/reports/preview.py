@@ -101,9 +101,8 @@ def _as_html(cells: list[Cell]) -> str:
         parts += [f'<span class="token">{text(token)}</span>' for token in cell.tokens]
         if cell.picture is not None:
             cell.picture.save(file := io.BytesIO(), "PNG")
-            parts.append(
-                f'<img alt="{text(cell.caption)}" src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">'
-            )
+            data = base64.b64encode(file.getvalue()).decode()
+            parts.append(f'<img alt="{text(cell.caption)}" src="data:image/png;base64,{data}">')
     return "".join(parts) or "<small>no change</small>"
 
 

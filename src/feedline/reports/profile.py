@@ -48,7 +48,8 @@ def _timeline(stats: Statistics) -> str:
         left, width = _LABELS + (event.start - zero) / span * _WIDTH, event.seconds / span * _WIDTH
         shapes.append(
             f'<rect x="{left:.2f}" y="{workers.index(event.worker) * _ROW + 2}" width="{max(0.05, width * 0.97):.2f}" '
-            f'height="{_ROW - 4}" fill="{colours[name]}"><title>{event.rows:,} rows, {event.seconds * 1e3:.1f} ms</title></rect>'
+            f'height="{_ROW - 4}" fill="{colours[name]}">'
+            f"<title>{event.rows:,} rows, {event.seconds * 1e3:.1f} ms</title></rect>"
         )
     shapes += [
         f'<text x="{_LABELS + _WIDTH * tick / 5}" y="{bottom + 15}" text-anchor="middle">{span * tick / 5:.2f} s</text>'

@@ -1,5 +1,6 @@
 """Runs a plan as it is written, and keeps the values of a few samples after each step."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -58,7 +59,7 @@ class _Look(Step):
         return chunk
 
 
-def _member(value: Any, at: int, size: int) -> Any:
+def _member(at: int, size: int, value: Any) -> Any:
     try:
         return value[at] if not isinstance(value, str | bytes | dict) and len(value) == size else value
     except TypeError:
@@ -77,7 +78,7 @@ class _Recorder:
         for row, (key, origin) in enumerate(zip(chunk.keys.tolist(), chunk.origins.tolist(), strict=True)):
             origins = self.members.get(key)
             for at, member in enumerate(origins or [origin]):
-                pick = (lambda v, at=at, size=len(origins): _member(v, at, size)) if origins else (lambda v: v)
+                pick = functools.partial(_member, at, len(origins)) if origins else (lambda value: value)
                 yield (member, seen[member]), pick, row
                 seen[member] += 1
 

@@ -32,7 +32,7 @@ class Program:
         self.layouts: dict[tuple[object, ...], Layout] = {}
         self.clock = ConsumerClock()
         self._budget = settings.budget()
-        self._buffers = BufferPool(self._budget)
+        self.buffers = BufferPool(self._budget)
         self._executors: dict[str, Executor] = {}
         self._pooled_lanes = 0
         self._open_passes = 0
@@ -51,7 +51,7 @@ class Program:
 
     def executor(self, placement: str) -> Executor | None:
         if placement != "inline" and placement not in self._executors:
-            self._executors[placement] = make_executor(placement, self.settings, self._buffers)
+            self._executors[placement] = make_executor(placement, self.settings, self.buffers)
         return self._executors.get(placement)
 
     def lane_budget(self) -> int:
@@ -80,7 +80,7 @@ class Program:
     def close(self) -> None:
         for executor in self._executors.values():
             executor.close()
-        self._buffers.clear()
+        self.buffers.clear()
 
     def layout(self, node: Node, batch: int | None, group: Group | None = None, above: Node | None = None) -> Layout:
         key = (node, batch, group, above)

@@ -92,8 +92,12 @@ class ShardCursor(Cursor):
         self._order = node.order
         self.inputs = (scope.open(node.input, state and state["input"], faults=True),)
         self._reader = Reader(self.inputs[0])
+        self._skip = state.get("skip", 0) if state else 0
 
     def next(self, want: int) -> Span | None:
+        if self._skip:
+            self._reader.take(self._skip)
+            self._skip = 0
         order = self._order
         if (span := self._reader.take_units(order.count, want * order.count)) is None:
             return None
