@@ -72,6 +72,16 @@ DETERMINISTIC = {
     "certain flip": lambda T: [T.Resize((9, 9)), *tensor_steps(T), T.Normalize([1], [2]), T.RandomHorizontalFlip(1)],
     "crop of the padded size": lambda T: [T.Resize((9, 9)), T.RandomCrop((15, 13), (1, 2, 3, 4)), T.PILToTensor()],
     "half": lambda T: [T.CenterCrop(8), T.PILToTensor(), T.ConvertImageDtype(torch.half), T.Normalize([0.5], [0.3])],
+    "grey": lambda T: [T.Grayscale(), T.Resize((20, 20)), *tensor_steps(T), T.Normalize([0.5], [0.3])],
+    "grey thrice": lambda T: [T.Resize((20, 20)), T.Grayscale(3), *tensor_steps(T), T.Normalize(MEAN, STD)],
+    "fixed turn": lambda T: [T.RandomRotation((33, 33), expand=True, fill=9), T.CenterCrop(40), T.PILToTensor()],
+    "fixed warp": lambda T: [T.CenterCrop(27), T.RandomAffine((20, 20), None, (0.75, 0.75), (8, 8)), T.PILToTensor()],
+    "fixed colours": lambda T: [
+        T.CenterCrop(27),
+        T.ColorJitter(hue=(0.25, 0.25)),
+        T.RandomEqualize(1),
+        T.PILToTensor(),
+    ],
     "nested": lambda T: [T.Compose([T.Resize(30)]), torch.nn.Sequential(T.CenterCrop(20)), *tensor_steps(T)],
 }
 
@@ -98,7 +108,7 @@ def test_resizing_a_tensor_of_levels_gives_pillows_pixels(root):
     steps = [v2.ToImage(), v2.Resize((24, 24)), v2.ToDtype(torch.float32, scale=True), v2.ToPureTensor()]
     on_tensors = lower(datasets.ImageFolder(root, v2.Compose(steps)))
     on_pil = datasets.ImageFolder(root, v2.Compose([steps[1], steps[0], *steps[2:]]))
-    assert on_tensors.whole
+    assert on_tensors.whole and "Pillow's pixels in place of" in on_tensors.notes[1]
     assert_identical(list(batches(on_tensors)), list(DataLoader(on_pil, 5)))
 
 
@@ -177,6 +187,12 @@ def hooked():
         ([v1.Resize(9, InterpolationMode.HAMMING), v1.ToTensor()], "no hamming filter"),
         ([v1.Pad(-2), v1.ToTensor()], "stopped at Pad, since our operator refuses its arguments"),
         ([v2.ToImage(), v2.ToDtype(torch.bfloat16, scale=True)], "stopped at ToDtype"),
+        ([v1.RandomApply([ImageOps.flip], 1), v1.ToTensor()], "it holds flip, and it is not from torchvision"),
+        ([v1.RandomApply([v1.Grayscale()], 1), v1.ToTensor()], "it may change the number of channels"),
+        ([v2.RandomChoice([v1.Pad(1), v1.Pad(2)], [1, 0]), v1.ToTensor()], "unequal weights"),
+        ([v1.RandomRotation((9, 9), center=(2, 3)), v1.ToTensor()], "a center of its own"),
+        ([v1.ToTensor(), v1.RandomErasing(0), v1.RandomCrop(20)], "it follows an erasing"),
+        ([v1.ToTensor(), v1.RandomErasing(0, value="random"), v1.Normalize(MEAN, STD)], "an erasing with noise"),
         ([v1.FiveCrop(8), v1.Lambda(lambda crops: [v1.ToTensor()(crop) for crop in crops])], "stopped at FiveCrop"),
     ],
 )

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from feedline.core.columns import Array
+from feedline.core import checks
+from feedline.core.columns import Array, Column
+from feedline.core.describe import digest
+from feedline.core.rng import Keys, Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
-from feedline.vision import decode
+from feedline.vision import decode, erasing
 
 
 class Decode(decode.Decode):
@@ -44,3 +47,34 @@ class Lookup(Transform):
 
     def output_spec(self, spec: Spec) -> Spec:
         return Spec(spec.shape, self.table.dtype)
+
+    def __repr__(self) -> str:
+        return f"{self.name} ({self.table.dtype.name} table {digest(self.table.tobytes())})"
+
+
+class Grayscale(Transform):
+    """Pillow's grey, always with a channel axis."""
+
+    def __init__(self, channels: int) -> None:
+        self.channels = checks.choice("num_output_channels", channels, (1, 3))
+
+    def compute(self, image: Array) -> Array:
+        grey = image if image.shape[2] == 1 else np.asarray(Image.fromarray(image).convert("L"))[..., None]
+        return np.repeat(grey, self.channels, axis=2)
+
+    def output_spec(self, spec: Spec) -> Spec:
+        return Spec(spec.shape and (*spec.shape[:2], self.channels), spec.dtype)
+
+
+def channels_after(operator: Transform, channels: int) -> int:
+    return operator.channels if isinstance(operator, Grayscale) else channels
+
+
+class RandomErasing(erasing.RandomErasing):
+    """Paints on the batch itself. It always follows a `Lookup`, whose result nobody else holds."""
+
+    def compute_chunk(self, images: Column, keys: Keys | None = None) -> Any:
+        assert keys is not None
+        for image, key in zip(images, keys.tolist(), strict=True):
+            self.paint(image.transpose(1, 2, 0), Rng(key))
+        return images

@@ -16,9 +16,9 @@ from feedline import vision
 from feedline.core.columns import Array
 from feedline.core.describe import qualified_name
 from feedline.core.transform import Transform
-from feedline.torch.lowering.equivalents import Picture, equivalent
-from feedline.torch.lowering.operators import Lookup
-from feedline.torch.lowering.stock import NotLowered, flatten, names, transform_name
+from feedline.torch.lowering.equivalents import Picture, equivalent, erasing_value, rounds
+from feedline.torch.lowering.operators import Lookup, RandomErasing, channels_after
+from feedline.torch.lowering.stock import NotLowered, flatten, names, refusing_arguments, transform_name
 
 _POINTWISE = frozenset(
     ("ToTensor", "PILToTensor", "ToImage", "ToPureTensor", "ConvertImageDtype", "ToDtype", "Normalize", "Identity")
@@ -60,30 +60,76 @@ def _probe(transforms: list[Any], channels: int) -> tuple[Array, type]:
     return np.ascontiguousarray(table[:, 0].T), type(image)
 
 
+@dataclass(frozen=True)
+class _Erasing:
+    """A RandomErasing of scaled values. `colour` is a tensor of one pixel, or None for noise."""
+
+    transform: Any
+    colour: Any
+
+    def then(self, pointwise: Any) -> "_Erasing":
+        """The same erasing, moved after a pointwise transform."""
+        if self.colour is not None:
+            return _Erasing(self.transform, pointwise(self.colour.clone()))
+        if transform_name(pointwise) not in ("ToImage", "ToPureTensor", "Identity"):
+            raise NotLowered("it follows an erasing with noise")
+        return self
+
+    def operator(self) -> Transform:
+        value = "random" if self.colour is None else self.colour.flatten().tolist()
+        return RandomErasing(self.transform.p, self.transform.scale, self.transform.ratio, value, log_ratio=True)
+
+
 class _Builder:
+    """Puts the operators in the kernels' order: those on levels, then one table, then erasings."""
+
     def __init__(self, channels: int) -> None:
         self.channels = channels
         self.on_levels: list[Transform] = []
         self.pointwise: list[Any] = []
         self.table, self.image_type = _probe([], channels)
-        self.on_tensors: list[Any] = []
+        self.erasings: list[_Erasing] = []
+        self.approximated: list[Any] = []
 
     @property
     def picture(self) -> Picture:
         levels = self.table.dtype == np.uint8 and np.array_equal(self.table, _ramp(self.channels))
-        return Picture(self.channels, self.image_type is not Image.Image, levels)
+        return Picture(self.channels, self.image_type is not Image.Image, levels and not self.erasings)
 
     def add(self, transform: Any) -> None:
-        if transform_name(transform) in _POINTWISE:
-            self.table, self.image_type = _probe([*self.pointwise, transform], self.channels)
+        name, picture = transform_name(transform), self.picture
+        if name in _POINTWISE:
+            found = _probe([*self.pointwise, transform], self.channels)
+            self.erasings = [erasing.then(transform) for erasing in self.erasings]
+            self.table, self.image_type = found
             self.pointwise.append(transform)
-            return
-        self.on_levels.append(equivalent(transform, self.picture))
+        elif name == "RandomErasing" and self.table.dtype.kind == "f":
+            self.erasings.append(self._erasing(transform))
+        else:
+            operator = equivalent(transform, picture)
+            if self.erasings:
+                raise NotLowered("it follows an erasing")
+            if (channels := channels_after(operator, self.channels)) != self.channels:
+                self.table, self.channels = _ramp(channels), channels
+            self.on_levels.append(operator)
+            self.approximated += [transform] if picture.tensor and rounds(transform) else []
+
+    def _erasing(self, transform: Any) -> _Erasing:
+        value, colour = erasing_value(transform), None
+        if value is not None:
+            if len(value) not in (1, self.channels):
+                raise NotLowered(f"it has {len(value)} values, and the image {self.channels} channels")
+            colour = torch.tensor(value).expand(self.channels).reshape(-1, 1, 1).to(torch.from_numpy(self.table).dtype)
+        erasing = _Erasing(transform, colour)
+        with refusing_arguments():
+            erasing.operator()
+        return erasing
 
     def operators(self) -> list[Transform]:
         picture = self.picture
         scaling = [] if picture.levels else [Lookup(" + ".join(map(qualified_name, self.pointwise)), self.table)]
-        return [*self.on_levels, *scaling, *([vision.HWC2CHW()] if picture.tensor else [])]
+        layout = [vision.HWC2CHW()] if picture.tensor else []
+        return [*self.on_levels, *scaling, *layout, *(erasing.operator() for erasing in self.erasings)]
 
 
 def translate(transform: Any, channels: int) -> Recipe:
@@ -96,6 +142,8 @@ def translate(transform: Any, channels: int) -> Recipe:
             notes.append(f"stopped at {qualified_name(step)}, since {reason}")
             break
         done += 1
+    if builder.approximated:
+        notes.append(f"Pillow's pixels in place of those of torch's tensor kernels: {names(builder.approximated)}")
     if 0 < done < len(steps):
         notes.append(f"run as written: {names(steps[done:])}")
     return Recipe(builder.operators(), builder.image_type, steps[:done], steps[done:], notes)

@@ -1,5 +1,7 @@
 """Tells torchvision's own classes from everything else, without importing torchvision."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from feedline.core.describe import qualified_name
@@ -7,6 +9,15 @@ from feedline.core.describe import qualified_name
 
 class NotLowered(Exception):
     """Its text says why something must run as written."""
+
+
+@contextlib.contextmanager
+def refusing_arguments() -> Iterator[None]:
+    """Arguments that an operator of ours refuses are left to torchvision, which may have a meaning for them."""
+    try:
+        yield
+    except (TypeError, ValueError, AttributeError) as error:
+        raise NotLowered(f"our operator refuses its arguments: {error}") from error
 
 
 def stock_name(value: Any, package: str) -> str | None:
@@ -30,7 +41,7 @@ def is_v2(transform: Any) -> bool:
 def why_unknown(value: Any) -> str:
     """A clause on a value that no table names."""
     if type(value).__module__.startswith("torchvision."):
-        return "it has no equal among feedline's operators" if stock_name(value, "torchvision") else "it has hooks"
+        return "no operator of ours stands for it there" if stock_name(value, "torchvision") else "it has hooks"
     parent = next((kind for kind in type(value).__mro__ if kind.__module__.startswith("torchvision.")), None)
     return "it is not from torchvision" if parent is None else f"it is a subclass of {parent.__name__}"
 
