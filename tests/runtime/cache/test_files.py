@@ -1,0 +1,214 @@
+"""A cache under kills, full disks, power cuts and damage."""
+
+import errno
+import gc
+import os
+import select
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import feedline as fl
+from feedline.runtime.cache import files, folders
+from feedline.testing import assert_same
+
+ROWS = 60
+
+FILLER = """
+import os, sys
+import numpy as np
+import feedline as fl
+
+directory, role = sys.argv[1:]
+write, written = os.pwritev, []
+
+def stop_half_way(descriptor, buffers, offset):
+    written.append(sum(map(len, buffers)))
+    if sum(written) < 800_000:
+        return write(descriptor, buffers, offset)
+    write(descriptor, [b"\\xff" * (written[-1] // 2)], offset)
+    print("writing", flush=True)
+    sys.stdin.read()
+
+def row(x):
+    return np.full(5000 + x, x)
+
+loader = fl.NumpySlicesDataset({"x": np.arange(60)}).map(row).cache(directory or None, key="shared").batch(1).loader()
+rows = iter(loader)
+first = next(rows)
+print("started", flush=True)
+sys.stdin.readline()
+if role == "victim":
+    os.pwritev = stop_half_way
+for epoch in ([first, *rows], loader):
+    found = sorted((row[0] for (row,) in epoch), key=len)
+    assert len(found) == 60 and all(np.array_equal(values, row(x)) for x, values in enumerate(found))
+"""
+
+
+def start(directory, role):
+    command = [sys.executable, "-c", FILLER, str(directory), role]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+    assert process.stdout.readline() == "started\n"
+    return process
+
+
+@pytest.fixture
+def memory_root():
+    return Path(folders.SHARED_MEMORY, f"feedline-cache-{os.geteuid()}")
+
+
+def folders_of(process, root):
+    return {path.resolve() for path in Path(f"/proc/{process}/fd").iterdir() if path.resolve().parent == root}
+
+
+class Rows:
+    """Datasets over one directory, which count the rows that they compute."""
+
+    def __init__(self, directory):
+        self.directory, self.computed = directory, 0
+
+    def row(self, x):
+        self.computed += 1
+        return np.full(5000 + x, x)
+
+    def dataset(self):
+        return fl.NumpySlicesDataset(np.arange(ROWS), shuffle=False).map(self.row).cache(self.directory, key="k")
+
+    def run(self, dataset=None):
+        """Checks every row, and returns how many were not in the cache."""
+        self.computed = 0
+        assert_same(list(dataset or self.dataset()), [(np.full(5000 + x, x),) for x in range(ROWS)])
+        gc.collect()
+        return self.computed
+
+    def file(self, name):
+        return next(self.directory.glob(f"*/{name}"))
+
+
+@pytest.fixture
+def rows(tmp_path):
+    return Rows(tmp_path / "cache")
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_two_processes_fill_one_cache_and_one_is_killed_inside_a_write(tmp_path, in_memory):
+    directory = "" if in_memory else tmp_path
+    with start(directory, "victim") as victim, start(directory, "survivor") as survivor:
+        try:
+            victim.stdin.write("go\n")
+            assert victim.stdout.readline() == "writing\n"
+            survivor.stdin.write("go\n")
+            assert not select.select([survivor.stdout], [], [], 0.3)[0], "it waits for its turn to write"
+            victim.kill()
+            assert survivor.wait(60) == 0
+        finally:
+            victim.kill()
+            survivor.kill()
+    if not in_memory:
+        (folder,) = tmp_path.iterdir()
+        assert np.count_nonzero(np.fromfile(folder / "index.bin", "<i8")[8:]) == ROWS
+        assert np.fromfile(folder / "index.bin", "<i8")[2] < 1.01 * ROWS * 8 * 5030, "no row is kept twice"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks at /proc")
+def test_memory_is_given_back_by_the_last_user_or_after_a_kill(memory_root):
+    with start("", "survivor") as process:
+        (orphan,) = folders_of(process.pid, memory_root)
+        process.kill()
+    before = folders_of("self", memory_root)
+    dataset = fl.NumpySlicesDataset([1, 2]).cache()
+    list(dataset)
+    (own,) = folders_of("self", memory_root) - before
+    assert own.exists() and not orphan.exists()
+    del dataset
+    gc.collect()
+    assert not own.exists()
+
+
+def test_a_later_run_computes_nothing(rows):
+    assert [rows.run(), rows.run()] == [ROWS, 0]
+
+
+def test_a_disk_that_fills_inside_a_write_leaves_no_wrong_row(rows, monkeypatch):
+    write = os.pwritev
+
+    def until_full(descriptor, buffers, offset):
+        if offset >= 500_000:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(descriptor, [b"".join(buffers)[: 500_000 - offset]], offset)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "pwritev", until_full)
+        with pytest.warns(fl.FeedlineWarning, match="is full"):
+            assert rows.run() == ROWS
+    assert 0 < rows.run() <= ROWS
+    assert rows.run() == 0
+
+
+def test_the_end_of_a_disk_is_left_free(rows, monkeypatch):
+    monkeypatch.setattr(os, "fstatvfs", lambda _: os.statvfs_result((1, 1, 10**12, 10**9, 10**9, 0, 0, 0, 0, 255)))
+    with pytest.warns(fl.FeedlineWarning, match="is full"):
+        rows.run()
+    assert rows.file("rows.bin").stat().st_size == 0
+
+
+def test_after_a_power_cut_only_synced_rows_are_believed(rows, monkeypatch, tmp_path):
+    monkeypatch.setattr(files, "boot_id", lambda: b"the first boot..")
+    list(rows.dataset().take(20))
+    gc.collect()
+    running = rows.dataset()
+    rows.run(running)
+    crashed = Rows(shutil.copytree(rows.directory, tmp_path / "crashed"))
+    synced = np.fromfile(crashed.file("index.bin"), "<i8")[3]
+    with open(crashed.file("rows.bin"), "r+b") as file:
+        file.seek(synced)
+        file.write(bytes(crashed.file("rows.bin").stat().st_size - synced))
+    monkeypatch.setattr(files, "boot_id", lambda: b"the second boot.")
+    assert [crashed.run(), crashed.run()] == [ROWS - 20, 0]
+
+
+@pytest.mark.parametrize("name", ["rows.bin", "index.bin"])
+@pytest.mark.parametrize("size", [None, 0, 30, 301])
+def test_a_file_that_is_cut_short_or_gone_is_filled_again(rows, name, size):
+    rows.run()
+    rows.file(name).unlink() if size is None else os.truncate(rows.file(name), size)
+    assert rows.run() > 0
+    assert rows.run() == 0
+
+
+def test_an_index_that_points_elsewhere_is_reported(rows):
+    rows.run()
+    index = np.memmap(rows.file("index.bin"), "<i8")
+    index[8] = index[9]
+    with pytest.raises(OSError, match="is damaged .* Delete that folder"):
+        list(rows.dataset().loader(on_error="skip"))
+
+
+def test_a_newer_format_is_refused(rows):
+    rows.run()
+    np.memmap(rows.file("index.bin"), "<i8")[1] = 2
+    with pytest.raises(ValueError, match="format version 2"):
+        rows.run()
+
+
+def test_a_folder_that_others_can_write_to_is_refused(rows):
+    rows.run()
+    rows.file("rows.bin").parent.chmod(0o777)
+    with pytest.raises(PermissionError, match="others cannot write"):
+        rows.run()
+
+
+def test_hosts_that_share_a_directory_each_fill_their_own(rows, monkeypatch):
+    read = folders._read
+    mounts = f"/dev/a / ext4 rw\nserver:/ {rows.directory} nfs4 rw"
+    monkeypatch.setattr(folders, "_read", lambda path: mounts if path.endswith("mounts") else read(path))
+    computed = []
+    for host in ("one", "two", "one"):
+        monkeypatch.setattr(folders.socket, "gethostname", lambda host=host: host)
+        computed.append(rows.run())
+    assert computed == [ROWS, ROWS, 0]
