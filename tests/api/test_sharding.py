@@ -99,10 +99,10 @@ def test_remainders(source, remainder, lengths):
 
 
 @SOURCES
-@pytest.mark.filterwarnings("ignore:.*was replaced")
 def test_replacing_bad_samples_keeps_the_ranks_in_step(source):
     for rank in range(3):
-        batches = list(source(50).map(fails_on_sevens).shard(3, rank).batch(4).loader(on_error="replace"))
+        with pytest.warns(fl.FeedlineWarning, match="was replaced"):
+            batches = list(source(50).map(fails_on_sevens).shard(3, rank).batch(4).loader(on_error="replace"))
         assert [len(x) for (x,) in batches] == [4, 4, 4, 4, 1]
         assert all(x % 7 for x in flat(batches))
 

@@ -34,7 +34,14 @@ PIPELINES = {
     "after batch": lambda photos: photos.map(CROP).batch(4).map(TAIL).rename("image", "pixels"),
     "rows of many sizes": lambda photos: photos.map([vision.Decode(), *TAIL]).shard(2, 1),
     "cached": lambda photos: photos.map(CROP[0]).cache().map(CROP[1:] + TAIL).batch(4).repeat(2),
+    "mixup or cutmix": lambda photos: mixed(photos, TAIL, vision.MixBatch(3, label_smoothing=0.1)),
+    "mixup in half": lambda photos: mixed(photos, [TAIL[0], transforms.TypeCast("float16")], vision.MixUpBatch()),
+    "cutmix": lambda photos: mixed(photos, TAIL[:1], vision.CutMixBatch(vision.ImageBatchFormat.NHWC, prob=0.7)),
 }
+
+
+def mixed(photos, tail, mixer):
+    return photos.map(CROP + tail).map(transforms.OneHot(3), "label").batch(4).map(mixer, ["image", "label"])
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +85,7 @@ def test_the_cpu_keeps_the_fused_kernel_and_other_devices_offload(photos):
     [
         lambda photos: photos.map([*CROP, lambda image: image, *TAIL]).batch(4),
         lambda photos: photos.map([*CROP, *TAIL, np.negative]).batch(4),
+        lambda photos: mixed(photos, TAIL[:1], vision.MixUpBatch()).map(TAIL[1]),
         lambda photos: photos.map(CROP + TAIL).filter(lambda image, label: image.mean() > 0).batch(4),
         lambda photos: photos.map(CROP + TAIL).padded_batch(4, pad_info={"image": ([3, 16, 24], 0)}),
     ],

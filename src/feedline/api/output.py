@@ -13,7 +13,7 @@ from feedline.core.columns import Column
 from feedline.core.errors import require
 from feedline.plan.node import Node
 from feedline.plan.rowwise import Select
-from feedline.runtime.device import Device, DeviceStep
+from feedline.runtime.device import Device, DeviceStep, Unmixed
 from feedline.runtime.passes import Deliver
 
 OUTPUTS = ("numpy", "torch", "jax", "mindspore")
@@ -118,6 +118,8 @@ def device_delivery(plan: Node, as_dict: bool, device: Device, steps: Mapping[st
 
     def moved(at: int, value: Any) -> Any:
         assert convert is not None
+        if isinstance(value, Unmixed):
+            return device.mix(moved(at, value.pixels), value.recipe)
         result, step = _on_device(device, convert[at](value)), steps.get(plan.columns[at])
         return result if step is None else device.finish(step, result)
 

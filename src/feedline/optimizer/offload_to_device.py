@@ -1,7 +1,7 @@
-"""Takes the last cast, normalize and layout steps out of a plan, so that images reach the device as uint8.
+"""Takes the last cast, normalize, layout and mixing steps out of a plan, so that images reach the device as uint8.
 
-On uint8 such steps are a table of 256 values for each channel. It is made by running them on the host, and the device
-only looks values up, so the bytes are the same on any device.
+On uint8, all but the mixing are a table of 256 values for each channel. It is made by running them on the host, and
+the device only looks values up, so the bytes are the same on any device.
 """
 
 from dataclasses import dataclass, replace
@@ -14,9 +14,10 @@ from feedline.plan.batching import Collate, Group
 from feedline.plan.node import Node
 from feedline.plan.rowwise import Map, Op, Select
 from feedline.plan.structure import Reorder
-from feedline.runtime.device import DeviceStep
+from feedline.runtime.device import DeviceStep, DrawRecipe
 from feedline.transforms.casting import TypeCast
-from feedline.vision.kernel import pixel_table
+from feedline.vision.kernel import PixelTable, pixel_table
+from feedline.vision.mixing import BatchMixer
 from feedline.vision.tensors import HWC2CHW, Normalize, Rescale, ToTensor
 
 _TAKE_BATCHES = (TypeCast, Rescale, Normalize, HWC2CHW, ToTensor)
@@ -29,6 +30,14 @@ class _Cut:
     plan: Node
     transforms: tuple[Transform, ...]
     image: Spec
+    mixer: BatchMixer | None = None
+
+    def table(self) -> PixelTable | None:
+        """None unless the images are uint8, and the operators would make them larger."""
+        shape = self.image.shape or ()
+        channels = shape[2] if len(shape) == 3 and self.image.dtype == np.uint8 else None
+        table = pixel_table(self.transforms, channels) if channels and channels <= 4 else None
+        return table if table is not None and table.dtype.itemsize > 1 else None
 
 
 def _movable(op: object, batched: bool) -> bool:
@@ -49,7 +58,9 @@ def _cuts(node: Node, column: str) -> list[_Cut]:
             spec = rest.specs()[column]
             cuts.append(_Cut(rest, taken, Spec(spec.shape and spec.shape[node.grouped :], spec.dtype)))
         deeper = [] if ops else _cuts(node.input, column)
-        return cuts + [replace(cut, transforms=cut.transforms + taken) for cut in deeper]
+        return cuts + [replace(cut, transforms=cut.transforms + taken) for cut in deeper if cut.mixer is None]
+    if isinstance(node, Map) and node.reads == node.writes and node.reads[0] == column:
+        return _cuts_through_a_mixer(node)
     if isinstance(node, Select):
         column = node.reads[node.writes.index(column)]
     elif not (
@@ -63,15 +74,26 @@ def _cuts(node: Node, column: str) -> list[_Cut]:
     return [replace(cut, plan=node.with_inputs([cut.plan])) for cut in _cuts(node.input, column)]
 
 
+def _cuts_through_a_mixer(node: Map) -> list[_Cut]:
+    op = node.ops[0]
+    if len(node.ops) > 1 or len(node.reads) != 2 or not node.grouped or not isinstance(op, Op):
+        return []
+    if not (isinstance(mixer := op.transform, BatchMixer) and mixer.builtin):
+        return []
+    cuts = []
+    for cut in _cuts(node.input, node.reads[0]):
+        if cut.mixer is None and (table := cut.table()) is not None and table.dtype.kind == "f":
+            drawing = replace(node, input=cut.plan, ops=(replace(op, transform=DrawRecipe(mixer, table.planar)),))
+            cuts.append(replace(cut, plan=drawing, mixer=mixer))
+    return cuts
+
+
 def _offload_column(plan: Node, column: str, notes: list[str]) -> tuple[Node, DeviceStep | None]:
     cuts = _cuts(plan, column)
     name = f" of column {column!r}" if column else ""
     for cut in reversed(cuts):
-        shape = cut.image.shape or ()
-        channels = shape[2] if len(shape) == 3 and cut.image.dtype == np.uint8 else None
-        table = pixel_table(cut.transforms, channels) if channels and channels <= 4 else None
-        if table is not None and table.values is not None and table.dtype.itemsize > 1:
-            labels = ", ".join(transform.label for transform in cut.transforms)
+        if (table := cut.table()) is not None:
+            labels = ", ".join(transform.label for transform in (*cut.transforms, cut.mixer) if transform is not None)
             notes.append(f"{labels}{name}: on the device, so that uint8 crosses the bus")
             return cut.plan, DeviceStep(table)
     if cuts and not isinstance(last := cuts[0].transforms[-1], TypeCast):

@@ -8,6 +8,7 @@ from typing import Self
 from feedline.core.describe import Described
 from feedline.core.spec import Spec
 from feedline.plan.batching import Collate, Grouping
+from feedline.plan.companions import Companions
 from feedline.plan.leaves import Scan
 from feedline.plan.mixing import Mix
 from feedline.plan.node import Ids, Node, Unary, walk
@@ -84,7 +85,7 @@ def _beneath_row_wise(node: Node) -> Node:
 def _varies(plan: Node) -> bool:
     """Whether it has an order that a cache must not freeze, or that would make it keep rows twice."""
     for node in walk(plan):
-        if isinstance(node, Sampled | Mix) or (isinstance(node, Scan) and node.shuffle_parts):
+        if isinstance(node, Sampled | Mix | Companions) or (isinstance(node, Scan) and node.shuffle_parts):
             return True
         if isinstance(node, Reorder):
             # Each rank of a stream keeps its own rows, since it would otherwise have to compute those of all.
@@ -126,7 +127,7 @@ class Placement:
             return Cached(_stacked(node, steps), self._options, next(self._parts))
         if isinstance(node, Concat | Mix) or (isinstance(node, Sampled) and not node.batched):
             return node.with_inputs([self(child, steps) for child in node.inputs])
-        if not isinstance(node, Collate | Grouping | Sampled) or node.user_code:
+        if not isinstance(node, Collate | Grouping | Sampled | Companions) or (node.user_code and node.grouped):
             self.left_out.append(node)
         return self._leave_out(node.with_inputs([self(child) for child in node.inputs]), steps)
 

@@ -10,8 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.core.columns import Array
 from feedline.core.errors import require
+from feedline.core.rng import Rng
+from feedline.core.transform import Transform
 from feedline.vision.kernel import PixelTable
+from feedline.vision.mixing import BatchMixer, Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +23,36 @@ class DeviceStep:
     """What turns a column's uint8 images, with their channels last, into what the plan as written gives."""
 
     table: PixelTable
+
+
+@dataclass(frozen=True)
+class Unmixed:
+    """A batch of images on its way to the device, which is to mix them."""
+
+    pixels: Array
+    recipe: Recipe
+
+    @property
+    def nbytes(self) -> int:
+        return self.pixels.nbytes
+
+
+class DrawRecipe(Transform):
+    """The part of a mixer that stays on the host: its checks, its draws and the labels."""
+
+    random = True
+
+    def __init__(self, mixer: BatchMixer, planar: bool) -> None:
+        self.mixer, self.planar = mixer, planar
+
+    @property
+    def label(self) -> str:
+        return self.mixer.label
+
+    def compute(self, pixels: Array, labels: Any, rng: Rng) -> tuple[Unmixed, Array]:
+        shape = np.moveaxis(pixels, -1, 1).shape if self.planar else pixels.shape
+        recipe, mixed_labels = self.mixer.draw(shape, labels, rng)
+        return Unmixed(pixels, recipe), mixed_labels
 
 
 class Device:
@@ -60,6 +94,26 @@ class Device:
         places = pixels.to(torch.int32, memory_format=torch.contiguous_format).add_(starts)
         kind = torch.from_numpy(np.zeros(0, table.dtype)).dtype
         return self.made(values.index_select(0, places.view(-1)).view(kind).view(places.shape))
+
+    def mix(self, images: Any, recipe: Recipe) -> Any:
+        """`Recipe.apply` for floats. Each product and sum is a kernel of its own, so each rounds as on the host."""
+        torch, count = self.torch, len(images)
+
+        def upload(array: Array) -> Any:
+            return self.copy(torch.from_numpy(np.ascontiguousarray(array)))
+
+        result, partners = images, images.index_select(0, upload(recipe.partners))
+        if not (recipe.weights == 1).all():
+            exact = torch.promote_types(images.dtype, torch.float32)
+            own, rest = upload(np.stack([recipe.weights, 1 - recipe.weights])).view(2, count, 1, 1, 1)
+            result = (images.to(exact) * own).add_(partners.to(exact) * rest).to(images.dtype)
+        if recipe.boxes.any():
+            top, left, bottom, right = upload(recipe.boxes.T).view(4, count, 1, 1)
+            height, width = images.shape[2:] if recipe.channels_first else images.shape[1:3]
+            y, x = torch.arange(height, device=self.place).view(-1, 1), torch.arange(width, device=self.place)
+            inside = (top <= y) & (y < bottom) & (left <= x) & (x < right)
+            result = torch.where(inside.unsqueeze(1 if recipe.channels_first else 3), partners, result)
+        return self.made(result.contiguous())
 
     def made(self, tensor: Any) -> Any:
         """Notes a result that was computed on the device."""
