@@ -91,7 +91,7 @@ class Loader:
             deliver = delivery(plan, converters(plan, output), as_dict)
         else:
             deliver = device_delivery(plan, as_dict, self._device, steps)
-            program._buffers.new_memory = self._device.new_memory or program._buffers.new_memory
+            program.buffers.new_memory = self._device.new_memory or program.buffers.new_memory
         self._passes = Passes(program, seed, deliver, _purpose, early=self._device is not None and not plan.live)
         if _purpose != "look":
             warn_if_out_of_step(self._plan, on_error)
