@@ -1,8 +1,8 @@
 """Where rows come from: a `Source` reads any row on demand, a `StreamSource` reads its parts from front to back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -44,6 +44,10 @@ class BaseSource(Described):
     def num_classes(self) -> int | None:
         classes = self.class_indexing()
         return None if classes is None else len(classes)
+
+    def narrowed(self, names: Collection[str]) -> Self | None:
+        """A copy that reads only these columns, in its own order, if that saves work. The same rows must fail."""
+        return None
 
     def begin_epoch(self, epoch: int) -> None:
         """Called in the loader's process before each pass reads anything."""
@@ -112,7 +116,15 @@ class BadRecord:
 
 
 class StreamSource(BaseSource):
-    """Rows in parts (usually files) that are read from front to back. Define `columns`, `parts` and `read`."""
+    """Rows in parts (usually files) that are read from front to back. Define `columns`, `parts` and `read`.
+
+    Attributes:
+        seekable: `indexed` is cheap, since it needs no copy of the data and no network.
+    """
+
+    @property
+    def seekable(self) -> bool:
+        return False
 
     def parts(self) -> Sequence[Any]:
         raise NotImplementedError(f"{self.label} must define parts()")
@@ -136,3 +148,27 @@ class StreamSource(BaseSource):
     def indexed(self) -> Source | None:
         """The same rows with random access, for a full shuffle or a split."""
         return None
+
+
+Job = Callable[[], Iterable[Block | BadRecord]]
+
+
+class ParallelStream(StreamSource):
+    """A stream that threads read ahead of the consumer: one at a time takes the next job, and all may run jobs."""
+
+    frees_gil = True
+
+    def jobs(self, part: Any, offset: Any) -> Iterator[Job]:
+        raise NotImplementedError(f"{self.label} must define jobs()")
+
+    def read(self, part: Any, offset: Any) -> Iterator[Block | BadRecord]:
+        for job in self.jobs(part, offset):
+            yield from job()
+
+    def weight(self, part: Any) -> int:
+        """In proportion to the part's rows, roughly. Parts that are read together go at this pace, and end together."""
+        return 1
+
+    def row_bytes(self) -> int:
+        """The size of a typical row, which must depend on the data alone."""
+        raise NotImplementedError(f"{self.label} must define row_bytes()")

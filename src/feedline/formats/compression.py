@@ -66,11 +66,15 @@ def open_content(file: File, offset: int = 0, compression: str | None = "detect"
         compression = compression_of(file.read(0, 10))
     if compression is None:
         return file.open(offset)
+    return pass_over(io.BufferedReader(_Unpacked(file.open(), compression, file.name)), offset)
+
+
+def pass_over(stream: BinaryIO, count: int) -> BinaryIO:
+    """Moves a new stream that cannot seek forward."""
     with contextlib.ExitStack() as on_failure:
-        stored = on_failure.enter_context(file.open())
-        stream = on_failure.enter_context(io.BufferedReader(_Unpacked(stored, compression, file.name)))
-        while offset and (passed := len(stream.read(min(offset, _PIECE)))):
-            offset -= passed
+        on_failure.enter_context(stream)
+        while count and (passed := len(stream.read(min(count, _PIECE)))):
+            count -= passed
         on_failure.pop_all()
     return stream
 

@@ -250,6 +250,9 @@ class RemoteReader(io.RawIOBase):
         self._position += len(data)
         return len(data)
 
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(2**22), b""))
+
     def _receive(self, count: int) -> bytes:
         try:
             if self._position == self._stop:

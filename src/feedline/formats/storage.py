@@ -4,16 +4,18 @@ A `File` remembers the size and version that it had when it was found, and refus
 in checkpoints and indexes would then point at other records. It holds no handle, so it can go to any worker.
 """
 
+import contextlib
 import glob
 import io
 import itertools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from feedline.core.describe import digest
+from feedline.core.errors import DataError, explain_error
 from feedline.core.files import FileChanged, retrying
 from feedline.formats import remote
 
@@ -114,6 +116,15 @@ def find_files(argument: str, paths: Paths, options: StorageOptions = None, endi
                 raise ValueError(f"{argument}: there is no file at {remote.shown(pattern)}")
             files += found
     return sorted(files, key=lambda file: file.path)
+
+
+@contextlib.contextmanager
+def looking_at(reader: str, file: File) -> Iterator[None]:
+    """Turns a ValueError into a DataError that names the file, for reads outside a pass."""
+    try:
+        yield
+    except ValueError as error:
+        raise DataError(f"{reader} cannot read {file}: {explain_error(error)}.", reader, str(file)) from error
 
 
 def identity(files: Sequence[File]) -> str:

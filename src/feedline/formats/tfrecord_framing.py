@@ -2,7 +2,9 @@
 
 import struct
 
+from feedline.core import native
 from feedline.core.errors import require
+from feedline.formats.framing import Cut, as_spans
 
 HEAD = 12
 TAIL = 4
@@ -25,3 +27,36 @@ def stated_length(head: bytes) -> int | None:
         return None
     length, stored = struct.unpack_from("<QI", head)
     return int(length) if checksum(head[:8]) == stored else None
+
+
+def unframe(record: bytes) -> bytes:
+    data = record[HEAD:-TAIL]
+    if struct.pack("<I", checksum(data)) != record[-TAIL:]:
+        raise ValueError("the record is damaged: its data does not match its checksum")
+    return data
+
+
+class Frames:
+    """The framing of TFRecord files. Protobuf sets the limit."""
+
+    unit = "byte"
+    limit = 2**31
+
+    def cut(self, data: bytes, final: bool) -> Cut:
+        spans = as_spans(native.kernels.cut_frames(data) if native.ACTIVE else _cut_frames(data))
+        spans[:, 2] = spans[:, 0]
+        used = int(spans[-1, 1]) if len(spans) else 0
+        if len(data) - used < HEAD:
+            return Cut(spans, used, used, HEAD + TAIL if used < len(data) else 0)
+        if (length := stated_length(data[used : used + HEAD])) is None:
+            damage = "a record's length does not match its checksum: the file is damaged, or is no TFRecord file"
+            return Cut(spans, used, used, damage=damage)
+        return Cut(spans, used, used, HEAD + length + TAIL)
+
+
+def _cut_frames(data: bytes) -> list[tuple[int, int, int]]:
+    spans, at = [], 0
+    while (length := stated_length(data[at : at + HEAD])) is not None and at + HEAD + length + TAIL <= len(data):
+        spans.append((at, at + HEAD + length + TAIL, 0))
+        at = spans[-1][1]
+    return spans

@@ -1,5 +1,43 @@
+"""Tells each source which of its columns the plan uses, so that it can leave the others unread."""
+
+from dataclasses import replace
+
+from feedline.plan.leaves import SourceLeaf
 from feedline.plan.node import Node
+from feedline.plan.rowwise import Filter, Map, Select
+from feedline.plan.structure import Concat, Reorder, Sampled
 
 
 def prune_columns(plan: Node, notes: list[str]) -> Node:
-    return plan
+    return _pruned(plan, set(plan.columns), notes)
+
+
+def _pruned(node: Node, used: set[str], notes: list[str]) -> Node:
+    """A node with at least the columns `used`, and never with none."""
+    if isinstance(node, SourceLeaf):
+        return _narrowed(node, used, notes)
+    if isinstance(node, Select):
+        pairs = list(zip(node.reads, node.writes, strict=True))
+        reads, writes = zip(*([pair for pair in pairs if pair[1] in used] or pairs[:1]), strict=True)
+        return replace(node, input=_pruned(node.input, set(reads), notes), reads=reads, writes=writes)
+    if isinstance(node, Concat):
+        names = tuple(name for name in node.columns if name in used) or node.columns[:1]
+        parts = [_pruned(part, set(names), notes) for part in node.parts]
+        if all(part.columns == node.columns for part in parts):
+            return node.with_inputs(parts)
+        return node.with_inputs([part if part.columns == names else Select(part, names, names) for part in parts])
+    if isinstance(node, Map):
+        return node.with_inputs([_pruned(node.input, used - set(node.writes) | set(node.reads), notes)])
+    if isinstance(node, Filter):
+        return node.with_inputs([_pruned(node.input, used | set(node.reads), notes)])
+    if isinstance(node, Reorder | Sampled):
+        return node.with_inputs([_pruned(node.input, used, notes)])
+    return node.with_inputs([_pruned(child, set(child.columns), notes) for child in node.inputs])
+
+
+def _narrowed(node: SourceLeaf, used: set[str], notes: list[str]) -> Node:
+    names = [name for name in node.columns if name in used] or node.columns[:1]
+    if len(names) == len(node.columns) or (source := node.source.narrowed(names)) is None:
+        return node
+    notes.append(f"{source.label} reads only {len(names)} of its {len(node.columns)} columns: {', '.join(names)}")
+    return replace(node, source=source)

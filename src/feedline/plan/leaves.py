@@ -65,20 +65,36 @@ class Read(SourceLeaf):
 
 @dataclass(frozen=True, eq=False)
 class Scan(SourceLeaf):
-    """A stream source, part after part."""
+    """A stream source, part after part.
+
+    With `round_rows`, several parts are read side by side, in rounds of about that many rows. With `share`, which is
+    (count, index), only every count-th part is read.
+    """
 
     source: StreamSource
     shuffle_parts: bool = False
+    round_rows: int | None = None
+    share: tuple[int, int] | None = None
 
     def length(self) -> int | None:
-        return self.source.count()
+        return None if self.share else self.source.count()
+
+    def in_stored_order(self) -> Self:
+        return replace(self, shuffle_parts=False, round_rows=None)
 
     @property
     def live(self) -> bool:
         return self.user_code
 
     def describe(self) -> str:
-        return f"{self.source.label}({len(self.source.parts()):,} parts{', shuffled' if self.shuffle_parts else ''})"
+        facts = [f"{len(self.source.parts()):,} parts"]
+        if self.share:
+            facts.append(f"share {self.share[1]} of {self.share[0]}")
+        if self.shuffle_parts:
+            facts.append("shuffled")
+        if self.round_rows:
+            facts.append(f"interleaved by {self.round_rows}")
+        return f"{self.source.label}({', '.join(facts)})"
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,7 @@ def with_random_access(node: Node) -> Node | None:
     if node.indexed:
         return node
     if isinstance(node, Scan):
-        source = node.source.indexed()
+        source = None if node.share else node.source.indexed()
         if source is None:
             return None
         return Reorder(Read(source), Permute(implicit=True)) if node.shuffle_parts else Read(source)
@@ -73,7 +73,7 @@ def fixed_order(plan: Node, seed: int) -> Node:
         if isinstance(node, Sampled):
             raise ValueError("a user-written sampler may choose other rows in each epoch, so the parts could overlap")
         if isinstance(node, Scan):
-            return replace(node, shuffle_parts=False)
+            return node.in_stored_order()
         if isinstance(node, Reorder) and node.reshuffles:
             return replace(node, frozen=combine(seed, "fixed", next(numbers)))
         return node
@@ -87,6 +87,6 @@ def stored_order(plan: Node) -> Node:
     def strip(node: Node) -> Node:
         if isinstance(node, Reorder) and node.reshuffles and isinstance(node.order, Permute | Window):
             return node.input
-        return replace(node, shuffle_parts=False) if isinstance(node, Scan) else node
+        return node.in_stored_order() if isinstance(node, Scan) else node
 
     return rewrite(plan, strip)

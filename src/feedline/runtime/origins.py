@@ -9,6 +9,7 @@ from feedline.plan.node import Node, walk
 
 RECORDS_PER_PART = 2**38
 """With 2**63 addresses in all, a plan can name 33 million parts of 274 billion records each."""
+_PLACES_PER_FILE = 2**36
 
 
 class Origins:
@@ -23,8 +24,17 @@ class Origins:
                 self._namers.append(_namer(node))
                 self.bases[node.id] = start
                 start += RECORDS_PER_PART * _parts(node)
+        self._files: dict[tuple[str, str], int] = {}
+
+    def in_file(self, name: str, unit: str) -> int:
+        """The address of `unit` 0 of a file that is found only while the plan runs. Such addresses are negative."""
+        return ~self._files.setdefault((name, unit), len(self._files)) * _PLACES_PER_FILE
 
     def name(self, origin: int) -> str:
+        if origin < 0:
+            file, number = divmod(origin, _PLACES_PER_FILE)
+            name, unit = list(self._files)[~file]
+            return f"{unit} {number} of {name}" if unit else name
         leaf = bisect.bisect_right(self._starts, origin) - 1
         return self._namers[leaf](origin - self._starts[leaf])
 

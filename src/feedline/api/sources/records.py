@@ -1,1 +1,80 @@
-__all__: list[str] = []
+"""The constructors for files of binary records."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from feedline.api.dataset import Dataset
+from feedline.api.sources.schema import Schema, as_schema
+from feedline.api.sources.streaming import stream
+from feedline.core import checks
+from feedline.formats import webdataset
+from feedline.formats.storage import PathLike, Paths, StorageOptions
+from feedline.formats.tfrecord_files import TFRecord
+from feedline.plan.samplers import Shuffle
+
+__all__ = ["Schema", "TFRecordDataset", "WebDataset"]
+
+
+class TFRecordDataset(Dataset):
+    """`Example` messages in TFRecord files. Every checksum is verified.
+
+    Without a schema, the columns are the first record's features, sorted by name. Each is a vector of int64, float32
+    or uint8, or a list of `bytes` where a feature holds several byte strings.
+
+    Args:
+        schema: a `Schema` or the path of a schema file, for other types and shapes.
+        columns_list: the columns to read, in order.
+        shard_equal_rows: changes nothing, since shards always have equal rows.
+        compression_type: "GZIP", "ZLIB" or "". It is not needed, since each file's content tells.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Paths,
+        schema: Schema | PathLike | None = None,
+        columns_list: Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        shard_equal_rows: bool = False,
+        cache: Any = None,
+        compression_type: str | None = None,
+        *,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        checks.boolean("shard_equal_rows", shard_equal_rows)
+        checks.choice("compression_type", compression_type, (None, "", "GZIP", "ZLIB"))
+        declared = None
+        if schema is not None:
+            schema = as_schema(schema, storage_options)
+            declared = {
+                column["name"]: (column["type"].replace("string", "str"), column["shape"]) for column in schema.columns
+            }
+            num_samples = num_samples or schema.num_rows
+        source = TFRecord(dataset_files, declared, columns_list, storage_options)
+        super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
+
+
+class WebDataset(Dataset):
+    """Samples in tar files: a column of `bytes` for each file extension, and `__key__` with the name before it.
+
+    Args:
+        dataset_files: paths, globs, URLs, or a pattern such as "train-{000..146}.tar".
+        columns: the extensions to read. "jpg;png" is one column that takes the first of them that a sample has.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Paths,
+        columns: Sequence[str] | None = None,
+        *,
+        shuffle: bool | Shuffle = False,
+        num_samples: int | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        source = webdataset.WebDataset(dataset_files, columns, storage_options)
+        super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id))

@@ -1,1 +1,165 @@
-__all__: list[str] = []
+"""The constructors for text and tables.
+
+Each takes paths, globs, brace patterns, folders or fsspec URLs, and reads the files in the order of their paths.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from feedline.api.dataset import Dataset
+from feedline.api.sources.streaming import stream
+from feedline.formats.clue import CLUE
+from feedline.formats.csv_files import CSV
+from feedline.formats.json_lines import JsonLines
+from feedline.formats.parquet_files import Parquet
+from feedline.formats.storage import Paths, StorageOptions
+from feedline.formats.text_files import TextFile
+from feedline.plan.samplers import Shuffle
+
+__all__ = ["CLUEDataset", "CSVDataset", "JsonLinesDataset", "ParquetDataset", "TextFileDataset"]
+
+
+class TextFileDataset(Dataset):
+    """One row for each line that is not empty, in the column `text`.
+
+    Args:
+        encoding: for files that are not UTF-8 and have no byte-order mark.
+        storage_options: for fsspec, such as keys or an endpoint.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Paths,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+        *,
+        encoding: str | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        source = TextFile(dataset_files, encoding, storage_options)
+        super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
+
+
+class CLUEDataset(Dataset):
+    """A task of the CLUE benchmark.
+
+    Args:
+        task: "AFQMC", "TNEWS", "IFLYTEK", "CMNLI", "WSC" or "CSL".
+        usage: "train", "eval" or "test". With the task, it decides the columns.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Paths,
+        task: str = "AFQMC",
+        usage: str = "train",
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+        *,
+        encoding: str | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        source = CLUE(dataset_files, task, usage, encoding, storage_options)
+        super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
+
+
+class CSVDataset(Dataset):
+    """Rows of CSV files. Columns are text unless they are given a type.
+
+    Args:
+        field_delim: by default a comma, semicolon, tab or bar, as the first file shows.
+        column_defaults: a value for the empty fields of each column. An int makes it int32, and a float float32.
+        column_names: for files without a header.
+        column_types: `{column: type}`, or "infer" to choose from the first 1,000 rows.
+        encoding: for files that are not UTF-8 and have no byte-order mark.
+        skip_rows: the lines above the table. By default a title is skipped where it clearly is one.
+        decimal: "." or ",". By default as the first rows show.
+        quoted: False makes quotes ordinary characters, as in many tab-separated files.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Paths,
+        field_delim: str | None = None,
+        column_defaults: Sequence[Any] | None = None,
+        column_names: Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+        *,
+        column_types: Mapping[str, Any] | str | None = None,
+        encoding: str | None = None,
+        skip_rows: int | None = None,
+        decimal: str | None = None,
+        quoted: bool = True,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        source = CSV(
+            dataset_files,
+            field_delim,
+            column_defaults,
+            column_names,
+            column_types,
+            encoding,
+            skip_rows,
+            decimal,
+            quoted,
+            storage_options,
+        )
+        super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
+
+
+class JsonLinesDataset(Dataset):
+    """One row for each line, which holds a JSON object. A missing value is None, or NaN in a column of floats.
+
+    Args:
+        columns: the keys to read. By default those that occur in the first mebibyte.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Paths,
+        columns: Sequence[str] | None = None,
+        *,
+        shuffle: bool | Shuffle = False,
+        num_samples: int | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        encoding: str | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        source = JsonLines(dataset_files, columns, encoding, storage_options)
+        super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id))
+
+
+class ParquetDataset(Dataset):
+    """Rows of Parquet files. A missing value is None, or NaN in a column of floats.
+
+    Args:
+        columns: those to read. By default all of the first file.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Paths,
+        columns: Sequence[str] | None = None,
+        *,
+        shuffle: bool | Shuffle = False,
+        num_samples: int | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        source = Parquet(dataset_files, columns, storage_options)
+        super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id))

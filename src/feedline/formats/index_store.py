@@ -1,0 +1,120 @@
+"""Where indexes are kept: a folder for each, in the cache directory, which appears whole or not at all.
+
+A folder is named by the dataset's paths and settings, then by its files' sizes and versions. So changed data never
+meets an old index, and the new one replaces it.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from feedline.core import config
+from feedline.core.describe import digest
+from feedline.core.errors import require, warn
+from feedline.formats.storage import File
+
+FORMAT = 1
+_QUIET_SECONDS = 1.0
+_WAIT_IN_SILENCE = 30
+
+Advance = Callable[[int], None]
+
+
+def stored_index(
+    files: Sequence[File], settings: Sequence[Any], build: Callable[[Path, Advance], dict[str, Any]]
+) -> tuple[Path, dict[str, Any]]:
+    """The index's folder and facts. If there is none, one process builds it and the others wait.
+
+    `build` fills a folder, reports the stored bytes that it has got through, and returns facts that fit JSON.
+    """
+    root = config.cache_directory() / "indexes"
+    key = digest(str(FORMAT), repr(list(settings)), *(file.path if not file.remote else file.name for file in files))
+    folder = root / f"{key}-{digest(*(f'{file.size} {file.version}' for file in files))}"
+    if (facts := _facts(folder)) is not None:
+        return folder, facts
+    with _locked(root / f"{key}.lock", files[0]):
+        if (facts := _facts(folder)) is not None:
+            return folder, facts
+        for stale in root.glob(f"{key}-*"):
+            shutil.rmtree(stale, ignore_errors=True)
+        draft = root / f"{key}-draft"
+        draft.mkdir()
+        try:
+            with _progress(f"Indexing {os.path.basename(files[0].name)}", sum(file.size for file in files)) as advance:
+                facts = build(draft, advance)
+            facts |= {"format": FORMAT, "sizes": {path.name: path.stat().st_size for path in sorted(draft.iterdir())}}
+            (draft / "index.json").write_text(json.dumps(facts))
+            for path in draft.iterdir():
+                with path.open("rb+") as written:
+                    os.fsync(written.fileno())
+            draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return folder, facts
+
+
+def _facts(folder: Path) -> dict[str, Any] | None:
+    try:
+        facts: dict[str, Any] = json.loads((folder / "index.json").read_text())
+        whole = all((folder / name).stat().st_size == size for name, size in facts["sizes"].items())
+        return facts if whole and facts["format"] == FORMAT else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+@contextlib.contextmanager
+def _locked(path: Path, file: File) -> Iterator[None]:
+    filelock = require("filelock", "formats", "A full shuffle of files")
+    lock = filelock.FileLock(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(_WAIT_IN_SILENCE)
+    except filelock.Timeout:
+        warn(f"waiting for another process, which is building the index of {file}")
+        lock.acquire()
+    except OSError as error:
+        advice = "Set FEEDLINE_CACHE_DIR to a folder that can be written"
+        raise OSError(error.errno, f"cannot keep an index in {path.parent}: {error.strerror}. {advice}") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def _progress(title: str, total: int) -> Iterator[Advance]:
+    """A bar on a terminal, or one line in a log, and neither for a short wait."""
+    started, done = time.monotonic(), 0
+    show: Advance | None = None
+    with contextlib.ExitStack() as stack:
+
+        def advance(count: int) -> None:
+            nonlocal done, show
+            done += count
+            if show is None and time.monotonic() - started >= _QUIET_SECONDS:
+                show = stack.enter_context(_display(title, total))
+            if show is not None:
+                show(done)
+
+        yield advance
+
+
+@contextlib.contextmanager
+def _display(title: str, total: int) -> Iterator[Advance]:
+    from rich import console, markup, progress
+
+    terminal = console.Console(stderr=True)
+    if not (terminal.is_terminal or terminal.is_jupyter):
+        print(f"{title}: {total / 1e6:,.0f} MB in all, only this once", file=sys.stderr)
+        yield lambda done: None
+        return
+    columns = (*progress.Progress.get_default_columns(), progress.DownloadColumn())
+    with progress.Progress(*columns, console=terminal, transient=True) as bar:
+        task = bar.add_task(markup.escape(title), total=total)
+        yield lambda done: bar.update(task, completed=done)

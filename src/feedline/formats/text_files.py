@@ -1,0 +1,54 @@
+"""Text files, as people save them: compressed or not, in any encoding, and with any line ends."""
+
+import codecs
+import io
+from collections.abc import Sequence
+from typing import Any
+
+from feedline.core.columns import Column
+from feedline.formats.compression import open_content
+from feedline.formats.encodings import as_utf8, checked_encoding, encoding_of
+from feedline.formats.framing import Records
+from feedline.formats.lines import Lines, decoded, joined
+from feedline.formats.record_files import Opening, RecordFiles
+from feedline.formats.storage import File, Paths, StorageOptions, find_files
+
+HEAD_BYTES = 2**18
+
+
+class TextRecords(RecordFiles):
+    """Lines end at LF or CRLF, or at CR in a file that begins with no LF at all."""
+
+    unit = "line"
+    blank = b""
+
+    def __init__(self, files: Sequence[File], encoding: str | None) -> None:
+        super().__init__(files)
+        self.encoding = checked_encoding(encoding)
+
+    def framing_settings(self) -> list[Any]:
+        return [self.encoding]
+
+    def head(self, file: File) -> tuple[Opening, bytes, bool]:
+        """How the file opens, its first bytes as UTF-8, and whether those are all."""
+        compression = self.compression(file)
+        with open_content(file, 0, compression) as stream:
+            stored = stream.read(HEAD_BYTES)
+        encoding = encoding_of(stored, self.encoding)
+        head = as_utf8(io.BytesIO(stored), encoding).read()
+        text = head.removeprefix(codecs.BOM_UTF8)
+        lines = Lines(b"\n" not in text and b"\r" in text, self.blank)
+        return Opening(lines, compression, encoding, len(head) - len(text), 1), text, len(stored) < HEAD_BYTES
+
+    def opening(self, file: File) -> Opening:
+        return self.head(file)[0]
+
+
+class TextFile(TextRecords):
+    columns = ("text",)
+
+    def __init__(self, paths: Paths, encoding: str | None = None, storage_options: StorageOptions = None) -> None:
+        super().__init__(find_files("dataset_files", paths, storage_options), encoding)
+
+    def parse(self, records: Records) -> Sequence[Column]:
+        return [decoded(joined(records)).split("\n")[1:]]
