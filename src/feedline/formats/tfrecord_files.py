@@ -92,4 +92,8 @@ def _feature(name: str, examples: Sequence[Mapping[str, Any]], declared: tuple[s
         allowed.insert(0, "bytes_list")
     if filled and kind not in allowed:
         raise ValueError(f"the schema makes {name!r} {declared[0]}, but the records store it as {kind}")
-    return Feature(name, kind if kind in allowed else allowed[0], dtype, shape, several and shape == (-1,))
+    kind = kind if kind in allowed else allowed[0]
+    # One byte string is a scalar to TensorFlow, whatever its length.
+    if kind == "bytes_list" and dtype.kind != "U" and not shape:
+        shape = (-1,)
+    return Feature(name, kind, dtype, shape, several and shape == (-1,))
