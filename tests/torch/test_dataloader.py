@@ -120,6 +120,8 @@ def test_a_stored_state_still_loads():
         "position": {"batch": 2, "input": {"position": 8}},
         "shape": "group(index)",
         "plan": ["Rows(23 rows)", "Batch", "default_collate"],
+        "batch_size": 4,
+        "ranks": {"count": 1, "index": 0, "fixed_by": None, "alone": False},
         "torch": {"begun": 1, "told": None, "samplers": []},
     }
     loader = DataLoader(Rows(), 4)
