@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from feedline.cli import demo, info
+from feedline.cli import check, convert, demo, info, preview, profile
 from feedline.cli.terminal import errors
 from feedline.core.errors import DataError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, info.info):
+for command in (demo.demo, info.info, profile.profile, preview.preview, check.check, convert.convert):
     app.command()(command)
 
 

@@ -101,14 +101,19 @@ def as_values(column: Column) -> Column:
 
 def estimate_bytes(value: Any, depth: int = 0) -> int:
     """Roughly the memory of a column or value, from a few of its items."""
-    size = getattr(value, "nbytes", None)
+    try:
+        size = getattr(value, "nbytes", None)
+    except Exception:  # Sparse tensors refuse, and so may any user's __getattr__.
+        return sys.getsizeof(value)
     if isinstance(size, int):
         return size
+    if hasattr(type(value), "getbands"):
+        return int(value.width * value.height * 4)
+    if not isinstance(value, dict | list | tuple):
+        value = getattr(value, "__dict__", value)
     if isinstance(value, dict):
         value = list(value.values())
-    if isinstance(value, list | tuple) and value and depth < 4:
-        sample = value[:: max(1, len(value) // 8)]
+    if isinstance(value, list | tuple) and value and depth < 5:
+        sample = value[:: -(-len(value) // (4 if depth == 0 else 8))]
         return sum(estimate_bytes(item, depth + 1) + 8 for item in sample) * len(value) // len(sample)
-    if hasattr(value, "getbands"):
-        return int(value.width * value.height * 4)
     return sys.getsizeof(value)

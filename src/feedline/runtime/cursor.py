@@ -84,7 +84,7 @@ class Scope:
     env: Env
     log: FailureLog
     lap: int = 0
-    advice: str = 'Pass on_error="skip" to leave such samples out.'
+    advice: str = 'Pass on_error="skip" to leave such samples out, or run `feedline check` on the data to list them.'
 
     def open(self, node: Node, state: State | None, *, batch: int | None = None, faults: bool = False) -> Cursor:
         """Opens an input.

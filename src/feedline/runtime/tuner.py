@@ -1,6 +1,6 @@
 """Adds threads to a segment whose tasks mostly wait, as on a network file system, for as long as that helps."""
 
-import time
+from time import perf_counter
 from typing import NamedTuple
 
 from feedline.runtime.meter import Meter
@@ -27,7 +27,7 @@ class Tuner:
 
     def workers(self, meter: Meter) -> int:
         """The number of threads from now on. Call it after each task."""
-        now = _Reading(time.perf_counter(), meter.rows, meter.seconds, meter.cpu_seconds, meter.waited)
+        now = _Reading(perf_counter(), meter.rows, meter.seconds, meter.cpu_seconds, meter.waited)
         since = self._since = self._since or now
         self._tasks += 1
         if now.time - since.time < _TRIAL_SECONDS or self._tasks <= 2 * self._workers:

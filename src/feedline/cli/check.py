@@ -1,0 +1,130 @@
+"""`feedline check`."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from rich.progress import Progress
+
+import feedline as fl
+from feedline.cli.data_paths import Data, recognize
+from feedline.cli.targets import Format
+from feedline.cli.terminal import AsJson, out, print_json, progress_bar
+from feedline.formats.image_folder import IMAGE_EXTENSIONS
+
+_LABELS = ("label", "cls", "fine_label")
+_MOST_CLASSES_SHOWN = 40
+
+
+class _ImageShape(fl.Transform):
+    """Decodes the whole of an encoded image, and keeps only its shape. Other values stay as they are."""
+
+    label = "Decode"
+
+    def compute(self, value: Any) -> Any:
+        encoded = isinstance(value, bytes) or (
+            isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.uint8
+        )
+        return np.broadcast_to(np.uint8(0), fl.vision.Decode()(value).shape) if encoded else value
+
+
+def _holds_images(name: str) -> bool:
+    return name in ("image", "image/encoded", "img") or f".{name.rpartition('.')[2]}".lower() in IMAGE_EXTENSIONS
+
+
+@dataclass
+class _Findings:
+    rows: int = 0
+    faults: list[dict[str, str | None]] = field(default_factory=list)
+    classes: Counter[str] = field(default_factory=Counter)
+    sizes: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)
+
+    def add_row(self, row: dict[str, Any], class_names: dict[Any, str]) -> None:
+        self.rows += 1
+        label = next((row[name] for name in _LABELS if name in row), None)
+        if isinstance(label, np.integer | str | bytes):
+            label = label.decode(errors="replace") if isinstance(label, bytes) else label
+            self.classes[class_names.get(label, str(label))] += 1
+        for name, value in row.items():
+            shape = [len(value)] if isinstance(value, str | bytes | list) else list(getattr(value, "shape", ()))
+            if shape:
+                low, high = self.sizes.get(name, (shape, shape))
+                self.sizes[name] = (list(map(min, low, shape)), list(map(max, high, shape)))
+
+    def add_fault(self, error: Exception, place: str, note: str = "") -> None:
+        self.faults.append({"sample": getattr(error, "sample", None) or place, "reason": f"{error}{note}"})
+
+
+def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -> None:
+    place = data.place if isinstance(data.place, str) else data.place[0]
+    loader = None
+    try:
+        dataset = data.open()
+        class_names = {number: name for name, number in dataset.get_class_indexing().items() if isinstance(number, int)}
+        findings.classes.update(dict.fromkeys(class_names.values(), 0))
+        for name in filter(_holds_images, dataset.get_col_names()):
+            dataset = dataset.map(_ImageShape(), name)
+        loader = dataset.loader(as_dict=True, on_error="skip", max_errors=2**62, workers=workers)
+        task = bar.add_task(place[-40:], total=dataset._plan.length())
+        with loader:
+            for row in loader:
+                findings.add_row(row, class_names)
+                bar.advance(task)
+        bar.remove_task(task)
+        stopped = None
+    except (fl.DataError, ValueError, OSError) as error:
+        stopped = error
+    for skipped in loader.errors if loader else []:
+        findings.add_fault(skipped, place)
+    if stopped is not None:
+        findings.add_fault(stopped, place, " (Nothing after this could be read.)")
+
+
+def check(
+    path: Annotated[str, typer.Argument(help="A folder, a file or a pattern.")],
+    workers: Annotated[int | None, typer.Option(min=0, help="By default, one for each core.")] = None,
+    format: Format = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read every sample, and list those that cannot be read. Exits with 1 if there are any.
+
+    \b
+    Examples:
+      feedline check photos/train
+      feedline check 'shards/*.tfrecord' --json
+    """
+    data, findings = recognize(path, format), _Findings()
+    with warnings.catch_warnings(), progress_bar() as bar:
+        warnings.filterwarnings("ignore", "(?s).*was skipped", fl.FeedlineWarning)
+        for piece in data.pieces():
+            _read(piece, findings, bar, workers)
+    sizes = {name: {"smallest": low, "largest": high} for name, (low, high) in findings.sizes.items()}
+    if as_json:
+        print_json(
+            {
+                "format": data.format,
+                "rows": findings.rows,
+                "faults": findings.faults,
+                "classes": findings.classes,
+                "sizes": sizes,
+            }
+        )
+    else:
+        _print(data.format, findings)
+    raise typer.Exit(bool(findings.faults))
+
+
+def _print(format: str, findings: _Findings) -> None:
+    for fault in findings.faults:
+        out.print(fault["reason"], style="red")
+    out.print(f"{findings.rows:,} readable samples ({format}), {len(findings.faults):,} faults")
+    if findings.classes:
+        shown = sorted(findings.classes.items())[:_MOST_CLASSES_SHOWN]
+        more = ", ... (--json lists all)" * (len(findings.classes) > len(shown))
+        out.print(f"{len(findings.classes):,} classes: {', '.join(f'{name} {count:,}' for name, count in shown)}{more}")
+    for name, (low, high) in findings.sizes.items():
+        sides = (str(least) if least == most else f"{least}-{most}" for least, most in zip(low, high, strict=True))
+        out.print(f"size of {name}: {' x '.join(sides)}")

@@ -1,0 +1,32 @@
+"""`feedline preview`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import feedline as fl
+from feedline.cli.targets import Format, Target, load_target
+from feedline.cli.terminal import out
+
+
+def preview(
+    target: Target,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .html or .png file.")] = Path("preview.html"),
+    count: Annotated[int, typer.Option(min=1, help="How many samples.")] = 8,
+    format: Format = None,
+) -> None:
+    """See what the model sees: the same few samples after each step.
+
+    \b
+    Examples:
+      feedline preview train.py:dataset
+      feedline preview photos/train -o preview.png --count 4
+    """
+    found = load_target(target, format)
+    if isinstance(found, fl.Loader):
+        found = fl.Dataset(found._plan)
+    if not isinstance(found, fl.Dataset):
+        raise ValueError(f"{target} is a torch DataLoader, whose steps are hidden in its dataset; name a Dataset")
+    found.preview(count).save(output)
+    out.print(f"Wrote {output}")

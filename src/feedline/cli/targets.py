@@ -1,0 +1,63 @@
+"""What TARGET means: an object in a script, a plan file, or data."""
+
+import importlib.util
+import sys
+import traceback
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import feedline as fl
+from feedline.cli.data_paths import recognize
+from feedline.cli.demo import training_transforms
+
+Target = Annotated[str, typer.Argument(help="script.py:name, a plan's .json file, or a data path.")]
+Format = Annotated[str | None, typer.Option("--format", help="The format of a data path, if its name does not tell.")]
+
+
+def _from_script(script: Path, name: str) -> Any:
+    spec = importlib.util.spec_from_file_location(f"_target_{script.stem}", script)
+    if spec is None or spec.loader is None or not script.is_file():
+        raise ValueError(f"{script} does not exist")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(script.resolve().parent))
+    try:
+        spec.loader.exec_module(module)
+        found = getattr(module, name, None)
+        found = found() if callable(found) else found
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+        raise ValueError(
+            f"{script}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
+        ) from error
+    if not _is_pipeline(found):
+        known = [key for key, value in vars(module).items() if _is_pipeline(value)]
+        raise ValueError(f"{script} has no dataset or loader named {name!r}; it has {', '.join(known) or 'none'}")
+    return found
+
+
+def _is_pipeline(value: Any) -> bool:
+    return isinstance(value, fl.Dataset) or (
+        hasattr(value, "stats") and hasattr(value, "explain") and not isinstance(value, type)
+    )
+
+
+def load_target(target: str, format: str | None) -> Any:
+    """A dataset or a loader. A bare folder of images gets the usual training steps."""
+    script, _, name = target.rpartition(":")
+    if script.endswith(".py"):
+        return _from_script(Path(script), name)
+    if target.endswith(".py"):
+        raise ValueError(f"name the dataset or loader in the script, as in {target}:train")
+    if target.endswith(".json") and format is None:
+        return load_plan(Path(target))
+    data = recognize(target, format)
+    return data.open(shuffle=True).map(training_transforms()).batch(64) if data.format == "images" else data.open()
+
+
+def load_plan(path: Path) -> fl.Dataset:
+    try:
+        return fl.from_json(path.read_text(encoding="utf-8-sig"))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{path}: {error}") from error

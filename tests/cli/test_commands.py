@@ -1,0 +1,126 @@
+import json
+import sys
+import warnings
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import feedline as fl
+from feedline.cli import app
+from tests.support.browser import rendered
+from tests.support.images import write_image_folder
+
+SCRIPT = """
+import time
+import feedline as fl
+
+def augment(x):
+    time.sleep(0.01)
+    return x
+
+augment.__qualname__ = "<i>augment</i>"
+train = fl.NumpySlicesDataset(list(range(40))).map(augment).batch(2)
+
+def broken():
+    return {}["key"]
+"""
+
+
+@pytest.fixture
+def feedline(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    write_image_folder(tmp_path / "photos")
+    (tmp_path / "train.py").write_text(SCRIPT)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["feedline", *arguments])
+        with pytest.raises(SystemExit) as ended, warnings.catch_warnings():
+            app.run()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=ended.value.code or 0, out=out, err=err)
+
+    return run
+
+
+def test_demo_on_a_users_folder(feedline):
+    done = feedline("demo", "photos")
+    assert done.code == 0
+    assert all(part in done.out for part in ("ImageFolder(18 rows)", "images/s", "resumed exactly"))
+    assert np.asarray(Image.open("feedline-demo.png")).std() > 20
+
+
+def test_every_command_has_an_example(feedline):
+    for command in app.app.registered_commands:
+        name = command.name or command.callback.__name__
+        assert f"  feedline {name} " in feedline(name, "--help").out
+
+
+def test_profile_reports_as_json_html_and_trace(feedline, tmp_path):
+    done = feedline("profile", "train.py:train", "--seconds", "0.3", "--json", "--html", "r.html", "--trace", "t.json")
+    assert json.loads(done.out)["bottleneck"] == "<i>augment</i>"
+    events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
+    assert any("augment" in event["name"] and event["dur"] >= 20_000 for event in events if event["ph"] == "X")
+    seen = rendered((tmp_path / "r.html").read_text(), tmp_path)
+    assert "Bottleneck: <i>augment</i>" in seen["text"]
+    assert "i" not in seen["tags"]
+    assert seen["bars"] > 0
+
+
+def test_profile_and_preview_take_a_data_path(feedline, tmp_path):
+    assert "Bottleneck:" in feedline("profile", "photos", "--seconds", "0.1").out
+    assert feedline("preview", "photos", "--count", "2").code == 0
+    assert "RandomResizedCrop" in (tmp_path / "preview.html").read_text()
+
+
+def test_check_lists_each_bad_image_with_counts_and_sizes(feedline, tmp_path):
+    assert feedline("check", "photos").code == 0
+    for name, content in (("class0/[red]0.jpg", b""), ("class2/1.jpg", b"text")):
+        (tmp_path / "photos" / name).write_bytes(content)
+    done = feedline("check", "photos", "--json")
+    report = json.loads(done.out)
+    assert (done.code, report["rows"], report["classes"]) == (1, 17, {"class0": 6, "class1": 6, "class2": 5})
+    assert [fault["sample"].split("photos/")[1] for fault in report["faults"]] == ["class0/[red]0.jpg", "class2/1.jpg"]
+    assert report["sizes"]["image"] == {"smallest": [40, 65, 3], "largest": [75, 92, 3]}
+    assert "[red]0.jpg (row 6 of epoch 0): the file is empty" in feedline("check", "photos").out
+
+
+def test_one_broken_file_hides_nothing_in_the_others(feedline, tmp_path):
+    (tmp_path / "shards").mkdir()
+    fl.NumpySlicesDataset({"x": [1, 2, 3]}).save(tmp_path / "shards/b.parquet", file_type="parquet")
+    (tmp_path / "shards/a.parquet").write_bytes(b"PAR1")
+    report = json.loads(feedline("check", "shards", "--json").out)
+    assert (report["rows"], len(report["faults"])) == (3, 1)
+    assert "a.parquet" in report["faults"][0]["reason"]
+
+
+@pytest.mark.parametrize("ending", ["mindrecord", "tfrecord", "parquet", "tar"])
+def test_convert_keeps_every_image_and_overwrites_nothing(feedline, tmp_path, ending):
+    (tmp_path / "out").mkdir()
+    assert feedline("convert", "photos", f"out/train.{ending}", "--files", "2", "--shuffle").code == 0
+    assert feedline("convert", "out", "again.parquet").code == 0
+    for path in ("out", "again.parquet"):
+        report = json.loads(feedline("check", path, "--json").out)
+        assert (report["rows"], report["faults"], report["classes"]) == (18, [], {"0": 6, "1": 6, "2": 6})
+        assert {"smallest": [40, 65, 3], "largest": [75, 92, 3]} in report["sizes"].values()
+    assert "overwrite" in feedline("convert", "out", "again.parquet").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("check", "nowhere"), "nowhere does not exist"),
+        (("check", "train.py"), "Pass --format"),
+        (("demo", "photos/class0"), "Each class needs a folder"),
+        (("profile", "train.py"), "train.py:train"),
+        (("profile", "train.py:other"), "no dataset or loader named 'other'; it has train"),
+        (("preview", "train.py:broken"), "train.py, line 13: KeyError"),
+        (("convert", "photos", "out.zip"), "pass --to"),
+    ],
+)
+def test_a_users_mistake_gets_a_message_and_no_traceback(feedline, arguments, message):
+    done = feedline(*arguments)
+    assert done.code == 2
+    assert message in done.err

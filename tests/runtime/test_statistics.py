@@ -1,0 +1,68 @@
+"""Sleeps stand in for work here. They are far apart, so that no verdict depends on the machine's speed."""
+
+import json
+import time
+
+import pytest
+
+import feedline as fl
+from feedline.runtime import tuner
+from feedline.runtime.meter import Meter
+from feedline.runtime.work import Cost
+from tests.support.plans import numbers
+
+
+def slow(x):
+    time.sleep(0.02)
+    return x
+
+
+def quick(x):
+    return x
+
+
+def run(dataset, step=0.0, **settings):
+    loader = dataset.loader(**settings)
+    for _ in loader:
+        time.sleep(step)
+    return loader.stats()
+
+
+def test_the_slow_function_is_the_bottleneck_and_workers_are_the_remedy():
+    stats = run(numbers(24).map(quick).map(slow, "y").batch(2), workers=None)
+    assert stats.bottleneck == "slow"
+    assert "Pass workers=" in stats.remedy
+    assert (stats.delivered, {stage.rows for stage in stats.stages}) == (12, {24})
+    assert stats.stages[-1].busy >= 24 * 0.02
+    assert "Bottleneck: slow" in str(stats)
+    assert json.loads(json.dumps(stats.as_dict()))["stages"][-1]["bytes"] >= 24 * 16
+
+
+def test_a_slow_generator_is_not_blamed_on_the_steps_after_it():
+    stats = run(fl.GeneratorDataset(lambda: map(slow, range(20)), "x").shuffle(3).map(quick).batch(2))
+    assert stats.bottleneck.startswith("Iterate(")
+    assert "do the work in a map" in stats.remedy
+
+
+def test_a_slow_trainer_is_named():
+    assert run(numbers(8).batch(1), step=0.15).bottleneck == "the trainer"
+
+
+def test_before_any_batch_there_is_no_verdict():
+    assert numbers(3).loader().stats().bottleneck == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("on_cpu", "useful_threads", "expected"), [(0.05, 8, 8), (0.05, 1000, 32), (0.05, 2, 2), (0.95, 8, 2)]
+)
+def test_the_tuner_adds_threads_only_while_waiting_tasks_gain_from_them(monkeypatch, on_cpu, useful_threads, expected):
+    now, meter, workers = 0.0, Meter(), 2
+    monkeypatch.setattr(tuner, "perf_counter", lambda: now)
+    tuning = tuner.Tuner(workers)
+    for _ in range(5000):
+        gap = 0.02 / min(workers, useful_threads)
+        now += gap
+        meter.waited += gap
+        meter.record(10, Cost(now, (gap * workers,), gap * workers * on_cpu, ""), 0)
+        workers = tuning.workers(meter)
+    assert workers == expected
