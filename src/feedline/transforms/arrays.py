@@ -245,7 +245,7 @@ class Duplicate(Transform):
 
 
 class Unique(Transform):
-    """Gives three columns: the different values in order of appearance, each value's place among them, and counts."""
+    """Gives three vectors: the different values in order of appearance, each value's place among them, and counts."""
 
     casts = True
 
@@ -253,8 +253,7 @@ class Unique(Transform):
         array = as_array(value)
         found, firsts, places, counts = np.unique(array.ravel(), True, True, True)
         order = np.argsort(firsts)
-        places = np.argsort(order)[places].reshape(array.shape)
-        return found[order], np.asarray(places, np.int32), counts[order].astype(np.int32)
+        return found[order], np.argsort(order)[places].astype(np.int32), counts[order].astype(np.int32)
 
     def output_spec(self, spec: Spec) -> tuple[Spec, Spec, Spec]:
-        return Spec((None,), spec.dtype), Spec(spec.shape, np.dtype(np.int32)), Spec((None,), np.dtype(np.int32))
+        return Spec((None,), spec.dtype), Spec((None,), np.dtype(np.int32)), Spec((None,), np.dtype(np.int32))

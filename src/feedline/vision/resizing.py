@@ -81,7 +81,7 @@ class RandomResize(Resize):
 
 
 class ResizedCrop(Compose):
-    """`Crop` of the given region, then `Resize` to `size`."""
+    """`Crop` of the given region, then `Resize` to `size`. One number stands for a square."""
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class ResizedCrop(Compose):
     ) -> None:
         corner = checks.integer("top", top, 0), checks.integer("left", left, 0)
         region = checks.integer("height", height, 1), checks.integer("width", width, 1)
-        super().__init__([Crop(corner, region), Resize(size, interpolation, antialias=antialias)])
+        super().__init__([Crop(corner, region), Resize(size_pair("size", size), interpolation, antialias=antialias)])
 
 
 class Letterbox(Geometric):
