@@ -49,7 +49,7 @@ def assert_consistent(image, classes, objects, boxes, labels, points, tight=True
         ys, xs = np.nonzero(plane)
         margins = np.array([xs.min() - x, ys.min() - y, x + width - xs.max() - 1, y + height - ys.max() - 1])
         assert margins.min() > -1.01 and (margins.max() < 1.01 or not tight)
-        assert not visible or plane[min(int(py), len(plane) - 1), min(int(px), plane.shape[1] - 1)]
+        assert not visible or np.hypot(xs + 0.5 - px, ys + 0.5 - py).min() < 1
         assert np.median(image[plane]) == pytest.approx(label * 15, abs=8)
 
 

@@ -112,7 +112,7 @@ def _edit_in_python(pixels: Array, edit: Edit, fill: Colour) -> Array:
 
 def _suits_kernel(pixels: Any) -> bool:
     return (
-        hasattr(native.kernels, "edit_images")
+        native.ACTIVE
         and type(pixels) is np.ndarray
         and pixels.dtype == np.uint8
         and pixels.shape[2:] == (3,)

@@ -44,8 +44,10 @@ def _edited(operator: EditOperator, sample: Sample, rng: Rng) -> Sample:
     return sample
 
 
-def _sides(image: Any) -> list[int]:
-    return [image.height, image.width] if isinstance(image, Image.Image) else list(np.shape(image))
+def _sides(image: Any) -> tuple[int, ...]:
+    """The height and width, in either layout. Nothing for a path or a file."""
+    shape = (image.height, image.width) if isinstance(image, Image.Image) else tuple(np.shape(image))
+    return () if len(shape) < 2 else shape[1:] if len(shape) == 3 and shape[0] <= 4 < shape[2] else shape[:2]
 
 
 def _apply(transform: Transform, sample: Sample, rng: Rng) -> Sample:
@@ -59,10 +61,9 @@ def _apply(transform: Transform, sample: Sample, rng: Rng) -> Sample:
     if isinstance(transform, Decode):
         return replace(sample, image=image, masks=[_decoded_mask(mask, transform) for mask in sample.masks])
     before, after = _sides(sample.image), _sides(image)
-    kept_size = any(old in (after[:2], after[-2:]) for old in (before[:2], before[-2:]))
-    if len(before) > 1 and not kept_size:
+    if before and before != after and not transform.pointwise:
         raise ValueError(
-            f"{transform.label} changed the image from {tuple(before)} to {tuple(after)}, "
+            f"{transform.label} changed the image from {before} to {after}, "
             "and the targets cannot follow; use a geometric operator of feedline.vision for that"
         )
     return replace(sample, image=image)

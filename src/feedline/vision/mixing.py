@@ -67,7 +67,7 @@ class Recipe:
         return result
 
     def _blend(self, images: Array, result: Array) -> None:
-        if hasattr(native.kernels, "blend_rows") and images.dtype in (np.float32, np.uint8):
+        if native.ACTIVE and images.dtype in (np.float32, np.uint8):
             rows = np.ascontiguousarray(images).reshape(len(images), -1)
             native.kernels.blend_rows(rows, self.partners.tolist(), self.weights.tolist(), result.reshape(rows.shape))
             return

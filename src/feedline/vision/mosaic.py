@@ -92,4 +92,6 @@ class Mosaic(Transform):
         return result.image if corners is None else (result.image, from_corners(corners, "xywh"), *result.labels)
 
     def output_spec(self, *specs: Spec) -> Spec | tuple[Spec, ...]:
-        return Spec() if len(specs) == 1 else (Spec(), boxes_spec(Spec()), *(Spec() for _ in specs[2:]))
+        shape = specs[0].shape or ()
+        image = Spec((*self.size, shape[-1]) if len(shape) >= 3 and shape[-1] in (1, 3) else None, specs[0].dtype)
+        return image if len(specs) == 1 else (image, boxes_spec(Spec()), *(Spec() for _ in specs[2:]))

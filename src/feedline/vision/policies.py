@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from feedline.core import checks
 from feedline.core.columns import Array
 from feedline.core.rng import Rng
@@ -47,6 +49,10 @@ class Limits:
     lost_bits: int = 4
 
 
+def _single(value: float) -> float:
+    return float(np.float32(value))
+
+
 class Policy(EditOperator):
     """The base of the policies."""
 
@@ -63,25 +69,35 @@ class Policy(EditOperator):
         # Otherwise a float image would fail only for some draws.
         return super().apply(need_bytes(pixels), *args, **keywords)
 
+    def _level(self, first: float, last: float, magnitude: float) -> float:
+        """Rounds as `torch.linspace` does in float32. The last bit shows, since Pillow truncates."""
+        first, last = _single(first), _single(last)
+        step = _single((last - first) / self.highest)
+        early = magnitude < (self.highest + 1) // 2
+        return _single(first + step * magnitude if early else last - step * (self.highest - magnitude))
+
     def operation(self, name: str, magnitude: float, sign: int, height: int, width: int) -> list[Edit]:
-        limits, share = self.limits, magnitude / self.highest
-        signed = sign * share
+        limits = self.limits
+
+        def signed(limit: float) -> float:
+            return sign * self._level(0, limit, magnitude)
+
         if name == "Identity":
             return []
         if name in _PLAIN:
             return [_PLAIN[name]]
         if name in _FACTORS:
-            return [Edit(_FACTORS[name], (1 + signed * limits.factor,))]
+            return [Edit(_FACTORS[name], (1 + signed(limits.factor),))]
         if name == "Posterize":
-            return [Edit(Change.POSTERIZE, (8 - round(share * limits.lost_bits),))]
+            return [Edit(Change.POSTERIZE, (8 - round(magnitude * limits.lost_bits / self.highest),))]
         if name == "Solarize":
-            return [Edit(Change.SOLARIZE, (255 * (self.highest - magnitude) / self.highest, 255))]
+            return [Edit(Change.SOLARIZE, (self._level(255, 0, magnitude), 255))]
         if name == "Rotate":
-            return [Edit(self.warp, rotation(signed * limits.degrees, (width / 2, height / 2)))]
+            return [Edit(self.warp, rotation(signed(limits.degrees), (width / 2, height / 2)))]
         along_x = name.endswith("X")
-        shear = signed * limits.shear if name.startswith("Shear") else 0
+        shear = signed(limits.shear) if name.startswith("Shear") else 0
         longest = limits.shift_share * (width if along_x else height) + limits.shift_pixels
-        shift = -int(signed * longest) if name.startswith("Translate") else 0
+        shift = -int(signed(longest)) if name.startswith("Translate") else 0
         return [Edit(self.warp, (1, shear, shift, 0, 1, 0) if along_x else (1, 0, 0, shear, 1, shift))]
 
 
