@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from feedline.audio.base import AudioOperator, Sides, scipy_module
-from feedline.audio.modes import ResampleMethod, member
+from feedline.audio.modes import ResampleMethod
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.enums import member
 
 _KAISER_BETA = 14.769656459379492
 _MOST_TAPS = 2**26

@@ -1,5 +1,6 @@
 """Hugging Face tokenizers."""
 
+import functools
 import itertools
 import os
 from pathlib import Path
@@ -13,6 +14,7 @@ from feedline.core.errors import require
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.text.strings import one_string, split_rows
+from feedline.text.vocab import summary
 
 
 def _load(name_or_path: str) -> Any:
@@ -89,3 +91,12 @@ class Tokenize(Transform):
 
     def output_spec(self, *specs: Spec) -> tuple[Spec, ...]:
         return (Spec((None,), np.dtype(np.int64)),) * len(specs)
+
+    @functools.cached_property
+    def _summary(self) -> str:
+        return summary(self._tokenizer.get_vocab())
+
+    def __repr__(self) -> str:
+        """Names the vocabulary and not its path, so that a checkpoint holds if it is moved, and not if it changes."""
+        options = (f", {name}={value}" for name, value in self.given_arguments().items() if name != "name_or_path")
+        return f"{self.label}({self._summary}{''.join(options)})"

@@ -1,0 +1,64 @@
+"""SpecAugment's masks."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from feedline.audio.base import AudioOperator
+from feedline.core import checks
+from feedline.core.columns import Array
+from feedline.core.rng import Rng
+
+
+class _Masking(AudioOperator):
+    axes = 2
+    axis: ClassVar[int]
+
+    def __init__(self, iid_masks: bool, width: int, mask_start: int, mask_value: float) -> None:
+        self.random = checks.boolean("iid_masks", iid_masks)
+        self.width = width
+        self.start = checks.integer("mask_start", mask_start, 0)
+        self.value = checks.number("mask_value", mask_value)
+
+    def compute(self, value: Any, rng: Rng | None = None) -> Array:
+        masked = self.checked(value).copy()
+        size, start, width = masked.shape[self.axis], self.start, self.width
+        if rng is not None:
+            width = rng.below(min(width, size) + 1)
+            start = rng.below(size - width + 1)
+        elif start + width > size:
+            raise ValueError(f"the mask ends at {start + width}, but that axis has the size {size}; shorten the mask")
+        np.moveaxis(masked, self.axis, 0)[start : start + width] = self.value
+        return masked
+
+
+class FrequencyMasking(_Masking):
+    """Sets a band of a spectrogram (..., frequency, time) to `mask_value`, the same band in every channel.
+
+    Args:
+        iid_masks: draws the band's width, from 0 to `freq_mask_param`, and its place, for each row. Otherwise
+            it is `freq_mask_param` wide and begins at `mask_start`.
+    """
+
+    axis = -2
+
+    def __init__(
+        self, iid_masks: bool = False, freq_mask_param: int = 0, mask_start: int = 0, mask_value: float = 0.0
+    ) -> None:
+        super().__init__(iid_masks, checks.integer("freq_mask_param", freq_mask_param, 0), mask_start, mask_value)
+
+
+class TimeMasking(_Masking):
+    """Sets a run of frames of a spectrogram (..., frequency, time) to `mask_value`, the same run in every channel.
+
+    Args:
+        iid_masks: draws the run's length, from 0 to `time_mask_param`, and its place, for each row. Otherwise
+            it is `time_mask_param` long and begins at `mask_start`.
+    """
+
+    axis = -1
+
+    def __init__(
+        self, iid_masks: bool = False, time_mask_param: int = 0, mask_start: int = 0, mask_value: float = 0.0
+    ) -> None:
+        super().__init__(iid_masks, checks.integer("time_mask_param", time_mask_param, 0), mask_start, mask_value)

@@ -1,0 +1,86 @@
+"""Changing tempo without pitch, and pitch without tempo."""
+
+import math
+
+import numpy as np
+
+from feedline.audio.base import AudioOperator, Sides
+from feedline.audio.fourier import Framing, fit_length, from_pairs, to_pairs
+from feedline.audio.modes import WindowType
+from feedline.audio.resampling import resample
+from feedline.core import checks
+from feedline.core.columns import Array
+
+
+def _stretch(spectra: Array, rate: float, hop: int) -> Array:
+    """A phase vocoder. The phases add up to thousands of turns, so they are kept in float64."""
+    if rate == 1:
+        return spectra
+    frames, bins = spectra.shape[-2:]
+    times = np.arange(math.ceil(frames / rate)) * rate
+    whole, share = np.minimum(times.astype(np.intp), frames - 1), (times % 1)[:, None]
+    padded = np.concatenate([spectra, np.zeros_like(spectra[..., :1, :])], axis=-2, dtype=np.complex128)
+    magnitudes, angles = np.abs(padded), np.angle(padded)
+    expected = np.linspace(0, np.pi * hop, bins)
+    drift = np.diff(angles, axis=-2)[..., whole[:-1], :] - expected
+    advances = drift - 2 * np.pi * np.round(drift / (2 * np.pi)) + expected
+    phases = np.cumsum(np.concatenate([angles[..., :1, :], advances], axis=-2), axis=-2)
+    levels = (1 - share) * magnitudes[..., whole, :] + share * magnitudes[..., whole + 1, :]
+    stretched: Array = levels * np.exp(1j * phases)
+    return stretched.astype(spectra.dtype)
+
+
+class TimeStretch(AudioOperator):
+    """Speeds up what `Spectrogram(power=0)` gives by the factor `fixed_rate`, and keeps its pitch.
+
+    Args:
+        hop_length: that of the spectrogram, by default `n_freq` - 1.
+        n_freq: the frequencies of the spectrogram.
+    """
+
+    axes = 3
+
+    def __init__(self, hop_length: int | None = None, n_freq: int = 201, fixed_rate: float | None = None) -> None:
+        self.n_freq = checks.integer("n_freq", n_freq, 2)
+        self.hop = checks.optional_integer("hop_length", hop_length, 1) or self.n_freq - 1
+        self.rate = 1.0 if fixed_rate is None else checks.positive("fixed_rate", fixed_rate)
+
+    def apply(self, signal: Array) -> Array:
+        if signal.shape[-3] != self.n_freq:
+            raise ValueError(
+                f"the spectrogram has {signal.shape[-3]} frequencies, but n_freq is {self.n_freq}; "
+                "set it to n_fft // 2 + 1"
+            )
+        return to_pairs(_stretch(from_pairs(signal), self.rate, self.hop))
+
+    def sides(self, *sides: int | None) -> Sides:
+        return self.n_freq, sides[1] and math.ceil(sides[1] / self.rate), 2
+
+
+class PitchShift(AudioOperator):
+    """Raises a waveform's pitch by `n_steps` of `bins_per_octave`, up to four octaves either way, and keeps its length.
+
+    Args:
+        win_length: by default `n_fft`.
+        hop_length: by default a quarter of a window.
+    """
+
+    def __init__(
+        self,
+        sample_rate: int,
+        n_steps: float,
+        bins_per_octave: int = 12,
+        n_fft: int = 512,
+        win_length: int | None = None,
+        hop_length: int | None = None,
+        window: WindowType = WindowType.HANN,
+    ) -> None:
+        self.sample_rate = checks.integer("sample_rate", sample_rate, 16)
+        octave = checks.integer("bins_per_octave", bins_per_octave, 1)
+        self.rate = math.pow(2, -checks.number("n_steps", n_steps, -4 * octave, 4 * octave) / octave)
+        self.framing = Framing.checked(n_fft, win_length, hop_length, window, hops_per_window=4)
+
+    def apply(self, signal: Array) -> Array:
+        spectra = _stretch(self.framing.analyse(signal), self.rate, self.framing.hop)
+        slowed = self.framing.synthesise(spectra, max(1, round(signal.shape[-1] / self.rate)))
+        return fit_length(resample(slowed, int(self.sample_rate / self.rate), self.sample_rate), signal.shape[-1])

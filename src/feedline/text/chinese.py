@@ -1,0 +1,147 @@
+"""Chinese word segmentation, by jieba's algorithms over model files in cppjieba's form."""
+
+import functools
+import itertools
+import os
+import re
+import statistics
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from feedline.core import checks
+from feedline.core.enums import member
+from feedline.core.errors import require
+from feedline.text.files import FileName, existing_file, numbered_lines
+from feedline.text.modes import JiebaMode
+from feedline.text.splitting import Located, Tokenizer, located
+from feedline.text.strings import one_string
+
+_STATES = "BEMS"
+_CLAUSES = re.compile(r"[^ \t\n，。]+|.", re.DOTALL)
+_RUNS = re.compile(r"([^\x00-\x7f]+)|[A-Za-z][A-Za-z0-9]*|[0-9][0-9.]*|.", re.DOTALL)
+
+
+@functools.cache
+def _jieba() -> Any:
+    with warnings.catch_warnings():
+        # It warns of its own escapes and imports, which no user can act on.
+        warnings.simplefilter("ignore")
+        return require("jieba", "text", "JiebaTokenizer")
+
+
+def _entries(path: str, needs_count: bool) -> Iterator[tuple[str, int]]:
+    for number, line in numbered_lines(path):
+        word, count, *_ = [*line.split(), "", ""]
+        if word and needs_count and not count.isdecimal():
+            raise ValueError(f"{path}, line {number:,}, must hold a word and its count, not {line[:60]!r}")
+        if word:
+            yield word, int(count) if count.isdecimal() else 0
+
+
+def _add(counts: dict[str, int], word: str, count: int) -> None:
+    """jieba finds a word only by way of all its prefixes."""
+    for end in range(1, len(word)):
+        counts.setdefault(word[:end], 0)
+    counts[word] = count
+
+
+@functools.lru_cache(maxsize=4)
+def _read_dictionary(path: str, modified: int) -> tuple[dict[str, int], int, int]:
+    """The counts, their sum, and their median."""
+    entries = list(_entries(path, needs_count=True))
+    if not any(count for _, count in entries):
+        raise ValueError(f"{path} holds no words")
+    counts: dict[str, int] = {}
+    for word, count in entries:
+        _add(counts, word, count)
+    return counts, sum(count for _, count in entries), statistics.median_high(count for _, count in entries)
+
+
+@functools.lru_cache(maxsize=4)
+def _read_model(path: str, modified: int) -> tuple[Any, ...]:
+    """The logarithms of the start, transition and emission probabilities."""
+    lines = [line.strip() for _, line in numbered_lines(path) if line.strip() and not line.startswith("#")]
+    try:
+        start, *moves = (dict(zip(_STATES, map(float, line.split()), strict=True)) for line in lines[:5])
+        pairs = ((entry.rpartition(":") for entry in line.split(",")) for line in lines[5:])
+        emissions = [{character: float(weight) for character, _, weight in line} for line in pairs]
+        return start, dict(zip(_STATES, moves, strict=True)), dict(zip(_STATES, emissions, strict=True))
+    except ValueError as error:
+        raise ValueError(
+            f"{path} is not a model like cppjieba's hmm_model.utf8, with 5 lines of 4 numbers and 4 of characters"
+        ) from error
+
+
+class JiebaTokenizer(Tokenizer):
+    """Splits Chinese text into words.
+
+    Args:
+        hmm_path: a hidden Markov model, such as cppjieba's `hmm_model.utf8`.
+        mp_path: a dictionary with a word and its count on each line, such as `jieba.dict.utf8`.
+        with_offsets: also gives each token's start and end, in bytes of UTF-8, as two more columns.
+        words: further words, as for `add_dict`.
+    """
+
+    def __init__(
+        self,
+        hmm_path: FileName,
+        mp_path: FileName,
+        mode: JiebaMode = JiebaMode.MIX,
+        with_offsets: bool = False,
+        *,
+        words: Mapping[str, int] | None = None,
+    ) -> None:
+        super().__init__(with_offsets)
+        self.mode = member("mode", mode, JiebaMode)
+        model, dictionary = existing_file("hmm_path", hmm_path), existing_file("mp_path", mp_path)
+        _jieba()
+        self._model = _read_model(model, os.stat(model).st_mtime_ns)
+        counts, self._total, self._median = _read_dictionary(dictionary, os.stat(dictionary).st_mtime_ns)
+        self._counts = dict(counts)
+        self._words: dict[str, int] = {}
+        self.add_dict(words or {})
+
+    def add_word(self, word: str, freq: int | None = None) -> None:
+        """Adds a word to the dictionary, by default with the median count. Call it before `map`."""
+        if not checks.instance("word", word, str):
+            raise ValueError("word must not be empty")
+        self._words[word] = checks.optional_integer("freq", freq, 0) or 0
+        _add(self._counts, word, freq or self._median)
+        self._call = (self._call[0], {**self._call[1], "words": self._words})
+
+    def add_dict(self, user_dict: FileName | Mapping[str, int]) -> None:
+        """Adds the words of a dict of counts, or of a file with a word and optionally its count on each line."""
+        is_table = isinstance(user_dict, Mapping)
+        entries: Any = user_dict if is_table else dict(_entries(existing_file("user_dict", user_dict), False))
+        for word, count in entries.items():
+            self.add_word(word, count)
+
+    def _by_dictionary(self, text: str) -> Iterator[str]:
+        # Its own loader would log, and keep a cache file in the shared temporary folder.
+        cutter = _jieba().Tokenizer()
+        cutter.FREQ, cutter.total, cutter.initialized = self._counts, self._total, True
+        route: dict[int, tuple[float, int]] = {}
+        cutter.calc(text, cutter.get_DAG(text), route)
+        start = 0
+        while start < len(text):
+            yield text[start : (start := route[start][1] + 1)]
+
+    def _by_model(self, text: str) -> Iterator[str]:
+        for run in _RUNS.finditer(text):
+            states = _jieba().finalseg.viterbi(run[1], _STATES, *self._model)[1] if run[1] else []
+            ends = [at for at, state in enumerate(states[:-1], 1) if state in "ES"]
+            yield from (run[0][start:end] for start, end in itertools.pairwise([0, *ends, len(run[0])]))
+
+    def _by_both(self, text: str) -> Iterator[str]:
+        for unknown, run in itertools.groupby(self._by_dictionary(text), lambda word: len(word) == 1):
+            words = list(run)
+            yield from self._by_model("".join(words)) if unknown else words
+
+    def tokens(self, value: Any) -> Sequence[str]:
+        cut = {JiebaMode.MIX: self._by_both, JiebaMode.MP: self._by_dictionary, JiebaMode.HMM: self._by_model}
+        return [word for clause in _CLAUSES.findall(one_string(value)) for word in cut[self.mode](clause)]
+
+    def locate(self, value: Any) -> Sequence[Located]:
+        ends = itertools.accumulate(map(len, self.tokens(value)), initial=0)
+        return located(one_string(value), itertools.pairwise(ends))
