@@ -161,7 +161,7 @@ def test_hugging_face_selections_labels_and_images(datasets, tmp_path):
     assert_same(list(dataset.map(vision.Decode(), "image")), [(images[n], np.int64(n % 2)) for n in (5, 0, 2)])
     assert dataset.get_class_indexing() == {"cat": 0, "dog": 1}
     assert fl.from_huggingface(table.with_format("numpy", ["label"])).get_col_names() == ["label"]
-    with pytest.raises(ValueError, match="differ"):
+    with pytest.raises(ValueError, match="other data"):
         fl.from_huggingface(table.select([1, 0, 2])).loader().load_state_dict(dataset.loader().state_dict())
     with pytest.raises(TypeError, match=r"pass one, as in dataset\['train'\]"):
         fl.from_huggingface(datasets.DatasetDict(train=table))
