@@ -1,5 +1,6 @@
 """Datasets that feedline cannot look into, with torch's DataLoader and with ours. Both get the same two workers."""
 
+import contextlib
 import functools
 import itertools
 import threading
@@ -13,6 +14,7 @@ from benchmarks.suites.images import photographs
 from benchmarks.suites.lowered import Script, loader_class
 
 CLASSES = 10
+SHARED = ("/dev/shm/", "/memfd:")
 
 
 def labelled_photographs(data: Path, folder: Path) -> None:
@@ -78,29 +80,38 @@ def speed(script: Script, library: str, folder: Path) -> float:
     return rate(used(script(loader_class(library), folder), 3.0), lambda batch: len(batch[1]), warm_up=4)
 
 
-def _kilobytes(path: str, *names: str) -> int:
-    lines = (line.split() for line in Path(path).read_text().splitlines())
-    return sum(int(words[1]) for words in lines if words[0].rstrip(":") in names)
+def family_megabytes() -> float:
+    """The private and the shared memory of this process and its children.
 
-
-def peak_memory(script: Script, library: str, folder: Path) -> float:
-    """What all processes add to the memory after the imports, with a loop that is first quick and then slow.
-
-    Shared memory is counted for the whole machine, since a batch on its way is mapped by no process.
+    A batch on its way may be mapped by no process, so shared memory is counted by its files, each once.
     """
     import psutil
 
-    def megabytes() -> float:
-        family = [psutil.Process(), *psutil.Process().children()]
-        private = sum(_kilobytes(f"/proc/{process.pid}/smaps_rollup", "Pss_Anon") for process in family)
-        return (private + _kilobytes("/proc/meminfo", "Shmem")) / 1024
+    private, shared = 0, {}
+    for process in (psutil.Process(), *psutil.Process().children()):
+        folder = Path(f"/proc/{process.pid}")
+        private += 1024 * int((folder / "smaps_rollup").read_text().split("Pss_Anon:")[1].split()[0])
+        for span, _, _, _, inode, *name in map(str.split, (folder / "maps").read_text().splitlines()):
+            if name and name[0].startswith(SHARED):
+                start, end = (int(edge, 16) for edge in span.split("-"))
+                shared[int(inode)] = end - start
+        for link in (folder / "fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if str(link.readlink()).startswith(SHARED):
+                    status = link.stat()
+                    shared[status.st_ino] = 512 * status.st_blocks
+    return (private + sum(shared.values())) / 2**20
+
+
+def peak_memory(script: Script, library: str, folder: Path) -> float:
+    """The most that loading adds to the memory, with a loop that is first quick and then slow."""
 
     def watch() -> None:
         while not done.wait(0.05):
-            samples.append(megabytes())
+            samples.append(family_megabytes())
 
     loader, done = script(loader_class(library), folder), threading.Event()
-    samples, watcher = [megabytes()], threading.Thread(target=watch)
+    samples, watcher = [family_megabytes()], threading.Thread(target=watch)
     batches = iter(loader)
     next(batches)
     watcher.start()

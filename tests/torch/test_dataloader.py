@@ -281,7 +281,7 @@ def test_prefetch_factor_bounds_the_tasks_in_flight():
             batches = iter(loader)
             next(batches), next(batches)
             time.sleep(0.6)
-            assert calls.value == 1 + factor
+            assert calls.value == 2 + factor
 
 
 def test_a_timeout_names_the_sample_and_is_torchs_type_too():

@@ -23,7 +23,7 @@ class Settings:
     memory: int | None = None
     timeout: float | None = None
     prefetch: int | None = None
-    """The tasks in flight for each worker, if `memory` has room for them."""
+    """The tasks in flight for each worker."""
     start_method: str | None = None
     """How worker processes start: "fork", the default on Linux, or "spawn"."""
     initializer: Callable[[int, int], None] | None = None
@@ -51,8 +51,16 @@ class Settings:
         return self.workers or asked or config.get_num_parallel_workers()
 
     def window(self, workers: int) -> int:
-        """The most tasks that a lane keeps in flight."""
-        return self.prefetch * workers if self.prefetch else 2 * workers + 1
+        """The most tasks that a lane keeps in flight, counting the one that it is about to hand on."""
+        return (self.prefetch or 2) * workers + 1
+
+    def least_window(self, placement: str, workers: int) -> int:
+        """The tasks in flight that only the user's own `memory` may cut. Threads share a task, and processes cannot."""
+        if self.memory is not None or placement == "ray":
+            return 0
+        if placement == "threads":
+            return 2
+        return self.window(workers) if self.prefetch else workers + 1
 
     def budget(self) -> int:
         """Bytes of results that may wait for the consumer."""
