@@ -1,0 +1,292 @@
+"""Pipes for compressed files and archives. A member never depends on its archive's being open."""
+
+import bz2
+import contextlib
+import enum
+import gzip
+import io
+import lzma
+import os
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from feedline.core import checks
+from feedline.core.errors import PipelineMistake
+from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
+from feedline.datapipes.planning import Build
+from feedline.datapipes.steps import BuiltIn, mapped
+from feedline.datapipes.streams import (
+    IN_MEMORY_BYTES,
+    LocalFile,
+    Recipe,
+    StreamWrapper,
+    consumed,
+    name_and_stream,
+    recipe_of,
+    set_aside,
+)
+from feedline.plan.node import Node
+from feedline.plan.pipes import Misread, Parse, Piped, Records, Run, with_length
+
+_BLOCK_BYTES = 2**20
+_BLOCK_MEMBERS = 256
+
+
+class CompressionType(enum.Enum):
+    GZIP = "gzip"
+    LZMA = "lzma"
+    TAR = "tar"
+    ZIP = "zip"
+    BZIP2 = "bz2"
+
+
+def _open_tar(file: Any, mode: str = "r:*") -> tarfile.TarFile:
+    seekable = hasattr(file, "seekable") and file.seekable()
+    opener: Callable[..., tarfile.TarFile] = tarfile.open
+    return opener(fileobj=file, mode=mode if seekable else "r|*" if mode == "r" else mode.replace(":", "|"))
+
+
+_OPENERS: dict[str, Callable[[Any], Any]] = {
+    "gzip": gzip.open,
+    "lzma": lzma.open,
+    "bz2": bz2.open,
+    "tar": _open_tar,
+    "zip": zipfile.ZipFile,
+}
+_ENDINGS = {
+    **dict.fromkeys((".tar", ".tar.gz", ".tar.xz", ".tar.bz2", ".tgz"), "tar"),
+    ".gz": "gzip",
+    ".xz": "lzma",
+    ".bz2": "bz2",
+    ".zip": "zip",
+}
+
+
+@dataclass(frozen=True)
+class _Unpacked(Recipe):
+    packed: Recipe
+    kind: str
+
+    @property
+    def repeatable(self) -> bool:
+        return self.packed.repeatable
+
+    @property
+    def nbytes(self) -> int:
+        return self.packed.nbytes
+
+    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
+        file = _binary(self.packed.open(stack, held))
+        return stack.enter_context(_OPENERS[self.kind](_seekable(file, stack) if self.kind == "zip" else file))
+
+
+def _binary(file: Any) -> Any:
+    if isinstance(getattr(file, "file_obj", file), io.TextIOBase):
+        raise PipelineMistake('it needs bytes, so open the files with mode="b"')
+    return file
+
+
+def _seekable(file: Any, stack: contextlib.ExitStack) -> Any:
+    """A zip's table of contents is at its end."""
+    if file.seekable():
+        return file
+    copy = set_aside(file)
+    stack.callback(lambda: copy)
+    return copy.open(stack, True)
+
+
+def _decompressed(kind: str | None, ending: str, element: Any) -> tuple[str, StreamWrapper]:
+    name, stream = name_and_stream(element)
+    kind = kind or next((found for end, found in _ENDINGS.items() if str(name).lower().endswith(end)), None)
+    if kind is None:
+        raise ValueError(f"the name {name} tells no kind of compression; pass file_type")
+    name = name.removesuffix(ending) if ending else name
+    return name, StreamWrapper(_Unpacked(recipe_of(stream), kind), name=str(name))
+
+
+@functional_datapipe("extract")
+@functional_datapipe("decompress")
+class Decompressor(Planned[tuple[str, StreamWrapper]]):
+    """Unpacks each stream as `file_type` or its name says. For a tar or a zip, the stream is the open archive."""
+
+    types = CompressionType
+
+    def __init__(self, source_datapipe: IterDataPipe[Any], file_type: str | CompressionType | None = None) -> None:
+        self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
+        kind = file_type.value if isinstance(file_type, CompressionType) else file_type
+        self.file_type = None if kind is None else checks.choice("file_type", str(kind).lower(), _OPENERS)
+
+    def _node(self, build: Build) -> Node:
+        return mapped(build.plan(self.source_datapipe), BuiltIn("decompress", _decompressed, self.file_type, ""))
+
+
+class _Loader(Planned[tuple[str, StreamWrapper]]):
+    def __init__(self, datapipe: IterDataPipe[Any], length: int = -1) -> None:
+        self.datapipe = as_pipe("datapipe", datapipe)
+        self.length = checks.integer("length", length, -1)
+
+    def _node(self, build: Build) -> Node:
+        return with_length(self._load(build.plan(self.datapipe)), self.length)
+
+    def _load(self, files: Node) -> Node:
+        raise NotImplementedError
+
+
+@functional_datapipe("load_from_bz2")
+class Bz2FileLoader(_Loader):
+    """Unpacks each stream, and takes ".bz2" off its name."""
+
+    def _load(self, files: Node) -> Node:
+        return mapped(files, BuiltIn("load_from_bz2", _decompressed, "bz2", ".bz2"))
+
+
+@functional_datapipe("read_from_xz")
+@functional_datapipe("load_from_xz")
+class XzFileLoader(_Loader):
+    """Unpacks each stream, and takes ".xz" off its name."""
+
+    def _load(self, files: Node) -> Node:
+        return mapped(files, BuiltIn("load_from_xz", _decompressed, "lzma", ".xz"))
+
+
+@dataclass(frozen=True)
+class _Member(Recipe):
+    """A large member of a local archive that has random access."""
+
+    archive: LocalFile
+    member: tarfile.TarInfo | zipfile.ZipInfo
+
+    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
+        file = self.archive.open(stack, held)
+        if isinstance(self.member, tarfile.TarInfo):
+            return stack.enter_context(tarfile.TarFile(fileobj=file)).extractfile(self.member)
+        return stack.enter_context(stack.enter_context(zipfile.ZipFile(file)).open(self.member))
+
+
+def _in_blocks(archive: Any, members: Iterator[tuple[str, int, Recipe]]) -> Generator[Records, None, None]:
+    """`members` gives the name, size and content of each. Those before a damaged one are still delivered."""
+    block: list[Any] = []
+    size, first, failure = 0, 1, None
+    try:
+        for inner, length, content in members:
+            # An absolute name would otherwise replace the archive's.
+            name = os.path.normpath(os.path.join(archive, inner.lstrip("/")))
+            block.append((name, StreamWrapper(content, name=name)))
+            size += length
+            if size >= _BLOCK_BYTES or len(block) == _BLOCK_MEMBERS:
+                yield Records(block, range(first, first + len(block)))
+                block, size, first = [], 0, first + len(block)
+    except Exception as error:
+        failure = error
+    yield Records(block, range(first, first + len(block)))
+    if failure is not None:
+        raise Misread(first + len(block)) from failure
+
+
+class _CheckedHeader(tarfile.TarInfo):
+    """`tarfile` takes a damaged or cut header for the end of the archive."""
+
+    @classmethod
+    def frombuf(cls, buf: Any, encoding: str, errors: str) -> Any:
+        try:
+            return super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError as error:
+            if len(buf) == tarfile.BLOCKSIZE and not any(buf):
+                raise
+            cause = "it is cut short" if len(buf) < tarfile.BLOCKSIZE else f"a header is damaged ({error})"
+            raise tarfile.ReadError(cause) from None
+
+
+def _inside(file: Any) -> Any:
+    return file.file_obj if isinstance(file, StreamWrapper) else file
+
+
+@functional_datapipe("read_from_tar")
+@functional_datapipe("load_from_tar")
+class TarArchiveLoader(_Loader):
+    """A `(path, stream)` pair for each file in each tar, which may be compressed."""
+
+    def __init__(self, datapipe: IterDataPipe[Any], mode: str = "r:*", length: int = -1) -> None:
+        super().__init__(datapipe, length)
+        if not re.fullmatch(r"r([:|](\*|gz|bz2|xz|tar|))?", checks.instance("mode", mode, str)):
+            raise ValueError(f'mode must be one that tarfile reads with, such as "r:*" or "r|gz", not {mode!r}')
+        self.mode = mode
+
+    def _load(self, files: Node) -> Node:
+        return Parse(files, lambda name, stream: _in_blocks(name, self._members(stream)), "load_from_tar", "member")
+
+    def _members(self, stream: Any) -> Iterator[tuple[str, int, Recipe]]:
+        recipe = recipe_of(stream)
+        with consumed(stream) as file, contextlib.ExitStack() as stack:
+            if not isinstance(tar := _inside(file), tarfile.TarFile):
+                tar = stack.enter_context(_open_tar(_binary(file), self.mode))
+            tar.tarinfo = _CheckedHeader
+            while (member := tar.next()) is not None:
+                tar.members.clear()  # type: ignore[attr-defined]
+                if not member.isfile():
+                    continue
+                if member.size > IN_MEMORY_BYTES and isinstance(recipe, LocalFile) and tar.fileobj is file:
+                    yield member.name, member.size, _Member(recipe, member)
+                else:
+                    yield member.name, member.size, set_aside(tar.extractfile(member), member.size)
+
+
+@functional_datapipe("read_from_zip")
+@functional_datapipe("load_from_zip")
+class ZipArchiveLoader(_Loader):
+    """A `(path, stream)` pair for each file in each zip."""
+
+    def _load(self, files: Node) -> Node:
+        return Parse(files, lambda name, stream: _in_blocks(name, self._members(stream)), "load_from_zip", "member")
+
+    def _members(self, stream: Any) -> Iterator[tuple[str, int, Recipe]]:
+        recipe = recipe_of(stream)
+        with consumed(stream) as file, contextlib.ExitStack() as stack:
+            if not isinstance(archive := _inside(file), zipfile.ZipFile):
+                archive = stack.enter_context(zipfile.ZipFile(_seekable(_binary(file), stack)))
+            for member in archive.infolist():
+                if member.file_size > IN_MEMORY_BYTES and isinstance(recipe, LocalFile):
+                    yield member.filename, member.file_size, _Member(recipe, member)
+                elif not member.is_dir():
+                    with archive.open(member) as content:
+                        recipe_of_member = set_aside(content, member.file_size)
+                    yield member.filename, member.file_size, recipe_of_member
+
+
+@functional_datapipe("webdataset")
+class WebDataset(Planned[dict[str, Any]]):
+    """Joins neighbouring `(path, value)` pairs that differ only in their extension.
+
+    A sample has the common part as "__key__", and each value under its extension, such as ".jpg".
+    """
+
+    def __init__(self, source_datapipe: IterDataPipe[Any]) -> None:
+        self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
+
+    def _node(self, build: Build) -> Node:
+        return Piped((build.plan(self.source_datapipe),), _samples, "webdataset")
+
+
+def _samples(run: Run) -> Iterator[dict[str, Any]]:
+    sample: dict[str, Any] = {}
+    origin = None
+    for element in run.open():
+        name, value = name_and_stream(element)
+        path = os.fspath(name).replace("\\", "/")
+        if (dot := path.find(".", path.rfind("/") + 1)) < 0:
+            continue
+        if not sample or path[:dot] != sample["__key__"]:
+            origin, earlier = run.origin, origin
+            if sample:
+                run.origin = earlier
+                yield sample
+                run.settle(unread=1)
+            sample = {"__key__": path[:dot]}
+        sample[path[dot:]] = value
+    if sample:
+        run.origin = origin
+        yield sample

@@ -1,0 +1,255 @@
+"""Pipes that make batches and take them apart."""
+
+import functools
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from feedline.core import checks
+from feedline.core.columns import Column
+from feedline.core.describe import qualified_name
+from feedline.core.transform import Transform
+from feedline.datapipes.base import DataChunk, IterDataPipe, Planned, as_pipe, functional_datapipe
+from feedline.datapipes.planning import Build, buffered
+from feedline.datapipes.steps import Call, expanded, mapped
+from feedline.plan.batching import BatchInfo, Collate, Collator, Group
+from feedline.plan.node import Node
+from feedline.plan.pipes import Piped, Run, with_length
+
+
+class AsList(Collator):
+    def __init__(self, wrapper_class: Callable[[list[Any]], Any]) -> None:
+        self._wrap = wrapper_class
+        self.user_code = wrapper_class not in (DataChunk, list, tuple)
+
+    def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:
+        return [self._wrap(list(members[0]))]
+
+
+def batched(node: Node, size: int, drop_last: bool = False, wrap: Callable[[list[Any]], Any] = DataChunk) -> Node:
+    return Collate(Group(node, size, drop_last), AsList(wrap))
+
+
+@functional_datapipe("batch")
+class Batcher(Planned[DataChunk[Any]]):
+    """Lists of `batch_size` elements. The last may be shorter, unless `drop_last` leaves it out."""
+
+    def __init__(
+        self,
+        datapipe: IterDataPipe[Any],
+        batch_size: int,
+        drop_last: bool = False,
+        wrapper_class: Callable[[list[Any]], Any] = DataChunk,
+    ) -> None:
+        self.datapipe, self.batch_size = as_pipe("datapipe", datapipe), checks.integer("batch_size", batch_size, 1)
+        self.drop_last = checks.boolean("drop_last", drop_last)
+        self.wrapper_class = checks.function("wrapper_class", wrapper_class)
+
+    def _node(self, build: Build) -> Node:
+        return batched(build.plan(self.datapipe), self.batch_size, self.drop_last, self.wrapper_class)
+
+
+def _members(level: int, batch: Any) -> list[Any]:
+    if not level or (level < 0 and not isinstance(batch, list)):
+        return [batch]
+    if not isinstance(batch, list):
+        raise TypeError(f"unbatch_level is deeper than the batches: it met a {type(batch).__name__}, not a list")
+    return batch if level == 1 else [member for inner in batch for member in _members(level - 1, inner)]
+
+
+def unbatched(node: Node, level: int = 1) -> Node:
+    return expanded(node, f"unbatch({level})", functools.partial(_members, level), calls_user=False)
+
+
+@functional_datapipe("unbatch")
+class UnBatcher(Planned[Any]):
+    """Takes `unbatch_level` levels of lists apart, or all of them for -1."""
+
+    def __init__(self, datapipe: IterDataPipe[Any], unbatch_level: int = 1) -> None:
+        self.datapipe = as_pipe("datapipe", datapipe)
+        self.unbatch_level = checks.integer("unbatch_level", unbatch_level, -1)
+
+    def _node(self, build: Build) -> Node:
+        return unbatched(build.plan(self.datapipe), self.unbatch_level)
+
+
+class ShuffleMembers(Transform):
+    random = True
+
+    def compute(self, *values: Any, **keywords: Any) -> Any:
+        (batch,) = values
+        return DataChunk(batch[place] for place in keywords["rng"].permutation(len(batch)).tolist())
+
+
+@functional_datapipe("in_batch_shuffle")
+class InBatchShuffler(Planned[DataChunk[Any]]):
+    """Shuffles the members of each batch."""
+
+    def __init__(self, datapipe: IterDataPipe[Any]) -> None:
+        self.datapipe = as_pipe("datapipe", datapipe)
+
+    def _node(self, build: Build) -> Node:
+        node = build.plan(self.datapipe)
+        return mapped(node, ShuffleMembers()) if build.shuffles() else node
+
+
+@functional_datapipe("bucketbatch")
+class BucketBatcher(Planned[DataChunk[Any]]):
+    """Batches of neighbours in buckets of `batch_num` batches, each of which `sort_key` gets and returns as a list.
+
+    The elements are first shuffled within `bucket_num` buckets, and the batches afterwards.
+    """
+
+    def __init__(
+        self,
+        datapipe: IterDataPipe[Any],
+        batch_size: int,
+        drop_last: bool = False,
+        batch_num: int = 100,
+        bucket_num: int = 1,
+        sort_key: Callable[[list[Any]], list[Any]] | None = None,
+        use_in_batch_shuffle: bool = True,
+        in_batch_shuffle: bool | None = None,
+    ) -> None:
+        self.datapipe, self.batch_size = as_pipe("datapipe", datapipe), checks.integer("batch_size", batch_size, 1)
+        self.drop_last = checks.boolean("drop_last", drop_last)
+        self._bucket = self.batch_size * checks.integer("batch_num", batch_num, 1)
+        self.bucket_num = checks.integer("bucket_num", bucket_num, 1)
+        self.sort_key = sort_key and checks.function("sort_key", sort_key)
+        chosen = use_in_batch_shuffle if in_batch_shuffle is None else in_batch_shuffle
+        self._in_pools = checks.boolean("use_in_batch_shuffle", chosen)
+
+    def _node(self, build: Build) -> Node:
+        node, shuffles = build.plan(self.datapipe), build.shuffles()
+        length = node.length()
+        if shuffles and (self.bucket_num > 1 or self.sort_key is None):
+            node = self._mixed(node, self._bucket * self.bucket_num)
+        if self.sort_key is not None:
+            step = Call(self.sort_key, f"bucketbatch({qualified_name(self.sort_key)})")
+            node = unbatched(mapped(batched(node, self._bucket), step))
+        node = batched(node if length is None else with_length(node, length), self.batch_size, self.drop_last)
+        if shuffles and self.sort_key is not None:
+            length = node.length()
+            node = self._mixed(node, self.bucket_num if self._in_pools else self._bucket)
+            return node if length is None else with_length(node, length)
+        return node
+
+    def _mixed(self, node: Node, size: int) -> Node:
+        return unbatched(mapped(batched(node, size), ShuffleMembers())) if self._in_pools else buffered(node, size)
+
+
+@functional_datapipe("groupby")
+class Grouper(Planned[Any]):
+    """Lists of the elements that share a key, or `(key, list)` with `keep_key`.
+
+    A group is given when it has `group_size` members, or when it is the largest and `buffer_size` elements wait. One
+    that must go with fewer than `guaranteed_group_size` is an error, unless `drop_remaining` leaves it out.
+    """
+
+    def __init__(
+        self,
+        datapipe: IterDataPipe[Any],
+        group_key_fn: Callable[[Any], Any],
+        *,
+        keep_key: bool = False,
+        buffer_size: int | None = 10000,
+        group_size: int | None = None,
+        guaranteed_group_size: int | None = None,
+        drop_remaining: bool = False,
+    ) -> None:
+        self.datapipe, self.group_key_fn = as_pipe("datapipe", datapipe), checks.function("group_key_fn", group_key_fn)
+        self.keep_key, self.drop_remaining = checks.boolean("keep_key", keep_key), bool(drop_remaining)
+        self.buffer_size = checks.optional_integer("buffer_size", buffer_size, 1)
+        self.group_size = checks.optional_integer("group_size", group_size, 1, self.buffer_size)
+        if guaranteed_group_size is not None and group_size is None:
+            raise ValueError("guaranteed_group_size needs a group_size")
+        least = checks.optional_integer("guaranteed_group_size", guaranteed_group_size, 1, self.group_size)
+        self.guaranteed_group_size = least or self.group_size or 1
+
+    def _node(self, build: Build) -> Node:
+        label = f"groupby({qualified_name(self.group_key_fn)}, {self.buffer_size}, {self.group_size})"
+        return Piped((build.plan(self.datapipe),), self._groups, label, calls_user=True)
+
+    def _groups(self, run: Run) -> Iterator[Any]:
+        groups: dict[Any, DataChunk[Any]] = {}
+        waiting = 0
+        for element in run.open():
+            key = self.group_key_fn(element)
+            groups.setdefault(key, DataChunk()).append(element)
+            waiting += 1
+            if len(groups[key]) != self.group_size:
+                if waiting != self.buffer_size:
+                    continue
+                key = max(groups, key=lambda other: len(groups[other]))
+            group = groups.pop(key)
+            waiting -= len(group)
+            if len(group) >= self.guaranteed_group_size:
+                yield (key, group) if self.keep_key else group
+            elif not self.drop_remaining:
+                raise ValueError(
+                    f"{self.buffer_size:,} elements are waiting, and the largest group, {key!r}, has {len(group)} of "
+                    f"the {self.guaranteed_group_size} that it needs. Raise buffer_size, or pass drop_remaining=True"
+                )
+            if not groups:
+                run.settle()
+        yield from groups.items() if self.keep_key else groups.values()
+
+
+class _ByLength:
+    __slots__ = ("element", "length")
+
+    def __init__(self, length: int, element: Any) -> None:
+        self.length, self.element = length, element
+
+    def __lt__(self, other: "_ByLength") -> bool:
+        return self.length < other.length
+
+
+@functional_datapipe("max_token_bucketize")
+class MaxTokenBucketizer(Planned[DataChunk[Any]]):
+    """Batches of up to `max_token_count` tokens, always taking the shortest of `buffer_size` waiting elements.
+
+    Elements shorter than `min_len` or longer than `max_len`, by default `max_token_count`, are left out.
+    """
+
+    def __init__(
+        self,
+        datapipe: IterDataPipe[Any],
+        max_token_count: int,
+        len_fn: Callable[[Any], int] = len,
+        min_len: int = 0,
+        max_len: int | None = None,
+        buffer_size: int = 1000,
+        include_padding: bool = False,
+    ) -> None:
+        self.datapipe, self.len_fn = as_pipe("datapipe", datapipe), checks.function("len_fn", len_fn)
+        self.max_token_count = checks.integer("max_token_count", max_token_count, 1)
+        self.max_len = checks.integer("max_len", max_token_count if max_len is None else max_len, 0, max_token_count)
+        self.min_len = checks.integer("min_len", min_len, 0, self.max_len)
+        self.buffer_size = checks.integer("buffer_size", buffer_size, 1)
+        self.include_padding = checks.boolean("include_padding", include_padding)
+
+    def _node(self, build: Build) -> Node:
+        sizes = (self.max_token_count, self.min_len, self.max_len, self.buffer_size, self.include_padding)
+        return Piped((build.plan(self.datapipe),), self._batches, f"max_token_bucketize{sizes}", calls_user=True)
+
+    def _shortest_first(self, run: Run) -> Iterator[_ByLength]:
+        heap: list[_ByLength] = []
+        for element in run.open():
+            if self.min_len <= (length := self.len_fn(element)) <= self.max_len:
+                heapq.heappush(heap, _ByLength(length, element))
+                if len(heap) == self.buffer_size:
+                    yield heapq.heappop(heap)
+        while heap:
+            yield heapq.heappop(heap)
+
+    def _batches(self, run: Run) -> Iterator[DataChunk[Any]]:
+        batch, tokens, longest = DataChunk[Any](), 0, 0
+        for item in self._shortest_first(run):
+            tokens, longest = tokens + item.length, max(longest, item.length)
+            if (longest * (len(batch) + 1) if self.include_padding else tokens) > self.max_token_count:
+                yield batch
+                batch, tokens, longest = DataChunk(), item.length, item.length
+            batch.append(item.element)
+        if batch:
+            yield batch

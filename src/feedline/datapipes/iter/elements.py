@@ -1,0 +1,169 @@
+"""Pipes that call a user's function on each element."""
+
+import concurrent.futures
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from feedline.core import checks
+from feedline.core.describe import qualified_name
+from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
+from feedline.datapipes.collation import default_collate
+from feedline.datapipes.iter.batching import batched
+from feedline.datapipes.planning import Build
+from feedline.datapipes.steps import Call, expanded, mapped, reading, same_length, writing
+from feedline.plan import rowwise
+from feedline.plan.node import ELEMENT, Node
+from feedline.plan.pipes import Fault, Piped, Run
+
+
+@functional_datapipe("map")
+class Mapper(Planned[Any]):
+    """Applies `fn` to each element, or to its items at `input_col`.
+
+    The result takes the place of those items, or goes to `output_col`, where -1 appends it.
+    """
+
+    def __init__(
+        self, datapipe: IterDataPipe[Any], fn: Callable[..., Any], input_col: Any = None, output_col: Any = None
+    ) -> None:
+        self.datapipe, self.fn = as_pipe("datapipe", datapipe), fn
+        self.input_col, self.output_col = input_col, output_col
+        self._apply_fn = writing("fn", fn, input_col, output_col)
+
+    def _node(self, build: Build) -> Node:
+        return mapped(build.plan(self.datapipe), Call(self._apply_fn))
+
+
+@functional_datapipe("collate")
+class Collator(Mapper):
+    """Turns each batch into tensors, as torch's `default_collate` does, or into arrays without torch."""
+
+    def __init__(
+        self,
+        datapipe: IterDataPipe[Any],
+        conversion: Callable[[Any], Any] | None = None,
+        collate_fn: Callable[[Any], Any] | None = None,
+    ) -> None:
+        chosen = conversion if collate_fn is None else collate_fn
+        super().__init__(datapipe, default_collate() if chosen is None else checks.function("collate_fn", chosen))
+
+
+@functional_datapipe("filter")
+class Filter(Planned[Any]):
+    """Keeps the elements for which `filter_fn` is true. It gets the element, or its items at `input_col`."""
+
+    def __init__(
+        self,
+        datapipe: IterDataPipe[Any],
+        filter_fn: Callable[..., Any],
+        input_col: Any = None,
+        drop_empty_batches: bool | None = None,
+    ) -> None:
+        self.datapipe, self.filter_fn = as_pipe("datapipe", datapipe), filter_fn
+        self._keeps, self._drops_empty = reading("filter_fn", filter_fn, input_col), drop_empty_batches
+
+    def _node(self, build: Build) -> Node:
+        node = rowwise.Filter(build.plan(self.datapipe), self._keeps, ELEMENT)
+        return rowwise.Filter(node, _is_no_empty_batch, ELEMENT) if self._drops_empty else node
+
+
+def _is_no_empty_batch(element: Any) -> bool:
+    return not isinstance(element, list) or len(element) > 0
+
+
+def _itself(*values: Any) -> Any:
+    return values[0] if len(values) == 1 else values
+
+
+@functional_datapipe("flatmap")
+class FlatMapper(Planned[Any]):
+    """Replaces each element by those of the iterable, or the pipe, that `fn` makes of it."""
+
+    def __init__(
+        self, datapipe: IterDataPipe[Any], fn: Callable[..., Iterable[Any]] | None = None, input_col: Any = None
+    ) -> None:
+        self.datapipe, self.fn = as_pipe("datapipe", datapipe), fn
+        self._children = reading("fn", _itself if fn is None else fn, input_col)
+
+    def _node(self, build: Build) -> Node:
+        label = f"flatmap({'' if self.fn is None else qualified_name(self.fn)})"
+        return expanded(build.plan(self.datapipe), label, self._children)
+
+
+class _OnBatch:
+    def __init__(self, function: Callable[[list[Any]], Iterable[Any]], input_col: Any) -> None:
+        self._function, self._columns = function, input_col
+
+    def __call__(self, batch: list[Any]) -> list[Any]:
+        if isinstance(self._columns, list | tuple):
+            batch = [[element[column] for column in self._columns] for element in batch]
+        elif self._columns is not None:
+            batch = [element[self._columns] for element in batch]
+        return list(self._function(batch))
+
+
+@functional_datapipe("map_batches")
+class BatchMapper(Planned[Any]):
+    """Gives `fn` lists of `batch_size` elements, and yields what it returns, one by one."""
+
+    def __init__(
+        self, datapipe: IterDataPipe[Any], fn: Callable[[list[Any]], Any], batch_size: int, input_col: Any = None
+    ) -> None:
+        self.datapipe, self.fn = as_pipe("datapipe", datapipe), checks.function("fn", fn)
+        self.batch_size, self.input_col = checks.integer("batch_size", batch_size, 1), input_col
+
+    def _node(self, build: Build) -> Node:
+        step = Call(_OnBatch(self.fn, self.input_col), f"map_batches({qualified_name(self.fn)})")
+        results = mapped(batched(build.plan(self.datapipe), self.batch_size, False, list), step)
+        return expanded(results, "unbatch", _itself, calls_user=False)
+
+
+@functional_datapipe("threadpool_map")
+class ThreadPoolMapper(Planned[Any]):
+    """Like `map`, on a pool of threads that gets `scheduled_tasks` elements at a time. The order is kept."""
+
+    def __init__(
+        self,
+        source_datapipe: IterDataPipe[Any],
+        fn: Callable[..., Any],
+        input_col: Any = None,
+        output_col: Any = None,
+        scheduled_tasks: int = 128,
+        max_workers: int | None = None,
+        **threadpool_kwargs: Any,
+    ) -> None:
+        self.datapipe, self.fn = as_pipe("source_datapipe", source_datapipe), fn
+        self._apply_fn = writing("fn", fn, input_col, output_col)
+        self.scheduled_tasks = checks.integer("scheduled_tasks", scheduled_tasks, 1)
+        self._pool_arguments = {"max_workers": checks.optional_integer("max_workers", max_workers, 1)}
+        self._pool_arguments.update(threadpool_kwargs)
+
+    def _node(self, build: Build) -> Node:
+        label = f"threadpool_map({qualified_name(self.fn)})"
+        return Piped((build.plan(self.datapipe),), self._results, label, same_length, calls_user=True, faulty=True)
+
+    def _results(self, run: Run) -> Iterator[Any]:
+        make_pool: Callable[..., ThreadPoolExecutor] = ThreadPoolExecutor
+        pool, elements = make_pool(**self._pool_arguments), run.open()
+        try:
+            while True:
+                tasks, failure = [], None
+                try:
+                    for element in itertools.islice(elements, self.scheduled_tasks):
+                        tasks.append((pool.submit(self._apply_fn, element), run.origin))
+                except Exception as error:
+                    failure = error
+                # No thread may still be drawing from the global generators when the trainer gets its own back.
+                concurrent.futures.wait([task for task, _ in tasks])
+                for task, run.origin in tasks:
+                    problem = task.exception()
+                    yield Fault(problem) if isinstance(problem, Exception) else task.result()
+                if failure is not None:
+                    raise failure
+                if not tasks:
+                    return
+                run.settle()
+        finally:
+            pool.shutdown(cancel_futures=True)

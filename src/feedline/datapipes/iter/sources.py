@@ -1,0 +1,164 @@
+"""Pipes over Python objects."""
+
+import copy
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from typing import Any
+
+import numpy as np
+
+from feedline.core import checks
+from feedline.core.columns import Column
+from feedline.core.describe import qualified_name
+from feedline.core.permutation import Positions
+from feedline.core.source import RowSource, Source
+from feedline.datapipes.base import IterDataPipe, MapDataPipe, Planned
+from feedline.datapipes.planning import Build, length_of, made_safe
+from feedline.datapipes.streams import StreamWrapper, adopted
+from feedline.formats.objects import Reopen
+from feedline.formats.remote import shown
+from feedline.plan.leaves import Iterate, Read
+from feedline.plan.node import ELEMENT, Node
+from feedline.plan.pipes import Piped, Run
+
+_ATOMS = frozenset((str, bytes, int, float, bool, complex, type(None)))
+
+
+def copied(value: Any) -> Any:
+    """A deep copy, or the value itself if it is something like an open file."""
+    if type(value) in _ATOMS or (type(value) is tuple and _ATOMS.issuperset(map(type, value))):
+        return value
+    if type(value) is tuple and any(hasattr(type(item), "readline") for item in value):
+        return tuple(map(_copied_stream, value))
+    try:
+        return copy.deepcopy(value)
+    except TypeError:
+        return value
+
+
+def _copied_stream(value: Any) -> Any:
+    return copied(value) if isinstance(value, io.BytesIO | io.StringIO | StreamWrapper) else value
+
+
+class _Items(Source):
+    columns = ELEMENT
+
+    def __init__(self, items: Any, copies: bool) -> None:
+        self._items, self._copies = items, copies
+
+    @property
+    def label(self) -> str:
+        return "IterableWrapper"
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def read(self, indices: Positions) -> Sequence[Column]:
+        items = list(map(self._items.__getitem__, indices.tolist()))
+        return [list(map(copied, items)) if self._copies and not _ATOMS.issuperset(map(type, items)) else items]
+
+    def locate(self, index: int) -> str:
+        item = self._items[index]
+        name = item[0] if type(item) is tuple and item else item
+        known = f" ({shown(str(name))!r:.200})" if isinstance(name, str | os.PathLike) else ""
+        return f"item {index} of IterableWrapper{known}"
+
+
+class IterableWrapper(Planned[Any]):
+    """The items of an iterable. A list, tuple, range or array has random access, so it is shuffled by index.
+
+    With `deepcopy`, later steps cannot change the iterable's own items.
+    """
+
+    def __init__(self, iterable: Iterable[Any], deepcopy: bool = True) -> None:
+        if not (hasattr(iterable, "__iter__") or hasattr(iterable, "__getitem__")):
+            raise TypeError(f"iterable must be something that a for loop takes, not {iterable!r}")
+        self.iterable: Any = iterable
+        self.deepcopy = checks.boolean("deepcopy", deepcopy)
+        self._reopen = Reopen(iterable)
+
+    @property
+    def single_use(self) -> bool:
+        return isinstance(self.iterable, Iterator) and not isinstance(self.iterable, IterDataPipe)
+
+    def _node(self, build: Build) -> Node:
+        items = self.iterable
+        if isinstance(items, IterDataPipe):
+            return build.plan(items)
+        if type(items) in (list, tuple, range, np.ndarray) and not (len(items) and _holds_a_file(items[0])):
+            return Read(_Items(items, self.deepcopy))
+        if isinstance(items, Sized) and not self.single_use:
+            # What knows its length is not waiting on the outside world, and may be read ahead.
+            label = f"IterableWrapper({qualified_name(items)})"
+            return Piped((), self._elements, label, lambda _: length_of(items), calls_user=True)
+        return Iterate(self._elements, _alone, ELEMENT, items)
+
+    def _elements(self, run: Run | None = None) -> Iterator[Any]:
+        if self.single_use or not self.deepcopy:
+            return made_safe(self._reopen(), run)
+        return made_safe(map(copied, self.iterable), run)
+
+
+def _holds_a_file(item: Any) -> bool:
+    """An open file cannot go to a worker with the list that it is in."""
+    return adopted(item) is not item
+
+
+def _alone(item: Any) -> tuple[Any]:
+    return (item,)
+
+
+class _ByKey(RowSource):
+    columns = ELEMENT
+
+    def __init__(self, pipe: Any, keys: Sequence[Any] | None) -> None:
+        self._pipe, self._given = pipe, keys
+        self._keys = self._find_keys()
+
+    def _find_keys(self) -> Sequence[Any]:
+        return keys_of(self._pipe) if self._given is None else self._given
+
+    @property
+    def user_code(self) -> bool:
+        return True
+
+    @property
+    def label(self) -> str:
+        return qualified_name(self._pipe)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def read_row(self, index: int) -> Sequence[Any]:
+        return (self._pipe[self._keys[index]],)
+
+    def locate(self, index: int) -> str:
+        return f"key {self._keys[index]!r:.200} of {self.label}"
+
+    def begin_epoch(self, epoch: int) -> None:
+        self._keys = self._find_keys()
+
+
+def keys_of(mapping: Any) -> Sequence[Any]:
+    if isinstance(mapping, MapDataPipe):
+        return mapping._feedline_keys()
+    return list(mapping) if isinstance(mapping, Mapping) else range(len(mapping))
+
+
+class MapToIterConverter(Planned[Any]):
+    """The elements of a map pipe at `indices`, by default at all its keys."""
+
+    def __init__(self, datapipe: Any, indices: Iterable[Any] | None = None) -> None:
+        if not hasattr(datapipe, "__getitem__"):
+            raise TypeError(f"datapipe must be a MapDataPipe, not {type(datapipe).__name__}")
+        if indices is None and not hasattr(datapipe, "__len__"):
+            raise TypeError(f"{type(datapipe).__name__} has no __len__, so its keys must be given as indices")
+        self.datapipe = datapipe
+        self.indices = indices if indices is None or isinstance(indices, range) else list(indices)
+
+    def _node(self, build: Build) -> Node:
+        return Read(_ByKey(self.datapipe, self.indices))
+
+
+MapDataPipe.register_datapipe_as_function("to_iter_datapipe", MapToIterConverter)

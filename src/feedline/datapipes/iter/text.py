@@ -1,0 +1,294 @@
+"""Pipes that parse text files. They read a block of lines at a time, and give what a loop over the lines would."""
+
+import contextlib
+import csv
+import functools
+import itertools
+import json
+import re
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+
+from feedline.core import checks
+from feedline.core.describe import describe
+from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
+from feedline.datapipes.iter.files import known_encoding
+from feedline.datapipes.planning import Build
+from feedline.datapipes.steps import Call, mapped
+from feedline.datapipes.streams import LocalFile, Recipe, consumed, name_and_stream, recipe_of
+from feedline.plan.node import Node
+from feedline.plan.pipes import Misread, Parse, Piped, Records, Run
+
+_BLOCK_CHARACTERS = 2**16
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+class _Lines:
+    """The lines of a file after the first `skip`, in blocks or one by one. `count` have been read."""
+
+    def __init__(self, file: Any, recipe: Recipe, skip: int, codec: tuple[str, str] | None) -> None:
+        self._file, self._recipe, self._codec = file, recipe, codec
+        self._iterator = iter(file)
+        self.count = 0
+        while self.count < skip and self._read(lambda: list(itertools.islice(self._iterator, 1)), decode=False):
+            pass
+
+    def block(self) -> list[Any]:
+        if hasattr(self._file, "readlines"):
+            return self._read(lambda: self._file.readlines(_BLOCK_CHARACTERS))
+        return self._read(lambda: list(itertools.islice(self._iterator, 256)))
+
+    def singly(self) -> Iterator[Any]:
+        while lines := self._read(lambda: list(itertools.islice(self._iterator, 1))):
+            yield lines[0]
+
+    def _read(self, read: Callable[[], list[Any]], decode: bool = True) -> list[Any]:
+        try:
+            lines = read()
+        except UnicodeDecodeError as error:
+            raise self._undecodable() from ValueError(_advice(error))
+        except Exception as error:
+            raise Misread(self.count + 1) from error
+        if lines and decode and self._codec is not None and isinstance(lines[0], bytes):
+            decoded: list[str] = []
+            try:
+                decoded.extend(line.decode(*self._codec) for line in lines)
+            except UnicodeDecodeError as error:
+                raise Misread(self.count + len(decoded) + 1) from ValueError(_advice(error))
+            lines = decoded
+        if lines and not self.count and isinstance(lines[0], str):
+            lines[0] = lines[0].removeprefix(_BYTE_ORDER_MARK)
+        self.count += len(lines)
+        return lines
+
+    def _undecodable(self) -> Misread:
+        """A text file decodes ahead of its reader, so the line must be looked for."""
+        if isinstance(self._recipe, LocalFile):
+            encoding = self._recipe.encoding
+            with (
+                contextlib.suppress(UnicodeError),
+                open(self._recipe.path, encoding=encoding, errors="surrogateescape") as file,
+            ):
+                for number, line in enumerate(file, 1):
+                    if re.search("[\udc80-\udcff]", line):
+                        return Misread(number)
+        return Misread(self.count + 1)
+
+
+def _advice(error: UnicodeDecodeError) -> str:
+    return f"the byte {error.object[error.start]:#04x} is not {error.encoding}; pass the file's encoding"
+
+
+class _TextParser(Planned[Any]):
+    _label: str
+
+    def __init__(
+        self, source_datapipe: Any, skip_lines: int, decode: bool, encoding: str, errors: str, return_path: bool
+    ) -> None:
+        self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
+        self._skip = checks.integer("skip_lines", skip_lines, 0)
+        self._codec = (known_encoding(encoding), errors) if checks.boolean("decode", decode) else None
+        self._return_path = checks.boolean("return_path", return_path)
+
+    def _node(self, build: Build) -> Node:
+        return Parse(build.plan(self.source_datapipe), self._read, self._label, "line")
+
+    def _name(self, method: str, **options: Any) -> None:
+        """The label holds what decides how many elements a file has, since checkpoints count those."""
+        given = {"skip_lines": self._skip, **options} if self._skip else options
+        self._label = f"{method}({', '.join(f'{name}={describe(value)}' for name, value in given.items())})"
+
+    def _read(self, name: Any, stream: Any) -> Generator[Records, None, None]:
+        recipe = recipe_of(stream)
+        with consumed(stream) as file:
+            for elements, places in self._blocks(_Lines(file, recipe, self._skip, self._codec)):
+                yield Records(list(zip(itertools.repeat(name), elements)) if self._return_path else elements, places)
+
+    def _blocks(self, lines: _Lines) -> Iterator[Records]:
+        raise NotImplementedError
+
+
+@functional_datapipe("readlines")
+class LineReader(_TextParser):
+    """`(name, line)` for each line of each stream, or only the line without `return_path`."""
+
+    def __init__(
+        self,
+        source_datapipe: IterDataPipe[Any],
+        *,
+        skip_lines: int = 0,
+        strip_newline: bool = True,
+        decode: bool = False,
+        encoding: str = "utf-8",
+        errors: str = "ignore",
+        return_path: bool = True,
+    ) -> None:
+        super().__init__(source_datapipe, skip_lines, decode, encoding, errors, return_path)
+        self._strip = checks.boolean("strip_newline", strip_newline)
+        self._name("readlines")
+
+    def _blocks(self, lines: _Lines) -> Iterator[Records]:
+        while block := lines.block():
+            if self._strip:
+                ends = "\r\n" if isinstance(block[0], str) else b"\r\n"
+                block = [line.strip(ends) for line in block]
+            yield Records(block, range(lines.count - len(block) + 1, lines.count + 1))
+
+
+def _csv_blocks(lines: _Lines, options: dict[str, Any]) -> Iterator[Records]:
+    dialect = csv.reader([], **options).dialect
+    special = [mark for mark in (dialect.quotechar, dialect.escapechar, "\r") if mark]
+    splits = not dialect.skipinitialspace and dialect.quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE)
+    while block := lines.block():
+        first = lines.count - len(block) + 1
+        if splits and isinstance(block[0], str):
+            text = "".join(block)
+            text = text.replace("\r\n", "\n") if "\r" in text else text
+            if not any(mark in text for mark in special) and max(map(len, block)) <= csv.field_size_limit():
+                plain, delimiter = text.removesuffix("\n").split("\n"), dialect.delimiter
+                if len(plain) == len(block):
+                    rows = [line.split(delimiter) if line else [] for line in plain]
+                    yield Records(rows, range(first, first + len(rows)))
+                    continue
+        yield from _parsed_by_csv(block, lines, first, options)
+
+
+def _parsed_by_csv(block: list[str], lines: _Lines, first: int, options: dict[str, Any]) -> Iterator[Records]:
+    """A quoted field may run on past the block, and then takes the lines that it needs."""
+    reader = csv.reader(itertools.chain(block, lines.singly()), **options)
+    rows, places, used, failure = [], [], 0, None
+    try:
+        for row in reader:
+            rows.append(row)
+            places.append(first + used)
+            if (used := reader.line_num) >= len(block):
+                break
+    except (csv.Error, ValueError) as error:
+        failure = error
+    yield Records(rows, places)
+    if failure is not None:
+        raise Misread(first + used) from failure
+
+
+@functional_datapipe("parse_csv")
+class CSVParser(_TextParser):
+    """A list of strings for each row of each stream. `fmtparams` are those of `csv.reader`."""
+
+    def __init__(
+        self,
+        source_datapipe: IterDataPipe[Any],
+        *,
+        skip_lines: int = 0,
+        decode: bool = True,
+        encoding: str = "utf-8",
+        errors: str = "ignore",
+        return_path: bool = False,
+        as_tuple: bool = False,
+        **fmtparams: Any,
+    ) -> None:
+        super().__init__(source_datapipe, skip_lines, decode, encoding, errors, return_path)
+        csv.reader([], **fmtparams)
+        self.fmtparams, self._as_tuple = fmtparams, checks.boolean("as_tuple", as_tuple)
+        self._name("parse_csv", **fmtparams)
+
+    def _blocks(self, lines: _Lines) -> Iterator[Records]:
+        for records in _csv_blocks(lines, self.fmtparams):
+            yield Records(list(map(tuple, records.elements)), records.places) if self._as_tuple else records
+
+
+@functional_datapipe("parse_csv_as_dict")
+class CSVDictParser(_TextParser):
+    """A dict for each row, by the first row of its file. `fmtparams` are those of `csv.DictReader`."""
+
+    def __init__(
+        self,
+        source_datapipe: IterDataPipe[Any],
+        *,
+        skip_lines: int = 0,
+        decode: bool = True,
+        encoding: str = "utf-8",
+        errors: str = "ignore",
+        return_path: bool = False,
+        **fmtparams: Any,
+    ) -> None:
+        super().__init__(source_datapipe, skip_lines, decode, encoding, errors, return_path)
+        self._name("parse_csv_as_dict", **fmtparams)
+        names, self._restkey, self._restval = (fmtparams.pop(key, None) for key in ("fieldnames", "restkey", "restval"))
+        self._fieldnames = None if names is None else list(names)
+        csv.reader([], **fmtparams)
+        self.fmtparams = fmtparams
+
+    def _blocks(self, lines: _Lines) -> Iterator[Records]:
+        names = self._fieldnames
+        for rows, places in _csv_blocks(lines, self.fmtparams):
+            if names is None and rows:
+                names, rows, places = rows[0], rows[1:], places[1:]
+            if not all(rows):
+                places = list(itertools.compress(places, rows))
+                rows = list(filter(None, rows))
+            if names is not None:
+                width = len(names)
+                yield Records(
+                    [dict(zip(names, row)) if len(row) == width else self._uneven(names, row) for row in rows],  # noqa: B905
+                    places,
+                )
+
+    def _uneven(self, names: list[str], row: list[str]) -> dict[Any, Any]:
+        record: dict[Any, Any] = dict(zip(names, itertools.chain(row, itertools.repeat(self._restval)), strict=False))
+        if len(row) > len(names):
+            record[self._restkey] = row[len(names) :]
+        return record
+
+
+def _parsed_json(options: dict[str, Any], element: Any) -> tuple[Any, Any]:
+    name, stream = name_and_stream(element)
+    with consumed(stream) as file:
+        text = file.read()
+    try:
+        return name, json.loads(text.removeprefix(_BYTE_ORDER_MARK) if isinstance(text, str) else text, **options)
+    except json.JSONDecodeError as error:
+        hint = ". For JSON Lines, use readlines() and map(json.loads)" if error.msg == "Extra data" else ""
+        raise ValueError(f"line {error.lineno}, column {error.colno} of {name}: {error.msg}{hint}") from error
+
+
+@functional_datapipe("parse_json_files")
+class JsonParser(Planned[tuple[str, Any]]):
+    """`(name, value)` for each stream. `kwargs` go to `json.loads`."""
+
+    def __init__(self, source_datapipe: IterDataPipe[Any], **kwargs: Any) -> None:
+        self.source_datapipe, self.kwargs = as_pipe("source_datapipe", source_datapipe), kwargs
+
+    def _node(self, build: Build) -> Node:
+        step = Call(functools.partial(_parsed_json, self.kwargs), "parse_json_files")
+        return mapped(build.plan(self.source_datapipe), step)
+
+
+@functional_datapipe("lines_to_paragraphs")
+class ParagraphAggregator(Planned[tuple[str, Any]]):
+    """Joins `(name, line)` pairs into `(name, paragraph)`. An empty line or another file ends a paragraph."""
+
+    def __init__(self, source_datapipe: IterDataPipe[Any], joiner: Callable[[list[Any]], Any] = "\n".join) -> None:
+        self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
+        self.joiner = checks.function("joiner", joiner)
+
+    def _node(self, build: Build) -> Node:
+        return Piped((build.plan(self.source_datapipe),), self._paragraphs, "lines_to_paragraphs", calls_user=True)
+
+    def _paragraphs(self, run: Run) -> Iterator[tuple[str, Any]]:
+        lines: list[Any] = []
+        current = origin = None
+        for element in run.open():
+            if not (isinstance(element, tuple | list) and len(element) == 2):
+                raise TypeError(f"it needs (name, line) pairs, such as readlines() gives, not {element!r:.80}")
+            (name, line), here = element, run.origin
+            if lines and (not line or name != current):
+                run.origin = origin
+                yield current, self.joiner(lines)  # type: ignore[misc]
+                lines = []
+                run.settle(unread=1)
+            if line:
+                current, origin = name, origin if lines else here
+                lines.append(line)
+        if lines:
+            run.origin = origin
+            yield current, self.joiner(lines)  # type: ignore[misc]

@@ -1,0 +1,158 @@
+"""TFRecord files of `Example` or `SequenceExample` messages."""
+
+import functools
+import struct
+from collections.abc import Generator, Mapping
+from typing import Any
+
+import numpy as np
+
+from feedline.core import checks
+from feedline.core.errors import PipelineMistake, require
+from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
+from feedline.datapipes.decoders import has_torch
+from feedline.datapipes.planning import Build
+from feedline.datapipes.steps import BuiltIn, mapped
+from feedline.datapipes.streams import consumed
+from feedline.formats.compression import compression_of, read_up_to
+from feedline.formats.example_message import example_class
+from feedline.formats.tfrecord_framing import HEAD, TAIL, checksum, stated_length
+from feedline.plan.node import Node
+from feedline.plan.pipes import Misread, Parse, Records, with_length
+
+Spec = Mapping[str, tuple[Any, Any] | None]
+
+_BLOCK_BYTES = 2**18
+
+
+def _record(file: Any) -> bytes | None:
+    if not (head := read_up_to(file, HEAD)):
+        return None
+    if (length := stated_length(head)) is None:
+        hint = "; it looks compressed, so call decompress() first" if compression_of(head) else ""
+        raise ValueError("the file is cut short" if len(head) < HEAD else f"its length fails the checksum{hint}")
+    data, tail = read_up_to(file, length), read_up_to(file, TAIL)
+    if len(tail) < TAIL:
+        raise ValueError(f"the file ends after {len(data):,} of its {length:,} bytes")
+    if checksum(data) != struct.unpack("<I", tail)[0]:
+        raise ValueError("its data fails the checksum")
+    return data
+
+
+def _records(name: Any, stream: Any) -> Generator[Records, None, None]:
+    block: list[bytes] = []
+    first, size, failure = 1, 0, None
+    with consumed(stream) as file:
+        if isinstance(file.read(0), str):
+            raise PipelineMistake('it needs bytes, so open the files with mode="b"')
+        try:
+            while (data := _record(file)) is not None:
+                block.append(data)
+                if (size := size + len(data) + HEAD) >= _BLOCK_BYTES:
+                    yield Records(block, range(first, first + len(block)))
+                    block, first, size = [], first + len(block), 0
+        except Exception as error:
+            failure = error
+    yield Records(block, range(first, first + len(block)))
+    if failure is not None:
+        raise Misread(first + len(block)) from failure
+
+
+@functools.cache
+def _sequence_example_class() -> Any:
+    """A `SequenceExample` begins as an `Example` does, so it reads both. Its map is declared as the list that it is."""
+    pool = example_class().DESCRIPTOR.file.pool
+    descriptors = require("google.protobuf.descriptor_pb2", "formats", "TFRecord")
+    from google.protobuf import message_factory
+
+    field = descriptors.FieldDescriptorProto
+    file = descriptors.FileDescriptorProto(
+        name="sequence.proto", package="feedline", syntax="proto3", dependency=["example.proto"]
+    )
+    one, many = field.LABEL_OPTIONAL, field.LABEL_REPEATED
+    messages = {
+        "Steps": [("feature", "Feature", many)],
+        "NamedSteps": [("key", None, one), ("value", "Steps", one)],
+        "Sequences": [("entries", "NamedSteps", many)],
+        "SequenceExample": [("context", "Features", one), ("sequences", "Sequences", one)],
+    }
+    for message, fields in messages.items():
+        declared = file.message_type.add(name=message)
+        for number, (name, kind, label) in enumerate(fields, 1):
+            typed = (
+                {"type": field.TYPE_MESSAGE, "type_name": f".feedline.{kind}"} if kind else {"type": field.TYPE_STRING}
+            )
+            declared.field.add(name=name, number=number, label=label, **typed)
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("feedline.SequenceExample"))
+
+
+def _values(feature: Any) -> Any:
+    kind = feature.WhichOneof("kind") or "bytes_list"
+    values = getattr(feature, kind).value
+    return list(values) if kind == "bytes_list" else np.array(values, np.float32 if kind == "float_list" else np.int64)
+
+
+def _shaped(name: str, value: Any, shape: Any, dtype: Any) -> Any:
+    first = value[0] if isinstance(value, list) and value else value
+    numbers = isinstance(first, np.ndarray)
+    if shape is None and not (numbers and dtype is not None):
+        return value
+    try:
+        array = np.array(value, None if numbers else object)
+        array = array if shape is None else array.reshape(shape)
+    except ValueError as error:
+        raise ValueError(f"the feature {name!r} does not fit the shape {shape}: {error}") from None
+    if not numbers:
+        return array.tolist()
+    return array if dtype is None or _is_torch(dtype) else array.astype(dtype)
+
+
+def _is_torch(dtype: Any) -> bool:
+    return type(dtype).__module__ == "torch"
+
+
+def _as_tensors(torch: Any, value: Any, dtype: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return torch.from_numpy(value).to(dtype) if _is_torch(dtype) else torch.from_numpy(value)
+    steps = isinstance(value, list) and value and isinstance(value[0], np.ndarray)
+    return list(map(torch.from_numpy, value)) if steps else value
+
+
+def _example(spec: Spec | None, tensors: bool, data: bytes) -> dict[str, Any]:
+    message = _sequence_example_class().FromString(data)
+    context = message.context.feature
+    found = {name: _values(context[name]) for name in sorted(context) if spec is None or name in spec}
+    for entry in message.sequences.entries:
+        if entry.key in found:
+            raise ValueError(f"{entry.key!r} is both a feature and a list of features")
+        if spec is None or entry.key in spec:
+            found[entry.key] = list(map(_values, entry.value.feature))
+    for name, wanted in (spec or {}).items():
+        if name not in found:
+            raise ValueError(f"the spec names the feature {name!r}, which this example lacks")
+        found[name] = found[name] if wanted is None else _shaped(name, found[name], *wanted)
+    if not tensors:
+        return found
+    torch = require("torch", "torch", "load_from_tfrecord")
+    types = {name: wanted[1] for name, wanted in (spec or {}).items() if wanted is not None}
+    return {name: _as_tensors(torch, value, types.get(name)) for name, value in found.items()}
+
+
+@functional_datapipe("load_from_tfrecord")
+class TFRecordLoader(Planned[dict[str, Any]]):
+    """A dict for each record, with numbers as tensors (arrays without torch) and bytes in lists.
+
+    `spec` maps the features to keep to `(shape, dtype)`, either of which may be None.
+    """
+
+    def __init__(self, datapipe: IterDataPipe[Any], spec: Spec | None = None, length: int = -1) -> None:
+        self.datapipe, self.length = as_pipe("datapipe", datapipe), checks.integer("length", length, -1)
+        for name, wanted in (spec or {}).items():
+            if wanted is not None:
+                checks.sequence(f"spec[{name!r}]", wanted, [2])
+        self.spec = spec
+
+    def _node(self, build: Build) -> Node:
+        records = Parse(build.plan(self.datapipe), _records, "load_from_tfrecord", "record")
+        return with_length(mapped(records, BuiltIn("parse_example", _example, self.spec, has_torch())), self.length)

@@ -1,0 +1,287 @@
+"""From pipes to a plan, and from a plan to the iterator that a plain `for` loop gets."""
+
+import itertools
+import secrets
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from feedline.api.loader import Loader
+from feedline.core import config, workspace
+from feedline.core.describe import qualified_name
+from feedline.core.rng import combine
+from feedline.core.transform import seeded_calls
+from feedline.datapipes import torch_loader
+from feedline.datapipes.streams import Loan, adopted
+from feedline.plan.node import INFINITE, Node
+from feedline.plan.orders import Permute, Shard, Window
+from feedline.plan.pipes import Declared, Parse, Piped, Run
+from feedline.plan.rowwise import Filter, Map
+from feedline.plan.samplers import is_sharded
+from feedline.plan.structure import Reorder
+
+SHUFFLE_BUFFER = 10_000
+
+
+@dataclass(eq=False)
+class Seed:
+    """Counts the loops that use a seed, apart for each branch of a fork, so that the n-th loops of all agree."""
+
+    value: int | None = None
+    loops: Counter[tuple[int, ...]] = field(default_factory=Counter)
+
+
+@dataclass
+class Build:
+    """The making of one plan.
+
+    Attributes:
+        shuffle: what the pipes that are being planned were told.
+        shufflers: how many of the pipes so far can shuffle.
+        worker: the share of a worker of torch's loader, until a `sharding_filter` takes it.
+        bound: the plans that stand in for certain pipes, by their `id`.
+    """
+
+    shuffle: bool | None = None
+    shufflers: int = 0
+    worker: Shard | None = None
+    worker_divided: bool = False
+    seeds: list[Seed] = field(default_factory=list)
+    forks: list[tuple[Seed, int]] = field(default_factory=list)
+    bound: dict[int, Node] = field(default_factory=dict)
+
+    def plan(self, pipe: Any) -> Node:
+        return self.whole(pipe, None)
+
+    def whole(self, pipe: Any, shuffle: bool | None) -> Node:
+        """The plan up to `pipe`, told to shuffle or not. What a later pipe was told comes first."""
+        if id(pipe) in self.bound:
+            return self.bound[id(pipe)]
+        outer, before = self.shuffle, self.shufflers
+        if outer is None:
+            self.shuffle = pipe._feedline_shuffle if shuffle is None else shuffle
+        node: Node = pipe._node(self) if _is_built_in(pipe) else self._users(pipe)
+        if outer is None and self.shuffle and self.shufflers == before:
+            node = shuffled(node)
+            self.shufflers += 1
+        self.shuffle = outer
+        if pipe._feedline_seed is not None:
+            self.seeds.append(pipe._feedline_seed)
+        return node
+
+    def untold(self, pipe: Any) -> Node:
+        """The plan up to `pipe` as it was written, with its shuffles left out of the count."""
+        told, count = self.shuffle, self.shufflers
+        self.shuffle = None
+        node = self.plan(pipe)
+        self.shuffle, self.shufflers = told, count
+        return node
+
+    def shuffles(self, by_default: bool = True) -> bool:
+        """Whether a pipe that can shuffle does."""
+        self.shufflers += 1
+        return by_default if self.shuffle is None else self.shuffle
+
+    def _users(self, pipe: Any) -> Node:
+        sources, others = _inside(pipe)
+        for own in others:
+            if _overrides(own, "set_shuffle"):
+                self.shufflers += 1
+                if self.shuffle is not None:
+                    own.set_shuffle(self.shuffle)
+        routine = _UsersRoutine(pipe, sources, [own for own in others if _overrides(own, "set_seed")])
+        parts = tuple(map(self.plan, sources))
+        waits = not parts and not hasattr(type(pipe), "__len__")
+        return Piped(parts, routine, qualified_name(pipe), routine.length, calls_user=True, waits=waits)
+
+
+def shuffled(node: Node) -> Node:
+    """The best shuffle that needs no more than a buffer: of all indices, or of the files and then through a buffer."""
+    if isinstance(node, Map | Filter | Declared):
+        return node.with_inputs([shuffled(node.input)])
+    if node.indexed and node.length() != INFINITE:
+        return Reorder(node, Permute())
+    return Reorder(_files_shuffled(node), Window(SHUFFLE_BUFFER))
+
+
+def buffered(node: Node, size: int) -> Node:
+    """The buffer goes beneath one-to-one steps, where it holds a path or a line instead of what is made of it."""
+    if isinstance(node, Map):
+        return node.with_inputs([buffered(node.input, size)])
+    return Reorder(node, Window(size))
+
+
+def _files_shuffled(node: Node) -> Node:
+    if isinstance(node, Map | Filter | Parse):
+        return node.with_inputs([_files_shuffled(node.input)])
+    return Reorder(node, Permute()) if node.indexed and node.length() != INFINITE else node
+
+
+def _is_built_in(pipe: Any) -> bool:
+    return hasattr(type(pipe), "_node") and type(pipe).__iter__.__qualname__ == "Planned.__iter__"
+
+
+def _overrides(pipe: Any, method: str) -> bool:
+    return not getattr(type(pipe), method).__module__.startswith("feedline.")
+
+
+def held_pipes(pipe: Any) -> Iterator[Any]:
+    """The pipes in a pipe's attributes, also inside collections that begin with one."""
+    for value in list(vars(pipe).values()):
+        groups = (value, value.values()) if type(value) is dict else (value,) if type(value) in (list, tuple) else ()
+        for group in groups or [(value,)]:
+            yield from itertools.takewhile(lambda item: hasattr(type(item), "_feedline_plan"), group)
+
+
+def upstream(pipe: Any) -> list[Any]:
+    """A pipe and all that feed it, the nearest first."""
+    found, seen = [pipe], {id(pipe)}
+    for later in found:
+        for held in held_pipes(later):
+            if id(held) not in seen:
+                seen.add(id(held))
+                found.append(held)
+    return found
+
+
+def _inside(pipe: Any) -> tuple[list[Any], list[Any]]:
+    """The nearest built-in pipes that a user's pipe holds, and the users' pipes on the way to them, itself first."""
+    sources, others, seen = [], [pipe], {id(pipe)}
+    for own in others:
+        for held in held_pipes(own):
+            if id(held) not in seen:
+                seen.add(id(held))
+                (sources if _is_built_in(held) else others).append(held)
+    return sources, others
+
+
+class _Running(threading.local):
+    routine: tuple[dict[int, int], Run] | None = None
+
+
+_running = _Running()
+"""While a user's pipe runs in a plan: which input each of its sources is."""
+
+
+def in_routine() -> bool:
+    return _running.routine is not None
+
+
+def tapped(pipe: Any) -> Iterator[Any] | None:
+    """The elements of `pipe` within the plan that is running, if that plan has it as an input of a user's pipe."""
+    if _running.routine is None:
+        return None
+    parts, run = _running.routine
+    return run.open(parts[id(pipe)]) if id(pipe) in parts else None
+
+
+def length_of(owner: Any) -> int | None:
+    try:
+        return len(owner)
+    except (TypeError, NotImplementedError):
+        return None
+
+
+class _UsersRoutine:
+    def __init__(self, pipe: Any, sources: Sequence[Any], seeded: Sequence[Any]) -> None:
+        self._pipe, self._sources, self._seeded = pipe, sources, seeded
+
+    def length(self, inputs: Sequence[int | None]) -> int | None:
+        return length_of(self._pipe)
+
+    def __call__(self, run: Run) -> Iterator[Any]:
+        for number, own in enumerate(self._seeded):
+            own.set_seed(combine(run.key, number) >> 32)
+        return made_safe(self._elements(({id(pipe): part for part, pipe in enumerate(self._sources)}, run)), run)
+
+    def _elements(self, routine: tuple[dict[int, int], Run]) -> Iterator[Any]:
+        elements, running, end = None, _running, object()
+        while True:
+            outer, running.routine = running.routine, routine
+            try:
+                if elements is None:
+                    elements = iter(self._pipe)
+                element = next(elements, end)
+            finally:
+                running.routine = outer
+            if element is end:
+                return
+            yield element
+
+
+def made_safe(elements: Iterable[Any], run: Run | None = None) -> Iterator[Any]:
+    """The elements of a user's iterator, in a form that stays valid when it is asked for more before they are used.
+
+    It may fill the same list or array again, or close the file that it has just given.
+    """
+    for element in elements:
+        kind = type(element)
+        if kind is tuple and (loan := Loan.of(element := adopted(element))) is not None:
+            if run is not None:
+                run.hand_over()
+            yield element
+            del element
+            loan.recall()
+        else:
+            yield element.copy() if kind is list or kind is dict or kind is np.ndarray else element
+
+
+def needs_plan(pipe: Any) -> bool:
+    """Whether a loop over a user's pipe needs more than that pipe's own `__iter__`."""
+    if pipe._feedline_shuffle is not None or torch_loader.worker_of(pipe) is not None:
+        return True
+    return pipe._feedline_seed is not None and bool(_inside(pipe)[0])
+
+
+def iterate(pipe: Any, make: Callable[[Build], Node]) -> Iterator[Any]:
+    """One pass on the caller's thread. Each gives the next epoch."""
+    worker = torch_loader.worker_of(pipe)
+    build = Build(worker=worker and Shard(worker.num_workers, worker.id, "uneven"))
+    plan = make(build)
+    seed, epoch = _seed_and_epoch(pipe, plan, build, worker)
+    if build.worker is not None and not build.worker_divided:
+        plan = beneath_maps(plan, build.worker)
+    elements = run_inline(plan, seed, epoch)
+    return elements if worker is None else torch_loader.unaware_of_workers(elements)
+
+
+def run_inline(plan: Node, seed: int, epoch: int) -> Iterator[Any]:
+    loader = Loader(plan, seed=seed, workers=0, _purpose="look")
+    loader.set_epoch(epoch)
+    return iter(loader)
+
+
+def beneath_maps(plan: Node, shard: Shard) -> Node:
+    """Otherwise each would compute the elements of all the others too."""
+    return plan.with_inputs([beneath_maps(plan.input, shard)]) if isinstance(plan, Map) else Reorder(plan, shard)
+
+
+def _seed_and_epoch(pipe: Any, plan: Node, build: Build, worker: Any) -> tuple[int, int]:
+    nested = seeded_calls.keys is not None and workspace.current.epoch is not None
+    if nested and not build.seeds and not build.forks:
+        # User code in a pipeline loops over this pipe, and that pipeline must repeat itself when it is resumed.
+        assert seeded_calls.keys is not None
+        return config.get_seed() if is_sharded(plan) else seeded_calls.keys.bits(), workspace.current.epoch or 0
+    own = vars(pipe).setdefault("_feedline_loops", Seed())
+    counted = build.seeds[-1] if build.seeds else build.forks[0][0] if build.forks else own
+    branches = tuple(branch for _, branch in build.forks)
+    epoch = counted.loops[branches]
+    counted.loops[branches] += 1
+    if build.seeds:
+        return combine(0, *(seed.value or 0 for seed in build.seeds)), epoch
+    if config.chosen_seed() is not None or is_sharded(plan):
+        return config.get_seed(), epoch
+    if worker is not None:
+        return (worker.seed - worker.id) % 2**64, epoch
+    torch = sys.modules.get("torch")
+    if torch is not None and build.shufflers and counted is own:
+        # As in the original, so that `torch.manual_seed` repeats a shuffle.
+        return int(torch.empty((), dtype=torch.int64).random_()), 0
+    if counted.value is None:
+        counted.value = secrets.randbits(53) if torch is None else torch.initial_seed()
+    return counted.value, epoch
