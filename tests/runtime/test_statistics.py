@@ -6,6 +6,7 @@ import time
 import pytest
 
 import feedline as fl
+from feedline.core.workspace import Stint
 from feedline.runtime import tuner
 from feedline.runtime.meter import Meter
 from feedline.runtime.work import Cost
@@ -63,6 +64,6 @@ def test_the_tuner_adds_threads_only_while_waiting_tasks_gain_from_them(monkeypa
         gap = 0.02 / min(workers, useful_threads)
         now += gap
         meter.waited += gap
-        meter.record(10, Cost(now, (gap * workers,), gap * workers * on_cpu, ""), 0)
+        meter.record(10, Cost((gap * workers,), gap * workers * on_cpu, (Stint(now, gap * workers, 0, 0),)), 0)
         workers = tuning.workers(meter)
     assert workers == expected

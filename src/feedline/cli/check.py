@@ -45,9 +45,10 @@ class _Findings:
     def add_row(self, row: dict[str, Any], class_names: dict[Any, str]) -> None:
         self.rows += 1
         label = next((row[name] for name in _LABELS if name in row), None)
-        if isinstance(label, np.integer | str | bytes):
-            label = label.decode(errors="replace") if isinstance(label, bytes) else label
-            self.classes[class_names.get(label, str(label))] += 1
+        for item in np.ravel(label).tolist():
+            if isinstance(item, int | str | bytes):
+                name = item.decode(errors="replace") if isinstance(item, bytes) else class_names.get(item, str(item))
+                self.classes[name] += 1
         for name, value in row.items():
             shape = [len(value)] if isinstance(value, str | bytes | list) else list(getattr(value, "shape", ()))
             if shape:

@@ -2,16 +2,27 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class Stint(NamedTuple):
+    """One thread's part in a shared job."""
+
+    start: float
+    seconds: float
+    cpu_seconds: float
+    thread: int
 
 
 class _Workspace(threading.local):
     epoch: int | None = None
     allocator: Callable[[tuple[int, ...], np.dtype[Any]], NDArray[Any]] | None = None
     helpers: Callable[[Callable[[], None]], None] | None = None
+    stints: tuple[Stint, ...] = ()
+    """Other threads' work for the running task. With negative seconds, this thread's work for other tasks."""
     sample: memoryview | None = None
     """In a worker process, a cell that the loader can read, for the origin of the row at work."""
 

@@ -36,6 +36,7 @@ class Preview:
         self._names = ["/".join(name.split(os.sep)[-2:]) for name in samples.values()]
         self._steps: list[tuple[str, list[list[Cell]]]] = []
         shown: dict[tuple[Any, str], Any] = {}
+        order: dict[str, int] = {}
         for snapshot in snapshots:
             last, cells = snapshot is snapshots[-1], []
             for sample in samples:
@@ -43,9 +44,15 @@ class Preview:
                 history = {
                     name: [step for names, step in snapshot.transforms if name in names or "" in names] for name in row
                 }
-                made = {name: show(name, row, history[name]) for name in row}
+                made = {
+                    name: show(name, row, history[name])
+                    for name in sorted(row, key=lambda name: order.setdefault(name, len(order)))
+                }
                 # Between the first step and the last, only what a step changed is worth the room.
-                cells.append([cell for name, cell in made.items() if last or shown.get((sample, name)) != cell])
+                cells.append(
+                    [cell for name, cell in made.items() if last or shown.get((sample, name)) != cell]
+                    or [Cell("no change")]
+                )
                 shown.update(((sample, name), cell) for name, cell in made.items())
             self._steps.append((snapshot.title, cells))
 
@@ -103,7 +110,7 @@ def _as_html(cells: list[Cell]) -> str:
             cell.picture.save(file := io.BytesIO(), "PNG")
             data = base64.b64encode(file.getvalue()).decode()
             parts.append(f'<img alt="{text(cell.caption)}" src="data:image/png;base64,{data}">')
-    return "".join(parts) or "<small>no change</small>"
+    return "".join(parts)
 
 
 def _as_tile(cells: list[Cell]) -> Image.Image:

@@ -33,14 +33,13 @@ class Meter:
     events: deque[Event] = field(default_factory=lambda: deque(maxlen=TIMELINE_EVENTS))
 
     def record(self, rows: int, cost: Cost, size: int) -> None:
-        seconds = sum(cost.steps)
         weight = 0.3 if self.rows else 1.0
-        self.seconds_per_row += weight * (seconds / rows - self.seconds_per_row)
+        self.seconds_per_row += weight * (cost.stints[0].seconds / rows - self.seconds_per_row)
         self.bytes_per_row = max(size / rows, self.bytes_per_row + weight * (size / rows - self.bytes_per_row))
         self.rows += rows
-        self.seconds += seconds
+        self.seconds += sum(cost.steps)
         self.cpu_seconds += cost.cpu_seconds
         self.bytes += size
         self.largest_task = max(self.largest_task, rows)
         self.step_seconds = list(map(float.__add__, cost.steps, self.step_seconds or [0.0] * len(cost.steps)))
-        self.events.append(Event(cost.start, seconds, cost.worker, rows))
+        self.events.extend(Event(s.start, s.seconds, f"thread {s.thread}", rows) for s in cost.stints if s.seconds > 0)

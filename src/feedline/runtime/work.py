@@ -12,6 +12,7 @@ from feedline.core import workspace
 from feedline.core.chunk import Chunk
 from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine
+from feedline.core.workspace import Stint
 from feedline.plan.node import Parallel
 from feedline.runtime import global_generators
 
@@ -91,12 +92,14 @@ class Job:
 
 
 class Cost(NamedTuple):
-    """`steps` has the seconds for fetching, and then those of each step. `start` is on the host's monotonic clock."""
+    """`steps` has the seconds of all threads for fetching, and then for each step.
 
-    start: float
+    `stints` says who worked when, on the host's monotonic clock. The first is the task's own thread.
+    """
+
     steps: tuple[float, ...]
     cpu_seconds: float
-    worker: str
+    stints: tuple[Stint, ...]
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,8 @@ class Work:
     user_code: bool
 
     def __call__(self, job: Job) -> Outcome:
-        times, cpu_start = [time.perf_counter()], time.thread_time()
+        start, cpu_start = time.perf_counter(), time.thread_time()
+        times, workspace.current.stints = [start], ()
         env = replace(job.env, seeds_globals=False) if self.placement == "threads" else job.env
         restore = global_generators.set_aside() if self.user_code and self.placement == "inline" else None
         outer_epoch, workspace.current.epoch = workspace.current.epoch, env.epoch
@@ -125,14 +129,19 @@ class Work:
                 chunk = self.access.fetch(job.input, env)
             else:
                 chunk = job.input
-            times.append(time.perf_counter())
+            times.append(_task_clock())
             for step in self.steps:
                 chunk = run_steps([step], chunk, env)
-                times.append(time.perf_counter())
+                times.append(_task_clock())
         finally:
             workspace.current.epoch = outer_epoch
             if restore is not None:
                 restore()
-        steps = tuple(end - start for start, end in itertools.pairwise(times))
-        worker = f"{self.placement} {threading.get_native_id()}"
-        return Outcome(chunk, Cost(times[0], steps, time.thread_time() - cpu_start, worker))
+        own = Stint(start, time.perf_counter() - start, time.thread_time() - cpu_start, threading.get_native_id())
+        stints = (own, *workspace.current.stints)
+        steps = tuple(after - before for before, after in itertools.pairwise(times))
+        return Outcome(chunk, Cost(steps, sum(stint.cpu_seconds for stint in stints), stints))
+
+
+def _task_clock() -> float:
+    return time.perf_counter() + sum(stint.seconds for stint in workspace.current.stints)

@@ -7,9 +7,10 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from feedline.core import workspace
+from feedline.core.workspace import Stint
 from feedline.runtime.buffers import BufferPool
 from feedline.runtime.work import Job, Outcome, Work
 
@@ -24,6 +25,7 @@ _pools: "weakref.WeakSet[ThreadPool]" = weakref.WeakSet()
 class _Shared:
     job: Callable[[], None]
     helpers: int = 0
+    stints: list[Stint] = field(default_factory=list)
 
 
 class ThreadPool:
@@ -61,19 +63,26 @@ class ThreadPool:
             self._shared.append(shared)
             self._staff()
             older = [other for other in self._shared if other is not shared]
-        for other in older:
-            self._help(other)
-        self._help(shared)
+        lent = [stint for other in older if (stint := self._help(other))]
+        own = self._help(shared)
         with self._changed:
             self._changed.wait_for(lambda: not shared.helpers)
+        workspace.current.stints += (
+            *(stint for stint in shared.stints if stint is not own),
+            *(stint._replace(seconds=-stint.seconds, cpu_seconds=-stint.cpu_seconds) for stint in lent),
+        )
 
-    def _help(self, shared: _Shared) -> None:
+    def _help(self, shared: _Shared) -> Stint | None:
         with self._changed:
             if shared not in self._shared:
-                return
+                return None
             shared.helpers += 1
+        start, cpu_start = time.perf_counter(), time.thread_time()
         try:
             shared.job()
+            stint = Stint(start, time.perf_counter() - start, time.thread_time() - cpu_start, threading.get_native_id())
+            shared.stints.append(stint)
+            return stint
         finally:
             with self._changed:
                 shared.helpers -= 1
