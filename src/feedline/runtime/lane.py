@@ -16,6 +16,7 @@ from feedline.runtime.work import Env, Job, Outcome, Ticket
 
 STALL_SECONDS = 60.0
 _NOT_WORTH_A_HANDOVER = 200e-6
+_HEAVY_TASK = 1e-3
 
 
 class Host(Protocol):
@@ -25,6 +26,7 @@ class Host(Protocol):
     live: bool
     timeout: float | None
     window: Callable[[int], int]
+    least_window: Callable[[str, int], int]
 
     def budget(self) -> int: ...
 
@@ -48,7 +50,7 @@ class Lane:
         self._window: deque[tuple[Task, Future[Outcome]]] = deque()
         self._ended = False
         self._error: Exception | None = None
-        self._pull_seconds = float("inf")
+        self._pull_seconds = 0.0
 
     @property
     def idle(self) -> bool:
@@ -80,7 +82,7 @@ class Lane:
                 task = self._upstream(want)
             except Exception as error:
                 task, self._error = None, error
-            self._pull_seconds = time.perf_counter() - start
+            self._pull_seconds = max(time.perf_counter() - start, self._pull_seconds / 2)
             if task is None:
                 self._ended = True
             else:
@@ -91,18 +93,30 @@ class Lane:
         if not self._window:
             return True
         meter, (head, future) = self.segment.meter, self._window[0]
-        # Waiting for more of a live stream would hold back rows that are here, unless the work is the slow side.
-        if self._host.live and self._pull_seconds >= meter.seconds_per_row * head.count:
+        if self._host.live and not self._may_read_ahead(head):
             return False
         if pulled and future.done() and (isinstance(self._upstream, Lane) or isinstance(head.value, Chunk)):
             return False
         if not meter.rows:
             return len(self._window) < self.segment.workers
+        if len(self._window) < self._least_window():
+            return True
         rows = sum(task.count for task, _ in self._window) + self._window[-1][0].count
         return (
             len(self._window) < self._host.window(self.segment.workers)
             and rows * meter.bytes_per_row <= self._host.budget()
         )
+
+    def _may_read_ahead(self, head: Task) -> bool:
+        """Waiting for more of a live stream holds back rows that are here. It pays only if the work is far slower."""
+        meter = self.segment.meter
+        return meter.tasks > 1 and meter.least_seconds_per_row * head.count > max(self._pull_seconds, _HEAVY_TASK)
+
+    def _least_window(self) -> int:
+        """The tasks that keep the workers busy, whatever their size. Fewer do where threads share a task."""
+        segment, meter = self.segment, self.segment.meter
+        least = self._host.least_window(segment.work.placement, segment.workers)
+        return least and max(least, round(segment.workers * meter.task_seconds / meter.seconds))
 
     def _submit(self, task: Task) -> Future[Outcome]:
         assert self._executor is not None

@@ -19,15 +19,18 @@ class Event(NamedTuple):
 
 @dataclass
 class Meter:
-    """The figures per row lean to recent tasks."""
+    """`seconds` counts helping threads too, and `task_seconds` does not. The means per row lean to recent tasks."""
 
     rows: int = 0
     seconds: float = 0.0
+    task_seconds: float = 0.0
     cpu_seconds: float = 0.0
     bytes: int = 0
     waited: float = 0.0
     step_seconds: list[float] = field(default_factory=list)
     seconds_per_row: float = 0.0
+    least_seconds_per_row: float = float("inf")
+    tasks: int = 0
     bytes_per_row: float = 0.0
     largest_task: int = 0
     events: deque[Event] = field(default_factory=lambda: deque(maxlen=TIMELINE_EVENTS))
@@ -36,6 +39,9 @@ class Meter:
         weight = 0.3 if self.rows else 1.0
         self.seconds_per_row += weight * (cost.stints[0].seconds / rows - self.seconds_per_row)
         self.bytes_per_row = max(size / rows, self.bytes_per_row + weight * (size / rows - self.bytes_per_row))
+        self.least_seconds_per_row = min(self.least_seconds_per_row, cost.stints[0].seconds / rows)
+        self.tasks += 1
+        self.task_seconds += cost.stints[0].seconds
         self.rows += rows
         self.seconds += sum(cost.steps)
         self.cpu_seconds += cost.cpu_seconds

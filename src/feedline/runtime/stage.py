@@ -48,6 +48,7 @@ class Stage(Cursor):
         self.live = feed.live
         self.timeout = resources.settings.timeout
         self.window = resources.settings.window
+        self.least_window = resources.settings.least_window
         self._error: BaseException | None = None
         self._stand_ins = StandIns() if self.env.on_error == "replace" and not feed.absolute else None
         # No cycle through the lanes, so that dropped batches go back to the pool at once.
