@@ -77,7 +77,7 @@ def find_delimiter(head: bytes, whole: bool, quoted: bool, width: int | None) ->
         rows = dialect.rows(head, whole)
         if rows and (wanted := width or _width(rows)) > 1:
             scores[delimiter] = sum(len(row.cells) == wanted for row in rows) / len(rows)
-            if rows[0].reach > 1 and len(rows[0].cells) == wanted:
+            if rows[0].reach > 1 and all(len(row.cells) == wanted for row in rows[:2]):
                 scores[delimiter] += 0.5
             # A quote that closes in the middle of a field speaks against this reading.
             if scores[delimiter] and quoted and dialect.lines().misquoted(head[: rows[-1].end]):

@@ -127,6 +127,8 @@ class IndexedRecords(Source):
         try:
             return self.source.parse(records)
         except ValueError as error:
+            if self.source.unit == "line":
+                raise
             raise self.source.placed(error, records) from None
 
 

@@ -39,6 +39,12 @@ class _Ranges(io.RawIOBase):
     def __init__(self, file: File) -> None:
         self._file, self._position = file, 0
 
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = 0) -> int:
         self._position = offset + (0, self._position, self._file.size)[whence]
         return self._position

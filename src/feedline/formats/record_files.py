@@ -92,23 +92,28 @@ class RecordFiles(ParallelStream):
         return self.files
 
     def jobs(self, part: File, offset: Any) -> Iterator[Job]:
-        return (functools.partial(self._blocks, records) for records in self.records(part, offset))
+        return (functools.partial(self._blocks, part, records) for records in self.records(part, offset))
 
-    def _blocks(self, records: Records) -> Iterable[Block | BadRecord]:
+    def _blocks(self, part: File, records: Records) -> Iterable[Block | BadRecord]:
         try:
             return [Block(self.parse(records), records.offset)]
         except ValueError as error:
             if len(records) == 1:
-                return [BadRecord(self.placed(error, records), records.offset)]
+                cause = ValueError(str(error)) if self._finds_lines(part) else self.placed(error, records)
+                return [BadRecord(cause, records.offset)]
         # Lazily, since the first bad record usually ends the pass.
         middle = len(records) // 2
-        return (block for half in (records[:middle], records[middle:]) for block in self._blocks(half))
+        return (block for half in (records[:middle], records[middle:]) for block in self._blocks(part, half))
 
     def placed(self, error: ValueError, record: Records) -> ValueError:
         return ValueError(f"at {self.unit} {record.place:,}, {explain_error(error)}")
 
+    def _finds_lines(self, part: File) -> bool:
+        """Whether it is quick to read the file again for a record's line."""
+        return self.unit == "line" and not part.remote and part.size <= _LARGEST_TO_SEARCH
+
     def locate(self, part: File, record: int) -> str:
-        if self.unit == "line" and not part.remote and part.size <= _LARGEST_TO_SEARCH:
+        if self._finds_lines(part):
             left = record
             with contextlib.suppress(OSError, ValueError), contextlib.closing(self.records(part)) as blocks:
                 for records in blocks:

@@ -23,7 +23,7 @@ PAUSES = (0.05, 0.25, 1.0, 3.0, 8.0)
 _SILENCE_SECONDS = 60
 _CONNECTIONS = 16
 _URL = re.compile(r"(?:\w+::)*(?!file:)[A-Za-z][\w+.-]+://")
-_VERSION_KEYS = ("ETag", "etag", "generation", "Last-Modified", "LastModified", "last_modified", "mtime", "created")
+_VERSION_KEYS = ("ETag", "etag", "generation", "Last-Modified", "LastModified", "last_modified", "mtime")
 # The clients share no base class, and importing them all to name their errors would need them all installed.
 _NETWORK_ERRORS = {"ClientConnectionError", "ClientPayloadError", "HTTPClientError", "ConnectionError"}
 _NETWORK_ERRORS |= {"IncompleteReadError", "ResponseStreamingError", "FSTimeoutError"}

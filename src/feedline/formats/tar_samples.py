@@ -104,6 +104,7 @@ class TarSamples:
             # Archives that were joined with `cat` go on after their end marks.
             if not data[at] and (zeros := _ZEROS.match(data, at)):
                 at, closed, key = zeros.end(), True, None
+                # One block of the mark stays, to show the next call that the archive was closed.
                 used = at if final else at - _BLOCK
                 continue
             try:
@@ -115,7 +116,8 @@ class TarSamples:
                 return Cut(as_spans(spans), at, at, damage=damage)
             if member.end > len(data):
                 closed = closed and not data[at:].strip(b"\0")
-                needed = 0 if closed else member.end
+                if not closed:
+                    needed, used = member.end, at if key is None else used
                 break
             closed = False
             if member.key is not None and member.key != key:

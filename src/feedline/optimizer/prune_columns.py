@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from feedline.plan.leaves import SourceLeaf
+from feedline.plan.mixing import Mix
 from feedline.plan.node import Node
 from feedline.plan.rowwise import Filter, Map, Select
 from feedline.plan.structure import Concat, Reorder, Sampled
@@ -20,7 +21,7 @@ def _pruned(node: Node, used: set[str], notes: list[str]) -> Node:
         pairs = list(zip(node.reads, node.writes, strict=True))
         reads, writes = zip(*([pair for pair in pairs if pair[1] in used] or pairs[:1]), strict=True)
         return replace(node, input=_pruned(node.input, set(reads), notes), reads=reads, writes=writes)
-    if isinstance(node, Concat):
+    if isinstance(node, Concat | Mix):
         names = tuple(name for name in node.columns if name in used) or node.columns[:1]
         parts = [_pruned(part, set(names), notes) for part in node.parts]
         if all(part.columns == node.columns for part in parts):

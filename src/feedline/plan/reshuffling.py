@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from feedline.core.rng import combine
 from feedline.plan.leaves import Read, Scan
+from feedline.plan.mixing import Mix
 from feedline.plan.node import INFINITE, Node, rewrite, walk
 from feedline.plan.orders import Permute, Window
 from feedline.plan.rowwise import Filter, Map, RowWise, Select
@@ -14,7 +15,9 @@ from feedline.plan.structure import Concat, Reorder, Sampled, order_of
 def reshuffles(plan: Node) -> bool:
     """Whether its order changes with the seed or the epoch."""
     return any(
-        (isinstance(node, Reorder) and node.reshuffles) or (isinstance(node, Scan) and node.shuffle_parts)
+        (isinstance(node, Reorder) and node.reshuffles)
+        or (isinstance(node, Scan) and node.shuffle_parts)
+        or (isinstance(node, Mix) and node.frozen is None)
         for node in walk(plan)
     )
 
@@ -60,7 +63,7 @@ def _shuffled_by_index(node: Node) -> Node | None:
 def _without_default_shuffle(node: Node) -> Node:
     if _is_implicit_shuffle(node):
         return _without_default_shuffle(node.inputs[0])
-    if isinstance(node, RowWise | Concat):
+    if isinstance(node, RowWise | Concat | Mix):
         return node.with_inputs([_without_default_shuffle(child) for child in node.inputs])
     return node
 
@@ -74,7 +77,7 @@ def fixed_order(plan: Node, seed: int) -> Node:
             raise ValueError("a user-written sampler may choose other rows in each epoch, so the parts could overlap")
         if isinstance(node, Scan):
             return node.in_stored_order()
-        if isinstance(node, Reorder) and node.reshuffles:
+        if (isinstance(node, Reorder) and node.reshuffles) or (isinstance(node, Mix) and node.frozen is None):
             return replace(node, frozen=combine(seed, "fixed", next(numbers)))
         return node
 
