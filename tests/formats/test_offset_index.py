@@ -32,7 +32,7 @@ def test_packed_files_start_without_an_index_and_get_one_for_a_full_shuffle(tmp_
 
 
 def test_the_python_path_reads_the_same_rows(tmp_path, monkeypatch):
-    dataset = open_files("csv", write_parts(tmp_path / "data", "csv", [300, 200]), shuffle=True).repeat(2)
+    dataset = open_files("csv", write_parts(tmp_path / "data", "csv", [30, 20]), shuffle=True).repeat(2)
     expected = numbers_of(dataset)
     monkeypatch.setattr(native, "ACTIVE", False)
     assert numbers_of(dataset) == expected

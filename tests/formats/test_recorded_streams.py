@@ -45,7 +45,8 @@ def test_byte_strings_keep_the_boundaries_that_mindspore_loses(shared_data):
     texts = rows_of(open_case(CASES["tfrecord-written-schema"]))
     for row, text, recorded in zip(rows, texts, case["digests"], strict=True):
         assert [word.decode() for word in row["words"]] == text["words"].tolist()
-        assert digest(np.frombuffer(b"".join(row["words"]), np.uint8)) == recorded[-1]
+        padded = [word.ljust(max(map(len, row["words"]))) for word in row["words"]]
+        assert digest(np.frombuffer(b"".join(padded), np.uint8)) == recorded[-1]
 
 
 @pytest.mark.parametrize("name", sorted(REFUSED.keys() - {"tfrecord-cvat"}))

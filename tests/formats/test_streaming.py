@@ -52,11 +52,8 @@ def test_a_stream_resumes_in_any_wave(tmp_path):
 def test_the_order_of_a_shuffled_stream_and_its_state_are_pinned(tmp_path):
     paths = write_parts(tmp_path, "txt", [30, 30, 30])
     with open_files("txt", paths, shuffle=fl.Shuffle.PARTIAL).loader(seed=0) as loader:
-        assert [number_of(row) for row in itertools.islice(loader, 10)] == PINNED
+        assert [number_of(row) for row in itertools.islice(loader, 10)] == [31, 65, 36, 61, 35, 2, 67, 0, 3, 64]
         assert len(json.dumps(loader.state_dict())) < 1000
-
-
-PINNED = []
 
 
 @pytest.mark.parametrize("kind", FORMATS)
