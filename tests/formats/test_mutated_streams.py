@@ -1,4 +1,4 @@
-"""Damaged input gives rows or an error that names the file, and never a crash. With checksums, it gives no wrong row."""
+"""Damaged input gives rows or an error that names the file, never a crash. With checksums, no row is wrong."""
 
 import gzip
 import random

@@ -124,9 +124,7 @@ def _by_protobuf(examples: Sequence[Mapping[str, Any]], feature: Feature) -> Val
         kind = stored.WhichOneof("kind") or feature.kind
         values = getattr(stored, kind).value
         if values and kind != feature.kind:
-            raise ValueError(
-                f"feature {feature.name!r} is stored as {kind}, but as {feature.kind} in the first records or the schema"
-            )
+            raise ValueError(f"feature {feature.name!r} is stored as {kind}, where {feature.kind} is expected")
         counts.append(len(values))
         items += values
     if feature.kind == "bytes_list":

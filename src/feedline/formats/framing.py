@@ -76,7 +76,7 @@ def as_spans(rows: object) -> Spans:
 def cut_stream(
     stream: BinaryIO, framing: Framing, offset: int = 0, place: int = 0, size: int | None = None
 ) -> Iterator[Records]:
-    """`stream` is at byte `offset` of `size`, and at `place`. Raises ValueError at damage that hides all later records."""
+    """`stream` is at byte `offset` of `size`, and at `place`. Raises ValueError where no more can be read."""
     data, needed, final = b"", 0, False
     while not final:
         wanted = max(BLOCK_BYTES, needed - len(data) + BLOCK_BYTES // 16 if needed else len(data))

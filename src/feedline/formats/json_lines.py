@@ -23,7 +23,7 @@ from feedline.formats.text_files import TextRecords
 JSON_ENDINGS = (".jsonl", ".json", ".ndjson")
 _SCALARS = {(str,): "string", (bool,): "bool", (int,): "int64", (float,): "float64", (float, int): "float64"}
 _NUMPY = {"string": str, "bool": bool, "int64": np.int64, "float64": np.float64}
-_ACCEPTED = {"string": {str}, "bool": {bool}, "int64": {int}, "float64": {int, float}}
+_ACCEPTED: dict[str, set[type]] = {"string": {str}, "bool": {bool}, "int64": {int}, "float64": {int, float}}
 
 Kind = tuple[str, bool] | None
 """Arrow's name for a type and whether the column holds lists of it, or None for any other column."""

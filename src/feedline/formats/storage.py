@@ -63,7 +63,7 @@ class File:
             raise FileChanged(self.name, self.size, status.st_size)
 
     def read_ranges(self, ranges: Iterable[tuple[int, int]]) -> list[bytes]:
-        """The bytes of each (offset, length). A range is cut at the end of the file, so no claimed size is allocated."""
+        """The bytes of each (offset, length). A range is cut at the file's end, so no claimed size is allocated."""
         wanted = [(offset, max(0, min(length, self.size - offset))) for offset, length in ranges]
         if self.remote:
             return remote.read_ranges(self.path, self.size, self.version, self.options, wanted)

@@ -1,6 +1,6 @@
 """The framing of WebDataset: a sample is a run of neighbouring tar members whose names agree up to the first dot.
 
-The headers are read here, since `tarfile` cannot work on blocks, and takes a good part of a JPEG's decoding time for one.
+The headers are read here, since `tarfile` cannot work on blocks, and would show beside JPEG decoding.
 """
 
 import re

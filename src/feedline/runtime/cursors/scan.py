@@ -99,7 +99,8 @@ class WaveCursor(Cursor):
         self._total = max(1, sum(weights))
         # The floor keeps rounds from running empty where a weight is far too low.
         self._paces = [max(weight * (node.round_rows or 1), -(-self._total // 16)) for weight in weights]
-        self._round, self._skip = (state["round"], state["given"]) if state else (0, 0)
+        self._round: int = state["round"] if state else 0
+        self._skip: int = state["given"] if state else 0
         saved = state["parts"] if state else [None] * len(parts)
         self._starts: list[Callable[[], Any]] = [_constant(start) for start in saved]
         cursors = {
