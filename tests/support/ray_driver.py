@@ -78,6 +78,7 @@ def gives_the_bytes_of_a_local_run_and_resumes(folder):
         resumed.load_state_dict(remote.state_dict())
         assert_same(list(resumed), list(expected)[2:])
         assert "2 ray: read > kernel(" in remote.explain()
+        assert "kernel(Decode" in str(remote.stats())
 
 
 @scenario
@@ -90,6 +91,14 @@ def sends_images_as_levels_and_widens_them_here(folder):
         batches = list(on_ray(images(folder).batch(6)))
     assert batches[0][0].dtype == np.float32
     assert 0.25 < sum(map(len, received)) / sum(pixels.nbytes for pixels, _ in batches) < 0.3
+
+
+@scenario
+def widens_after_operators_outside_the_kernel(folder):
+    steps = [vision.Decode(), vision.Resize((40, 40)), vision.RandAugment(), vision.ToTensor()]
+    dataset = fl.ImageFolderDataset(folder / "photos").map(steps, "image")
+    for rows in (dataset, dataset.batch(5)):
+        assert_same(list(on_ray(rows)), list(local(rows)))
 
 
 @scenario

@@ -9,7 +9,7 @@ from feedline.plan.leaves import Read
 from feedline.plan.node import walk
 from feedline.runtime.access import Access
 from feedline.runtime.steps.image_kernel import ImageKernel
-from feedline.runtime.work import Work
+from feedline.runtime.work import Cost, Env, Job, Outcome, Work
 from feedline.vision.kernel import pixel_table
 
 
@@ -28,3 +28,13 @@ def split(work: Work) -> tuple[Work, Work | None]:
     there = [ImageKernel(geometry, kernel.keep, None, True, reader)] if geometry.ops else []
     here = ImageKernel(replace(fused, decode=None, geometry=()), kernel.keep, kernel.width, True)
     return replace(work, steps=(*work.steps[:at], *there)), Work(None, (here, *work.steps[at + 1 :]), "threads", False)
+
+
+def finish(whole: Work, last_steps: Work, env: Env, first: Outcome) -> Outcome:
+    """Runs the second part, and gives the cost of both by the steps of the `whole` work."""
+    second = last_steps(Job(env, first.chunk))
+    steps = [*first.cost.steps, *[0.0] * (len(whole.steps) + 1 - len(first.cost.steps))]
+    for back in range(1, len(last_steps.steps) + 1):
+        steps[-back] += second.cost.steps[-back]
+    cpu_seconds = first.cost.cpu_seconds + second.cost.cpu_seconds
+    return Outcome(second.chunk, Cost(tuple(steps), cpu_seconds, first.cost.stints + second.cost.stints))

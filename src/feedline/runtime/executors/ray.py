@@ -10,6 +10,7 @@ import os
 import pickle
 import secrets
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -85,7 +86,7 @@ class RayPool:
         future: Future[Outcome] = Future()
         self._pending.add(future)
         future.add_done_callback(functools.partial(self._settled, [reference]))
-        receive = functools.partial(self._receive, future, shipped.last_steps, job.env)
+        receive = functools.partial(self._receive, future, work, shipped.last_steps, job.env)
         reference.future().add_done_callback(functools.partial(_hand_over, self._receiver, receive))
         return future
 
@@ -97,7 +98,9 @@ class RayPool:
             with contextlib.suppress(ValueError):  # It is from a cluster that the script has left.
                 ray.cancel(reference)
 
-    def _receive(self, future: Future[Outcome], last_steps: Work | None, env: Env, reply: Future[list[Bytes]]) -> None:
+    def _receive(
+        self, future: Future[Outcome], work: Work, last_steps: Work | None, env: Env, reply: Future[list[Bytes]]
+    ) -> None:
         if future.cancelled():
             return
         workspace.current.allocator = self._buffers.allocate
@@ -105,7 +108,7 @@ class RayPool:
             try:
                 outcome = self._outcome(reply)
                 if last_steps is not None:
-                    outcome = Outcome(last_steps(Job(env, outcome.chunk)).chunk, outcome.seconds)
+                    outcome = late_widening.finish(work, last_steps, env, outcome)
             except BaseException as error:
                 future.set_exception(error)
             else:
@@ -117,7 +120,9 @@ class RayPool:
         outcome: Outcome | BaseException = _unpacked(reply.result(), self._buffers)
         if isinstance(outcome, BaseException):
             raise outcome
-        return outcome
+        # Another host's clock means nothing here, so the timeline shows the task as ending on arrival.
+        stints = tuple(stint._replace(start=time.perf_counter() - stint.seconds) for stint in outcome.cost.stints)
+        return Outcome(outcome.chunk, outcome.cost._replace(stints=stints))
 
     def begin_pass(self, epoch: int) -> None:
         self._connect()
