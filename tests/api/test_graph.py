@@ -138,7 +138,9 @@ def test_a_walk_keeps_to_its_types_and_shares_no_candidates_across_them():
 
 
 def test_results_keep_their_axes_and_large_ids_and_types():
-    graph = GraphData.from_arrays([2**40], [5], node_ids=[2**40, 5], node_types=[300, 44], node_features={"x": [1.5, 2]})
+    graph = GraphData.from_arrays(
+        [2**40], [5], node_ids=[2**40, 5], node_types=[300, 44], node_features={"x": [1.5, 2]}
+    )
     assert_same(graph.get_all_neighbors([2**40], 44), np.array([[2**40, 5]]))
     assert_same(graph.get_all_neighbors([5], 300, OutputFormat.COO), np.zeros((0, 2), np.int64))
     assert_same(graph.get_all_edges(0), np.array([0], np.int32))

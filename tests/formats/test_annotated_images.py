@@ -46,7 +46,11 @@ LAYOUTS = {
         ["Annotations/a.xml", "ImageSets/Main/train.txt"],
     ),
     "masks": (write_voc, fl.VOCDataset, ["ImageSets/Segmentation/train.txt"]),
-    "manifest": (write_manifest, lambda root, **more: fl.ManifestDataset(root / "data.manifest", **more), ["data.manifest"]),
+    "manifest": (
+        write_manifest,
+        lambda root, **more: fl.ManifestDataset(root / "data.manifest", **more),
+        ["data.manifest"],
+    ),
     **{task: coco(task) for task in TASKS},
 }
 
@@ -273,5 +277,7 @@ def test_a_manifest_opens_only_the_files_of_its_usage(tmp_path):
     assert len(list(fl.ManifestDataset(path))) == 2
     with pytest.raises(fl.DataError, match="No such file.*2.jpg"):
         list(fl.ManifestDataset(path, "eval"))
-    put(path, json.dumps({"source": str(tmp_path / "图 片" / "1.jpg"), "usage": "train", "annotation": [{"name": "a"}]}))
+    put(
+        path, json.dumps({"source": str(tmp_path / "图 片" / "1.jpg"), "usage": "train", "annotation": [{"name": "a"}]})
+    )
     assert fl.ManifestDataset(path)[0][0].tobytes() == photo(1)

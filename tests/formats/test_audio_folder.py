@@ -25,11 +25,19 @@ def test_real_files_give_the_recorded_samples(case, tmp_path):
     (tmp_path / "class").mkdir()
     shutil.copy(resolve(case["file"]), tmp_path / "class")
     ((waveform, rate, label),) = fl.AudioFolderDataset(tmp_path)
-    assert (waveform.shape, waveform.dtype, rate, label) == ((case["channels"], case["frames"]), "float32", case["rate"], 0)
+    assert (waveform.shape, waveform.dtype, rate, label) == (
+        (case["channels"], case["frames"]),
+        "float32",
+        case["rate"],
+        0,
+    )
     samples = waveform.T.astype(np.float64, order="C")
     if "pcm_md5" in case:
         integers = (samples * 2 ** (case["bits"] - 1)).astype("<i4")
-        assert hashlib.md5(integers[..., None].view(np.uint8)[..., : case["bits"] // 8].tobytes()).hexdigest() == case["pcm_md5"]
+        assert (
+            hashlib.md5(integers[..., None].view(np.uint8)[..., : case["bits"] // 8].tobytes()).hexdigest()
+            == case["pcm_md5"]
+        )
     elif "32bit" in case["file"]:
         # float32 holds 24 of these bits. The file is short enough for its head to be all of it.
         assert_same(waveform.T, (np.array(case["head"]) / 2**31).astype(np.float32))

@@ -122,7 +122,9 @@ def test_a_resume_past_the_end_of_a_shrunken_table_is_an_error(connect):
 
 
 def test_an_arrow_table_of_many_batches_is_read_in_any_order():
-    table = pa.table({"id": range(50), "text": [f"t{n}" for n in range(50)], "tokens": [[n] * (n % 4) for n in range(50)]})
+    table = pa.table(
+        {"id": range(50), "text": [f"t{n}" for n in range(50)], "tokens": [[n] * (n % 4) for n in range(50)]}
+    )
     pieces = [table.slice(begin, size) for begin, size in [(0, 1), (1, 0), (1, 30), (31, 19)]]
     dataset = fl.from_arrow(pa.concat_tables(pieces), shuffle=True)
     rows = list(dataset)
@@ -154,7 +156,10 @@ def datasets():
 def test_hugging_face_selections_labels_and_images(datasets, tmp_path):
     images = [textured(9, 11, seed=seed) for seed in range(6)]
     (tmp_path / "0.png").write_bytes(encoded(images[0], "PNG"))
-    files = [{"bytes": None, "path": str(tmp_path / "0.png")}, *({"bytes": encoded(i, "PNG"), "path": None} for i in images[1:])]
+    files = [
+        {"bytes": None, "path": str(tmp_path / "0.png")},
+        *({"bytes": encoded(i, "PNG"), "path": None} for i in images[1:]),
+    ]
     features = datasets.Features(image=datasets.Image(), label=datasets.ClassLabel(names=["cat", "dog"]))
     table = datasets.Dataset.from_dict({"image": files, "label": [0, 1] * 3}, features)
     dataset = fl.from_huggingface(table.select([5, 0, 2]))

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import sqlite3
 import struct
 from contextlib import closing
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
+from feedline.formats.mindrecord import offsets
 from feedline.formats.mindrecord.fields import pack_integers, unpack_integers
 from feedline.formats.mindrecord.shard import Shard
 from feedline.formats.storage import find_file
@@ -104,7 +106,9 @@ def test_a_damaged_length_fails_its_row_or_without_an_index_its_group(tmp_path):
     (path,) = save(tmp_path / "x")
     start = Shard(find_file(path)).groups[0].blob.start
     patch(path, start, struct.pack("<Q", 2**60))
-    with pytest.raises(fl.DataError, match=f"row 0 of {path}.*the length at byte {start:,} is 1,152,921,504,606,846,976"):
+    with pytest.raises(
+        fl.DataError, match=f"row 0 of {path}.*the length at byte {start:,} is 1,152,921,504,606,846,976"
+    ):
         read(path)
     with pytest.warns(fl.FeedlineWarning):
         assert len(rows_of(fl.MindDataset(path), on_error="skip")) == 11
@@ -163,3 +167,16 @@ def test_a_mutated_index_never_changes_a_row(tmp_path):
     for data in mutations(index.read_bytes(), 150, np.flatnonzero(np.fromfile(index, np.uint8)).tolist()):
         index.write_bytes(data)
         assert_same(read(paths), make_rows(4))
+
+
+def test_a_large_dataset_is_indexed_once_and_again_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(offsets, "_FEW_ROWS", 5)
+    monkeypatch.setenv("FEEDLINE_CACHE_DIR", str(tmp_path / "cache"))
+    paths = save(tmp_path / "data" / "x", 12, 2)
+    assert_same(read(paths), make_rows(12))
+    with monkeypatch.context() as unable:
+        unable.setattr(offsets, "_shard_offsets", None)
+        assert_same(read(paths), make_rows(12))
+    shutil.rmtree(tmp_path / "data")
+    assert_same(read(save(tmp_path / "data" / "x", 9, 2)), make_rows(9))
+    assert [path.stat().st_size for path in (tmp_path / "cache").rglob("offsets.bin")] == [9 * 32]

@@ -65,7 +65,11 @@ def manifest_labels_have_one_shape_and_numbering_and_webp_is_kept(case):
 
 DIFFERENCES = {
     iscrowd_has_a_row_for_each_row_of_segmentation: ["coco-instances-stuff", "coco-ms-train-stuff"],
-    voc_classes_are_numbered_over_all_splits: ["voc2012-detection-train", "voc2012-detection-val", "voc-ms-detection-val"],
+    voc_classes_are_numbered_over_all_splits: [
+        "voc2012-detection-train",
+        "voc2012-detection-val",
+        "voc-ms-detection-val",
+    ],
     extensions_match_in_any_case: ["image-folder-extensions"],
     manifest_labels_have_one_shape_and_numbering_and_webp_is_kept: [
         *("manifest-mixed-train", "manifest-mixed-eval", "manifest-mixed-inference", "manifest-class-indexing"),

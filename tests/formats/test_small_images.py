@@ -142,7 +142,9 @@ def test_mutated_files_are_read_or_refused(tmp_path):
     write_mnist(tmp_path / "plain")
     write_mnist(tmp_path / "gzip")
     zipped(tmp_path / "gzip")
-    check_mutations(tmp_path / "plain/train-images-idx3-ubyte", lambda: fl.MnistDataset(tmp_path / "plain"), 40, range(16))
+    check_mutations(
+        tmp_path / "plain/train-images-idx3-ubyte", lambda: fl.MnistDataset(tmp_path / "plain"), 40, range(16)
+    )
     check_mutations(tmp_path / "gzip/train-labels-idx1-ubyte.gz", lambda: fl.MnistDataset(tmp_path / "gzip"), 40)
     write_cifar(tmp_path / "bin", 1)
     check_mutations(tmp_path / "bin/data_batch_1.bin", lambda: fl.Cifar10Dataset(tmp_path / "bin"), 30, range(4))

@@ -99,7 +99,9 @@ def voc_xml(*objects):
 def write_voc(root):
     """Returns the class numbers of the masks."""
     annotations = {
-        "a": voc_xml(("狗", (0, 0, 10.5, 20), "<difficult>1</difficult>"), ("cat", (2, 3, 4, 5), "<truncated>1</truncated>")),
+        "a": voc_xml(
+            ("狗", (0, 0, 10.5, 20), "<difficult>1</difficult>"), ("cat", (2, 3, 4, 5), "<truncated>1</truncated>")
+        ),
         "b": voc_xml(),
         "c": voc_xml(("ant", (1, 1, 2, 2))),
     }

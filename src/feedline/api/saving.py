@@ -5,8 +5,7 @@ import itertools
 import os
 import pickle
 import tempfile
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Generator, Iterator
 
 from feedline.api.base import DatasetBase
 from feedline.api.loader import Loader
@@ -80,11 +79,13 @@ class SavingMethods(DatasetBase):
             writer = kind(list(first))
             rows: Iterator[Row] = (tuple(row.values()) for row in itertools.chain([first], source))
             if length is None and count > 1:
-                rows, length = _counted(_shown(stack, rows, None, "reading"), stack, stage)
+                rows, length = _counted(_shown(stack, rows, None, "Counting rows"), stack, stage)
             share, extra = divmod(length or 0, count)
             counts = [*(share + (number < extra) for number in range(count - 1)), None]
             try:
-                writer.write([os.path.join(stage, n) for n in names], _shown(stack, rows, length, name), counts)
+                writer.write(
+                    [os.path.join(stage, n) for n in names], _shown(stack, rows, length, f"Saving {name}"), counts
+                )
             except Unfit as error:
                 raise DataError(f"{path} was not saved: {error}.", "save") from None
         return [os.path.join(folder, file) for file in names]
@@ -100,5 +101,21 @@ def _counted(rows: Iterator[Row], stack: contextlib.ExitStack, folder: str) -> t
     return (pickle.load(spool) for _ in range(count)), count
 
 
-def _shown(stack: contextlib.ExitStack, rows: Iterator[Any], total: int | None, label: str) -> Iterator[Any]:
-    return rows
+def _shown(stack: contextlib.ExitStack, rows: Iterator[Row], total: int | None, title: str) -> Iterator[Row]:
+    """The rows, with a progress bar if there is a terminal or a notebook."""
+    from rich import console, markup, progress
+
+    terminal = console.Console(stderr=True)
+    if not (terminal.is_terminal or terminal.is_jupyter):
+        return rows
+    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    bar = progress.Progress(*columns, console=terminal, redirect_stdout=False)
+    task = bar.add_task(markup.escape(title), total=total)
+
+    def counted() -> Generator[Row, None, None]:
+        with bar:
+            for row in rows:
+                bar.advance(task)
+                yield row
+
+    return stack.enter_context(contextlib.closing(counted()))

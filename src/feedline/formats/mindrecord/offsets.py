@@ -2,20 +2,29 @@
 
 The result has four numbers a row: the start and the end of its raw part, and of its blob part. Each includes the
 length in front. Where a group's lengths do not add up, its rows have the group's start and the end `DAMAGED`.
+For all but small datasets it is kept in the cache as `offsets.bin`, in little-endian int64, and mapped from there.
 """
 
 import contextlib
 import itertools
 import pathlib
 import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from feedline.core.columns import Array
+from feedline.formats import remote
+from feedline.formats.index_store import Advance, stored_index
 from feedline.formats.mindrecord.shard import PREFIX, Extent, Shard
 from feedline.formats.storage import find_file
 
 DAMAGED = -1
+
+_FEW_ROWS = 2**15
+_FEW_BYTES = 2**28
+_AT_ONCE = 16
 
 _QUERY = """
     SELECT PAGE_ID_RAW * :page + PAGE_OFFSET_RAW, PAGE_ID_RAW * :page + PAGE_OFFSET_RAW_END,
@@ -68,9 +77,31 @@ def _step_through(shard: Shard, extent: Extent, rows: int) -> Array:
     return np.column_stack([edges[:-1], edges[1:]])
 
 
-def row_offsets(shard: Shard) -> Array:
+def _shard_offsets(shard: Shard) -> Array:
     if not shard.rows:
         return np.zeros((0, 4), np.int64)
     if (offsets := _from_index(shard)) is not None:
         return offsets
     return np.vstack([np.hstack([_step_through(shard, e, g.rows) for e in (g.raw, g.blob)]) for g in shard.groups])
+
+
+def _each_shard(shards: Sequence[Shard]) -> Iterator[Array]:
+    step = _AT_ONCE if shards[0].file.remote else 1
+    for start in range(0, len(shards), step):
+        yield from remote.each(_shard_offsets, shards[start : start + step])
+
+
+def row_offsets(shards: Sequence[Shard]) -> Array:
+    files, rows = [shard.file for shard in shards], sum(shard.rows for shard in shards)
+    if not rows or (rows <= _FEW_ROWS and sum(file.size for file in files) <= _FEW_BYTES):
+        return np.vstack(list(_each_shard(shards)))
+
+    def build(folder: pathlib.Path, advance: Advance) -> dict[str, Any]:
+        with open(folder / "offsets.bin", "wb") as table:
+            for file, offsets in zip(files, _each_shard(shards), strict=True):
+                table.write(offsets.astype("<i8").tobytes())
+                advance(file.size)
+        return {}
+
+    folder, _ = stored_index(files, ["MindRecord"], build)
+    return np.asarray(np.memmap(folder / "offsets.bin", "<i8", "r")).reshape(rows, 4)

@@ -131,15 +131,23 @@ class MindRecord(Source):
         self.label_columns = ("label",) if "label" in self.columns and "int" in first.fields["label"].type else ()
         self._starts = offsets_of([*(shard.rows for shard in self.shards), num_padded])
         self._padding = [_padding(field, padded_sample or {}) for field in self._fields] if num_padded else []
-        self._offsets: dict[int, Array] = {}
+        self._offsets: Array | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_offsets": None}
 
     def __len__(self) -> int:
         return int(self._starts[-1])
 
-    def _offsets_of(self, number: int) -> Array:
-        if number not in self._offsets:
-            self._offsets[number] = row_offsets(self.shards[number])
-        return self._offsets[number]
+    @property
+    def offsets(self) -> Array:
+        if self._offsets is None:
+            self._offsets = row_offsets(self.shards)
+        return self._offsets
+
+    def begin_epoch(self, epoch: int) -> None:
+        # Here, and not in the first task, a fault of the cache is not taken for a bad row.
+        self._offsets = self.offsets
 
     def read(self, indices: Positions) -> Sequence[Column]:
         order = np.argsort(indices, kind="stable")
@@ -147,9 +155,7 @@ class MindRecord(Source):
         edges = np.searchsorted(ascending, self._starts)
         touched = np.flatnonzero(np.diff(edges)).tolist()
         pieces = remote.each(
-            lambda number: self._read_shard(
-                number, ascending[edges[number] : edges[number + 1]] - self._starts[number]
-            ),
+            lambda number: self._read_shard(number, ascending[edges[number] : edges[number + 1]]),
             touched,
             self.shards[0].file.remote,
         )
@@ -162,7 +168,7 @@ class MindRecord(Source):
     def _read_shard(self, number: int, rows: Positions) -> list[Column]:
         if number == len(self.shards):
             return [[v.copy() if isinstance(v, np.ndarray) else v for _ in rows] for v in self._padding]
-        shard, offsets = self.shards[number], self._offsets_of(number)[rows]
+        shard, offsets = self.shards[number], self.offsets[rows]
         maps, blobs = [], {}
         if not all(field.blob for field in self._fields):
             maps = _maps(_parts(shard.file, offsets[:, :2]))
@@ -180,12 +186,8 @@ class MindRecord(Source):
         number = bisect.bisect_right(self._starts.tolist(), index) - 1
         if number == len(self.shards):
             return "padded_sample"
-        row = index - int(self._starts[number])
-        place = f"row {row:,} of {self.shards[number].file}"
-        if number not in self._offsets:
-            return place
-        raw, _, blob, _ = self._offsets[number][row].tolist()
-        return f"{place}, at bytes {raw:,} and {blob:,}"
+        raw, _, blob, _ = self.offsets[index].tolist()
+        return f"row {index - self._starts[number]:,} of {self.shards[number].file}, at bytes {raw:,} and {blob:,}"
 
     def identity(self) -> str:
         return " ".join([storage.identity([shard.file for shard in self.shards]), *self.columns])
@@ -197,15 +199,8 @@ class MindRecord(Source):
     def whole_column(self, name: str) -> Array:
         if len(self.columns) == 1:
             return super().whole_column(name)
-        return self._only(name).whole_column(name)
-
-    def _only(self, name: str) -> "MindRecord":
-        """For samplers that go by class, which must not read the images too."""
-
+        # A sampler that goes by class must not read the images too.
         place, narrow = list(self.columns).index(name), copy.copy(self)
-        narrow.columns, narrow._fields, narrow._padding = (
-            (name,),
-            [self._fields[place]],
-            self._padding[place : place + 1],
-        )
-        return narrow
+        narrow.columns, narrow._fields = (name,), [self._fields[place]]
+        narrow._padding, narrow._offsets = self._padding[place : place + 1], self.offsets
+        return narrow.whole_column(name)

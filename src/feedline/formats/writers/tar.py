@@ -37,6 +37,8 @@ class TarWriter(Writer):
         for name in columns:
             if "/" in name or "\0" in name:
                 raise ValueError(f"the column {name!r} cannot be a file's extension; rename it")
+        if len({name.lower() for name in columns}) < len(columns):
+            raise ValueError(f"extensions are read in lower case, so rename one of the columns {list(columns)}")
         self._last_key: str | None = None
 
     def _key(self, number: int, key: Any) -> str:
