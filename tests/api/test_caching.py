@@ -275,6 +275,17 @@ class TestKey:
             build().cache(tmp_path / "cache")
         assert [name(build(), key=key) for key in ("a", "a", "b")] == [1, 1, 2]
 
+    def test_one_key_still_tells_plain_arguments_apart(self, name):
+        assert [name(stream(count), key="k") for count in (3, 3, 4)] == [1, 1, 2]
+
+    def test_it_follows_table_files(self, name, tmp_path):
+        numbers = []
+        for text, time in [("a\n1\n", 1), ("a\n1\n", 1), ("a\n2\n", 2)]:
+            (tmp_path / "rows.csv").write_text(text)
+            os.utime(tmp_path / "rows.csv", (time, time))
+            numbers.append(name(fl.CSVDataset(tmp_path / "rows.csv")))
+        assert numbers == [1, 1, 2]
+
 
 SHIFT = 1
 

@@ -4,6 +4,7 @@ A checkpoint's fingerprint forgives much, since a refusal costs a run. This one 
 would train on the wrong data in silence. What it cannot see through, it refuses, unless the user gave a key.
 """
 
+import contextlib
 import dataclasses
 import dis
 import enum
@@ -153,6 +154,13 @@ class _Hasher:
             self.add(type(value))
             if self._options.key is None:
                 self.add(vars(value))
+            else:
+                self._add_text_attributes(value)
+
+    def _add_text_attributes(self, value: Any) -> None:
+        """Under one key, they often tell a training set from a validation set."""
+        attributes = getattr(value, "__dict__", {}).items()
+        self._put([(name, item) for name, item in attributes if isinstance(item, str | os.PathLike)])
 
     def _add_array(self, array: Any) -> None:
         self._put(array.dtype.descr, array.shape)
@@ -179,6 +187,7 @@ class _Hasher:
     def _add_source(self, source: BaseSource) -> None:
         if source.user_code or not source.builtin:
             self.refuse(f"{source.label} reads its data with your own code", source)
+            self._add_text_attributes(getattr(source, "owner", source))
             self._put(source.identity(), source.columns, len(source) if isinstance(source, Source) else None)
             return
         self._user, self._in_source = source.label, True
@@ -256,12 +265,14 @@ class _Hasher:
         self._user = outer
 
     def _add_captured(self, function: types.FunctionType) -> None:
-        if self._options.key is not None:
-            return
-        self.add((function.__defaults__, function.__kwdefaults__))
-        for cell in function.__closure__ or ():
-            try:
-                captured = cell.cell_contents
-            except ValueError:
-                captured = None
-            self.add(captured)
+        code = function.__code__
+        captured = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        assigned = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if self._options.key is None or name not in assigned:
+                with contextlib.suppress(ValueError):
+                    captured.append(cell.cell_contents)
+        if self._options.key is None:
+            self._add_items(captured)
+        else:
+            self._put([value for value in captured if isinstance(value, str | os.PathLike | int | float)])

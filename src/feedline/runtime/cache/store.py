@@ -224,7 +224,7 @@ def store_for(node: Cached, variant: str) -> Store:
     with _opening:
         stores = _stores.setdefault(options, {})
         if identity not in stores:
-            stores[identity] = Store(_name(node, options) + variant, options)
+            stores[identity] = Store(_name(node, options) + (f"-{node.part}" if node.part else "") + variant, options)
         return stores[identity]
 
 
