@@ -6,11 +6,12 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 from feedline.core import checks
 from feedline.core.describe import describe
+from feedline.core.transform import Transform
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.files import known_encoding
 from feedline.datapipes.planning import Build
@@ -136,6 +137,7 @@ class LineReader(_TextParser):
 
 
 def _csv_blocks(lines: _Lines, options: dict[str, Any]) -> Iterator[Records]:
+    """Rows, or where a block has nothing that needs a parser, bare lines for `_fields` to split."""
     dialect = csv.reader([], **options).dialect
     special = [mark for mark in (dialect.quotechar, dialect.escapechar, "\r") if mark]
     splits = not dialect.skipinitialspace and dialect.quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE)
@@ -145,12 +147,34 @@ def _csv_blocks(lines: _Lines, options: dict[str, Any]) -> Iterator[Records]:
             text = "".join(block)
             text = text.replace("\r\n", "\n") if "\r" in text else text
             if not any(mark in text for mark in special) and max(map(len, block)) <= csv.field_size_limit():
-                plain, delimiter = text.removesuffix("\n").split("\n"), dialect.delimiter
-                if len(plain) == len(block):
-                    rows = [line.split(delimiter) if line else [] for line in plain]
-                    yield Records(rows, range(first, first + len(rows)))
+                plain = text.split("\n")
+                if len(plain) - (not plain[-1]) == len(block):
+                    yield Records(plain[: len(block)], range(first, first + len(block)))
                     continue
         yield from _parsed_by_csv(block, lines, first, options)
+
+
+def _fields(rows: Iterable[Any], delimiter: str) -> list[Any]:
+    return [row if type(row) is list else row.split(delimiter) if row else [] for row in rows]
+
+
+class SplitFields(Transform):
+    """The last part of `parse_csv`. As a step of its own it comes after shuffling and sharding, on the workers.
+
+    Until then a row is one string, which takes a fraction of the memory and none of the garbage collector's time.
+    """
+
+    def __init__(self, delimiter: str, as_tuple: bool, with_path: bool) -> None:
+        self._delimiter, self._as_tuple, self._with_path = delimiter, as_tuple, with_path
+
+    def compute(self, *values: Any, **keywords: Any) -> Any:
+        return tuple(self.compute_chunk(values))
+
+    def compute_chunk(self, *columns: Any, **keywords: Any) -> Any:
+        (elements,) = columns
+        rows = _fields([row for _, row in elements] if self._with_path else elements, self._delimiter)
+        rows = list(map(tuple, rows)) if self._as_tuple else rows
+        return [(pair[0], row) for pair, row in zip(elements, rows, strict=True)] if self._with_path else rows
 
 
 def _parsed_by_csv(block: list[str], lines: _Lines, first: int, options: dict[str, Any]) -> Iterator[Records]:
@@ -187,13 +211,15 @@ class CSVParser(_TextParser):
         **fmtparams: Any,
     ) -> None:
         super().__init__(source_datapipe, skip_lines, decode, encoding, errors, return_path)
-        csv.reader([], **fmtparams)
+        self._delimiter = csv.reader([], **fmtparams).dialect.delimiter
         self.fmtparams, self._as_tuple = fmtparams, checks.boolean("as_tuple", as_tuple)
         self._name("parse_csv", **fmtparams)
 
     def _blocks(self, lines: _Lines) -> Iterator[Records]:
-        for records in _csv_blocks(lines, self.fmtparams):
-            yield Records(list(map(tuple, records.elements)), records.places) if self._as_tuple else records
+        return _csv_blocks(lines, self.fmtparams)
+
+    def _node(self, build: Build) -> Node:
+        return mapped(super()._node(build), SplitFields(self._delimiter, self._as_tuple, self._return_path))
 
 
 @functional_datapipe("parse_csv_as_dict")
@@ -215,12 +241,13 @@ class CSVDictParser(_TextParser):
         self._name("parse_csv_as_dict", **fmtparams)
         names, self._restkey, self._restval = (fmtparams.pop(key, None) for key in ("fieldnames", "restkey", "restval"))
         self._fieldnames = None if names is None else list(names)
-        csv.reader([], **fmtparams)
+        self._delimiter = csv.reader([], **fmtparams).dialect.delimiter
         self.fmtparams = fmtparams
 
     def _blocks(self, lines: _Lines) -> Iterator[Records]:
         names = self._fieldnames
-        for rows, places in _csv_blocks(lines, self.fmtparams):
+        for block, places in _csv_blocks(lines, self.fmtparams):
+            rows = _fields(block, self._delimiter)
             if names is None and rows:
                 names, rows, places = rows[0], rows[1:], places[1:]
             if not all(rows):
