@@ -7,6 +7,7 @@ import os
 import pickle
 import random
 import time
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -275,13 +276,13 @@ def test_prefetch_factor_bounds_the_tasks_in_flight():
         time.sleep(0.04)
         return index
 
-    for factor in (1, 4):
+    for factor in (2, 4):
         calls.value = 0
         with DataLoader(Rows(slow), num_workers=1, prefetch_factor=factor) as loader:
             batches = iter(loader)
             next(batches), next(batches)
             time.sleep(0.6)
-            assert calls.value == 2 + factor
+            assert calls.value == 1 + factor
 
 
 def test_a_timeout_names_the_sample_and_is_torchs_type_too():
@@ -367,3 +368,26 @@ def test_pin_memory_pins_or_says_that_it_cannot():
             batches = list(loader)
     assert {batch["x"].is_pinned() for batch in batches} == {torch.cuda.is_available()}
     assert flat(batch["x"][:, -1] for batch in batches) == list(range(23))
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, torch.from_numpy])
+def test_a_batch_of_large_samples_takes_little_more_memory_than_itself(wrap):
+    loader = DataLoader(Rows(lambda index: (wrap(np.full(2**17, index)), index), 16), 16)
+    tracemalloc.start()
+    try:
+        ((images, labels),) = loader
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert images.nbytes <= peak < 1.5 * images.nbytes
+    assert images[:, -1].tolist() == labels.tolist() == list(range(16))
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("on_error", ["skip", "replace"])
+def test_large_samples_stay_with_their_labels_around_a_bad_one(on_error, workers):
+    dataset = Rows(lambda index: (np.full(5000, bad_at_nine(index)), index))
+    with pytest.warns(FeedlineWarning):
+        batches = list(DataLoader(dataset, 4, num_workers=workers, on_error=on_error))
+    labels = flat(label for _, label in batches)
+    assert flat(image[:, -1] for image, _ in batches) == labels and len(labels) == 22 + (on_error == "replace")

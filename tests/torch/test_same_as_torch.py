@@ -31,6 +31,8 @@ SAMPLES = {
         np.ones(20000, "f4" if i % 2 else "f8"),
         torch.ones(20000) if i % 2 else torch.arange(20000),
     ),
+    "large in a dict": lambda i: {"a": textured(i, 100, 100), "b": torch.full((9000,), i), "c": [textured(i, 9000)]},
+    "large alone": lambda i: textured(i, 200, 100).T,
     "nested": lambda i: {"a": Pair(i, [i, {"b": (1.5, "x")}]), "c": collections.OrderedDict(z=i, y=range(i, i + 2))},
 }
 

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch.utils.data._utils import collate as torch_collate
 
-from feedline.core import workspace
 from feedline.core.columns import Column
 from feedline.core.describe import qualified_name
 from feedline.core.errors import PipelineMistake
 from feedline.plan.batching import BatchInfo, Collator, UnequalMembers
+from feedline.torch.racks import already_stacked, is_like, room_for
 
 _STOCK_TENSORS = torch_collate.collate_tensor_fn
 _STOCK_ARRAYS = torch_collate.collate_numpy_array_fn
@@ -23,27 +23,21 @@ def _stack_tensors(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
     first = batch[0]
     if first.is_nested or first.layout is not torch.strided:
         return _STOCK_TENSORS(batch)
-    size = len(batch) * first.numel() * first.element_size()
-    if size < _WORTH_A_LEASE or first.is_quantized or not all(_plain(each, first) for each in batch):
+    if (stacked := already_stacked(batch)) is not None:
+        return stacked
+    if len(batch) * first.nbytes < _WORTH_A_LEASE or not all(is_like(each, first) for each in batch):
         return torch.stack(batch)
-    memory = torch.from_numpy(workspace.allocate((size,), np.dtype(np.uint8)))
-    return torch.stack(batch, out=memory.view(first.dtype).view(len(batch), *first.shape))
-
-
-def _plain(tensor: Any, first: Any) -> bool:
-    alike = type(tensor) is torch.Tensor and tensor.dtype is first.dtype and tensor.shape == first.shape
-    return bool(alike and tensor.is_cpu and not tensor.requires_grad)
+    return torch.stack(batch, out=room_for(len(batch), first))
 
 
 def _stack_arrays(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
-    shape, dtype = batch[0].shape, batch[0].dtype
-    if not (shape and dtype.kind in "biufc" and dtype.isnative) or not all(
-        type(each) is np.ndarray and each.shape == shape and each.dtype == dtype for each in batch
-    ):
-        return _STOCK_ARRAYS(batch, collate_fn_map=collate_fn_map)
-    target = workspace.allocate((len(batch), *shape), dtype)
-    np.concatenate(batch, out=target.reshape(len(batch) * shape[0], *shape[1:]))
-    return torch.from_numpy(target)
+    first, stacked = batch[0], already_stacked(batch)
+    if stacked is None:
+        if not all(is_like(each, first) for each in batch):
+            return _STOCK_ARRAYS(batch, collate_fn_map=collate_fn_map)
+        stacked = room_for(len(batch), first)
+        np.concatenate(batch, out=stacked.reshape(len(batch) * len(first), *first.shape[1:]))
+    return torch.from_numpy(stacked)
 
 
 def _replacements(tensors: Callable[..., Any]) -> dict[type, Callable[..., Any]]:

@@ -21,6 +21,7 @@ from feedline.runtime.access import Access, Bases, GroupAccess, ReadAccess, acce
 from feedline.runtime.feeds import SamplerFeed, Task, sampler_feed
 from feedline.runtime.work import Env, Ticket
 from feedline.torch.collation import WholeBatch
+from feedline.torch.racks import Rack
 
 # Positions from here on stand for a sampler's keys that are no indices, which travel beside their task.
 _FIRST_KEY = 2**37
@@ -64,10 +65,17 @@ class MapStyle(Source):
 
 @dataclass(frozen=True, eq=False)
 class ReadSamples(Read):
-    """Without `batched`, each sample counts as a batch. With `changing`, the length may differ between epochs."""
+    """The samples of a map-style dataset.
+
+    Attributes:
+        batched: otherwise each sample counts as a batch.
+        stacked: default collation follows.
+        changing: the length may differ between epochs.
+    """
 
     source: MapStyle
     batched: bool = True
+    stacked: bool = False
     changing: bool = False
 
     @property
@@ -176,10 +184,11 @@ class _SampleAccess(ReadAccess):
             if at_once:
                 samples += self._read_batch(keys[begin:end], begin, errors)
                 continue
+            rack = Rack(end - begin if node.stacked else 0)
             for row in range(begin, end):
                 at_work[0] = origins[row]
                 try:
-                    samples.append(dataset[keys[row]])
+                    samples.append(rack.take(dataset[keys[row]]) if rack.useful else dataset[keys[row]])
                 except Exception as error:
                     errors[row] = (node.source.label, error)
         for row, (label, failure) in errors.items():

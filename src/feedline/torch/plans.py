@@ -89,7 +89,7 @@ def design(loader: "DataLoader[Any]", settings: Settings, changing: bool) -> Des
         source = MapStyle(dataset, None if isinstance(keys, range) and keys == range(len(keys)) else keys)
         if source.size is None and (sampling.sampler is None or loader.on_error == "replace"):
             raise TypeError(f'{source.label} has no __len__, so it needs a sampler, and cannot have on_error="replace"')
-        rows: Node = ReadSamples(source, batched=sampling.batched, changing=changing)
+        rows: Node = ReadSamples(source, batched=sampling.batched, stacked=function is None, changing=changing)
     else:
         rows = lowered.plan if sampling.batched and function is None else lowered.elements()
     groups = _grouped(Reorder(rows, Permute()) if sampling.shuffle else rows, sampling, shard)
