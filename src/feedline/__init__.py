@@ -1,15 +1,23 @@
 """A fast, deterministic, resumable input pipeline for model training."""
 
-from feedline import audio, config, text, transforms, vision
+from feedline import audio, config, feature, text, transforms, vision
+from feedline.api.caching import DatasetCache
 from feedline.api.dataset import Dataset
+from feedline.api.graph import GraphData, OutputFormat, SamplingStrategy
 from feedline.api.loader import Loader
-from feedline.api.mixing import *  # noqa: F403
+from feedline.api.mixing import mix
 from feedline.api.ordering import zip_datasets as zip
-from feedline.api.sources.collections import *  # noqa: F403
+from feedline.api.plan_files.reading import from_json
+from feedline.api.sources.annotated_images import CelebADataset, CocoDataset, ManifestDataset, VOCDataset
+from feedline.api.sources.audio_folder import AudioFolderDataset
+from feedline.api.sources.databases import SQLDataset, from_arrow, from_huggingface
 from feedline.api.sources.image_folder import ImageFolderDataset
+from feedline.api.sources.mindrecord import MindDataset
 from feedline.api.sources.python import GeneratorDataset, NumpySlicesDataset, PaddedDataset, from_source
-from feedline.api.sources.records import *  # noqa: F403
-from feedline.api.sources.tables import *  # noqa: F403
+from feedline.api.sources.records import TFRecordDataset, WebDataset
+from feedline.api.sources.schema import Schema
+from feedline.api.sources.small_images import Cifar10Dataset, Cifar100Dataset, FashionMnistDataset, MnistDataset
+from feedline.api.sources.tables import CLUEDataset, CSVDataset, JsonLinesDataset, ParquetDataset, TextFileDataset
 from feedline.core.errors import DataError, FeedlineWarning
 from feedline.core.rng import Rng
 from feedline.core.source import BadRecord, Block, Source, StreamSource
@@ -28,26 +36,46 @@ from feedline.plan.samplers import (
     SubsetSampler,
     WeightedRandomSampler,
 )
+from feedline.runtime.executors.base import WorkerLost
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AudioFolderDataset",
     "BadRecord",
     "BatchInfo",
     "Block",
+    "CLUEDataset",
+    "CSVDataset",
+    "CelebADataset",
+    "Cifar10Dataset",
+    "Cifar100Dataset",
+    "CocoDataset",
     "DataError",
     "Dataset",
+    "DatasetCache",
     "DistributedSampler",
+    "FashionMnistDataset",
     "FeedlineWarning",
     "GeneratorDataset",
+    "GraphData",
     "ImageFolderDataset",
+    "JsonLinesDataset",
     "Loader",
+    "ManifestDataset",
+    "MindDataset",
+    "MnistDataset",
     "NumpySlicesDataset",
+    "OutputFormat",
     "PKSampler",
     "PaddedDataset",
+    "ParquetDataset",
     "RandomSampler",
     "Rng",
+    "SQLDataset",
     "Sampler",
+    "SamplingStrategy",
+    "Schema",
     "SequentialSampler",
     "Shuffle",
     "Source",
@@ -55,12 +83,22 @@ __all__ = [
     "StreamSource",
     "SubsetRandomSampler",
     "SubsetSampler",
+    "TFRecordDataset",
+    "TextFileDataset",
     "Transform",
+    "VOCDataset",
+    "WebDataset",
     "WeightedRandomSampler",
+    "WorkerLost",
     "audio",
     "config",
     "current_epoch",
+    "feature",
+    "from_arrow",
+    "from_huggingface",
+    "from_json",
     "from_source",
+    "mix",
     "text",
     "transforms",
     "vision",

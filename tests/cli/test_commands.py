@@ -38,7 +38,7 @@ def feedline(monkeypatch, capsys, tmp_path):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["feedline", *arguments])
         with pytest.raises(SystemExit) as ended, warnings.catch_warnings():
-            app.run()
+            app.main()
         out, err = capsys.readouterr()
         return SimpleNamespace(code=ended.value.code or 0, out=out, err=err)
 

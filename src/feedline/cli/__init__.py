@@ -2,6 +2,6 @@
 
 
 def main() -> None:
-    from feedline.cli.app import run
+    from feedline.cli.app import main as run
 
     run()

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from feedline.cli import check, convert, demo, info, preview, profile
+from feedline.cli import check, convert, demo, info, preview, profile, run
 from feedline.cli.terminal import errors
 from feedline.core.errors import DataError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, info.info, profile.profile, preview.preview, check.check, convert.convert):
+for command in (demo.demo, info.info, profile.profile, preview.preview, check.check, convert.convert, run.run):
     app.command()(command)
 
 
@@ -26,7 +26,7 @@ def _show_warning(message: Warning | str, *place: Any, **more: Any) -> None:
     errors.print(f"warning: {message}", style="yellow")
 
 
-def run() -> None:
+def main() -> None:
     warnings.showwarning = _show_warning
     try:
         app(prog_name="feedline")

@@ -1,0 +1,1 @@
+"""Plans as JSON. `docs/other-languages.md` describes the format."""

@@ -1,0 +1,56 @@
+"""Every name that a plan file may use. Loading looks names up here and nowhere else."""
+
+import enum
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import feedline
+from feedline.api.recipes import step_methods
+from feedline.core.describe import Described
+
+VERSION = 1
+
+LEFT_OUT = frozenset({"self", "storage_options"})
+"""Storage options hold secrets, and can name code to load. The machine that runs a plan supplies its own."""
+
+_NEED_CODE = frozenset(
+    {"GeneratorDataset", "SQLDataset", "filter", "flat_map", "map_rows", "random_map", "text.PythonTokenizer"}
+)
+_ABSTRACT = frozenset({"Dataset", "Sampler", "Source", "StreamSource", "Transform"})
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    sources: dict[str, Callable[..., Any]]
+    steps: dict[str, Callable[..., Any]]
+    objects: dict[str, type]
+    enums: dict[str, type[enum.Enum]]
+
+    @functools.cached_property
+    def names(self) -> dict[type, str]:
+        return {kind: name for name, kind in reversed([*self.objects.items(), *self.enums.items()])}
+
+
+@functools.cache
+def catalogue() -> Catalogue:
+    public = {name: getattr(feedline, name) for name in feedline.__all__}
+    for family in ("transforms", "vision", "text", "audio", "feature"):
+        public |= {f"{family}.{name}": getattr(public[family], name) for name in public[family].__all__}
+    classes = {
+        name: kind for name, kind in public.items() if inspect.isclass(kind) and name not in _NEED_CODE | _ABSTRACT
+    }
+    return Catalogue(
+        sources={name: kind for name, kind in classes.items() if issubclass(kind, feedline.Dataset)}
+        | {name: public[name] for name in ("mix", "from_arrow")},
+        steps={name: method for name, method in step_methods(feedline.Dataset).items() if name not in _NEED_CODE},
+        objects={name: kind for name, kind in classes.items() if issubclass(kind, Described)},
+        enums={name: kind for name, kind in classes.items() if issubclass(kind, enum.Enum)},
+    )
+
+
+def parameters(target: Any) -> dict[str, inspect.Parameter]:
+    found = inspect.signature(target.__init__ if inspect.isclass(target) else target).parameters
+    return {name: parameter for name, parameter in found.items() if name not in LEFT_OUT}

@@ -1,0 +1,77 @@
+"""`feedline run`."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import feedline as fl
+from feedline.cli.targets import load_plan
+from feedline.cli.terminal import AsJson, out, print_json
+from feedline.formats.batch_stream import BatchStream
+
+
+def _read_state(state: str) -> Any:
+    try:
+        return json.loads(state if state.lstrip().startswith("{") else Path(state).read_text(encoding="utf-8-sig"))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"--state {state:.60} is not JSON: {error}") from error
+
+
+def _stream(loader: fl.Loader, columns: list[str], epochs: int) -> None:
+    if sys.stdout.isatty():
+        raise ValueError("--arrow writes binary data; send it to a pipe or a file")
+    with open(os.dup(1), "wb") as sink:
+        # Whatever a library prints from now on must not land inside the stream.
+        os.dup2(2, 1)
+        stream, state = BatchStream(sink, columns), loader.state_dict()
+        try:
+            while loader.epoch < epochs:
+                for batch in loader:
+                    stream.write(batch, loader.state_dict())
+                    state = loader.state_dict()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sink.fileno())
+            return
+        except Exception as error:
+            stream.end(state, f"{type(error).__name__}: {error}")
+            raise
+        stream.end(loader.state_dict())
+
+
+def run(
+    plan: Annotated[str, typer.Argument(help="A plan file from Dataset.to_json(), or - for standard input.")],
+    arrow: Annotated[bool, typer.Option("--arrow", help="Write the batches to standard output as Arrow IPC.")] = False,
+    epochs: Annotated[int, typer.Option(min=1, help="Stop before this epoch, counted from 0.")] = 1,
+    seed: Annotated[int | None, typer.Option(min=0, help="As in Dataset.loader.")] = None,
+    workers: Annotated[int | None, typer.Option(min=0, help="As in Dataset.loader.")] = None,
+    on_error: Annotated[str, typer.Option(help="raise, skip or replace.")] = "raise",
+    state: Annotated[str | None, typer.Option(help="Resume from this state: its JSON, or a file of it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a plan file, and stream its batches to a program in any language.
+
+    \b
+    Examples:
+      feedline run plan.json --arrow --seed 0 --epochs 90 | ./trainer
+      feedline run plan.json --arrow --epochs 90 --state state.json | ./trainer
+    """
+    dataset = fl.from_json(sys.stdin.buffer.read()) if plan == "-" else load_plan(Path(plan))
+    with dataset.loader(seed=seed, workers=workers, on_error=on_error) as loader:
+        if state is not None:
+            loader.load_state_dict(_read_state(state))
+        if arrow:
+            _stream(loader, dataset.get_col_names(), epochs)
+            return
+        start, count = time.perf_counter(), 0
+        while loader.epoch < epochs:
+            count += sum(1 for _ in loader)
+    seconds = time.perf_counter() - start
+    if as_json:
+        print_json({"batches": count, "seconds": seconds})
+    else:
+        out.print(f"{count:,} batches in {seconds:.2f} s. Pass --arrow to get them.")
