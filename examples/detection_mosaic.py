@@ -62,7 +62,9 @@ def main() -> None:
         for epoch in range(2):
             for images, boxes, labels in loader:
                 counts = [len(own) for own in boxes]
-                print(f"epoch {epoch}: {images.shape}, boxes {counts}, {len(np.unique(np.concatenate(labels)))} classes")
+                print(
+                    f"epoch {epoch}: {images.shape}, boxes {counts}, {len(np.unique(np.concatenate(labels)))} classes"
+                )
 
 
 if __name__ == "__main__":

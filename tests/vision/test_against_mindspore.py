@@ -87,7 +87,10 @@ RANDOM = [
     ("UniformAugment([Invert(), Posterize(1), Solarize(7)], 2)", "op(ramp).sum()"),
     ("RandomSelectSubpolicy([[(Invert(), 0.5), (Posterize(1), 0.8)], [(Solarize(7), 0.3)]])", "op(ramp).sum()"),
     ("MixUpBatch(0.5)", "op(np.stack([ones] * 6), np.eye(6))[1][0, 0]"),
-    ("CutMixBatch(ImageBatchFormat.NHWC, 1.0, 0.8)", "op(np.stack([ones.repeat(4, 0).repeat(4, 1)] * 6), np.eye(6))[1][0, 0]"),
+    (
+        "CutMixBatch(ImageBatchFormat.NHWC, 1.0, 0.8)",
+        "op(np.stack([ones.repeat(4, 0).repeat(4, 1)] * 6), np.eye(6))[1][0, 0]",
+    ),
     ("MixUp(6, 0.5)", "op(np.stack([ones] * 6), np.eye(6))[1][0, 1]"),
 ]
 DRAWS = 1500

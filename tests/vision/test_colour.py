@@ -170,7 +170,10 @@ def test_jitter_has_torchvisions_ranges_and_every_order():
 
 
 def test_amounts_are_uniform():
-    for kind, fixed in [(vision.RandomColor, vision.AdjustSaturation), (vision.RandomSharpness, vision.AdjustSharpness)]:
+    for kind, fixed in [
+        (vision.RandomColor, vision.AdjustSaturation),
+        (vision.RandomSharpness, vision.AdjustSharpness),
+    ]:
         assert_follows([edit.amounts[0] for (edit,) in drawn(kind())], stats.uniform(0.1, 1.8))
         np.testing.assert_array_equal(kind((0.3, 0.3))(SMALL), fixed(0.3)(SMALL))
     bits = [edit.amounts[0] for (edit,) in drawn(vision.RandomPosterize((2, 5)))]

@@ -5,6 +5,7 @@ from scipy import stats
 from torchvision.transforms import v2
 
 from feedline import vision
+from feedline.core.rng import Rng
 from tests.support.draws import assert_follows, assert_share, outcomes
 from tests.support.images import textured
 
@@ -40,7 +41,7 @@ def test_by_default_the_ratio_is_uniform():
 
 
 def test_values():
-    noisy = vision.RandomErasing(1, (0.3, 0.3), (1, 1), "random").compute(ONES * 50)
+    noisy = vision.RandomErasing(1, (0.3, 0.3), (1, 1), "random").compute(ONES * 50, rng=Rng(0))
     assert_follows(noisy[noisy != 50], stats.norm())
     coloured = vision.RandomErasing(1, value=(0.5, 2, 3))(ONES)
     assert coloured[:, coloured[0] != 1].mean(axis=1).tolist() == [0.5, 2, 3]

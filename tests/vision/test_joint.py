@@ -102,7 +102,9 @@ def test_a_masks_file_is_decoded_to_class_numbers():
 
 def test_pil_images_stay_pil_images():
     image, classes, *_ = scene()
-    results = vision.Joint([vision.Resize(30)], masks="m")(Image.fromarray(image), Image.fromarray(classes.astype("u1")))
+    results = vision.Joint([vision.Resize(30)], masks="m")(
+        Image.fromarray(image), Image.fromarray(classes.astype("u1"))
+    )
     assert [(result.mode, result.size) for result in results] == [("RGB", (40, 30)), ("L", (40, 30))]
 
 
@@ -127,7 +129,9 @@ def test_mistakes_are_named():
 )
 def test_a_variant_with_boxes_draws_as_its_base_does(name, arguments):
     image, base = textured(60, 80), getattr(vision, name)(*arguments)
-    for key, (actual, boxes) in enumerate(outcomes(getattr(vision, f"{name}WithBBox")(*arguments), image, BOXES, count=8)):
+    for key, (actual, boxes) in enumerate(
+        outcomes(getattr(vision, f"{name}WithBBox")(*arguments), image, BOXES, count=8)
+    ):
         np.testing.assert_array_equal(actual, base.run((image,), Rng(key))[0])
         (shown,) = base.run((scene()[0],), Rng(key))
         for x, y, width, height in boxes[boxes[:, 2:].min(axis=1) > 2]:

@@ -55,7 +55,9 @@ def test_mix_batch_has_torchvisions_distribution():
     reference = v2.RandomChoice([v2.MixUp(alpha=0.8, num_classes=2), v2.CutMix(num_classes=2)], p=[0.3, 0.7])
     batch = torch.zeros(2, 1, 100, 120)
     expected = [reference(batch, torch.arange(2))[1][0, 0] for _ in range(1000)]
-    recipes, labels = zip(*(vision.MixBatch(2, switch_prob=0.7).draw(batch.shape, [0, 1], Rng(key)) for key in range(1000)), strict=True)
+    recipes, labels = zip(
+        *(vision.MixBatch(2, switch_prob=0.7).draw(batch.shape, [0, 1], Rng(key)) for key in range(1000)), strict=True
+    )
     assert_follows([label[0, 0] for label in labels], expected)
     assert_share((recipe.boxes.any() for recipe in recipes), 0.7)
 

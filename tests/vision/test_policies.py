@@ -36,7 +36,10 @@ def test_each_operation_gives_torchvisions_pixels(name, interpolation, photo):
     [
         (vision.RandAugment(3, 14), reference.RandAugment(3, 14)),
         (vision.TrivialAugmentWide(), reference.TrivialAugmentWide()),
-        *((vision.AutoAugment(p), reference.AutoAugment(reference.AutoAugmentPolicy(p))) for p in vision.AutoAugmentPolicy),
+        *(
+            (vision.AutoAugment(p), reference.AutoAugment(reference.AutoAugmentPolicy(p)))
+            for p in vision.AutoAugmentPolicy
+        ),
     ],
     ids=repr,
 )

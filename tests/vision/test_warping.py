@@ -32,7 +32,9 @@ def test_warps_agree_with_torchvision_on_pil_images(name, photo):
         for expand in (False, True) if degrees % 180 != 90 else (True,):
             expected = F.rotate(image, degrees, theirs, expand, fill=[1, 2, 3])
             assert_nearly_all_equal(vision.Rotate(degrees, ours, expand, fill_value=(1, 2, 3))(photo), expected)
-    assert_nearly_all_equal(vision.Rotate(40, ours, center=(9, 30))(photo), F.rotate(image, 40, theirs, center=[9.5, 30.5]))
+    assert_nearly_all_equal(
+        vision.Rotate(40, ours, center=(9, 30))(photo), F.rotate(image, 40, theirs, center=[9.5, 30.5])
+    )
     affine = vision.Affine(25, (7 / width, -4 / height), 0.8, (10, -15), ours, 99)
     assert_nearly_all_equal(affine(photo), F.affine(image, 25, [7, -4], 0.8, [10, -15], theirs, 99))
     expected = F.perspective(image, np.add(STARTS, 0.5).tolist(), np.add(ENDS, 0.5).tolist(), theirs)
@@ -61,7 +63,10 @@ def test_random_warps_have_torchvisions_distribution():
     pixels = np.dstack([y * 5 + 30, x * 4 + 30, y * 0 + 255]).astype(np.uint8)
     pairs = [
         (vision.RandomRotation((-10, 60)), reference.RandomRotation((-10, 60))),
-        (vision.RandomAffine(20, (-0.1, 0.1, -0.2, 0.2), (0.6, 1.2), 25), reference.RandomAffine(20, (0.1, 0.2), (0.6, 1.2), 25)),
+        (
+            vision.RandomAffine(20, (-0.1, 0.1, -0.2, 0.2), (0.6, 1.2), 25),
+            reference.RandomAffine(20, (0.1, 0.2), (0.6, 1.2), 25),
+        ),
     ]
     torch.manual_seed(0)
     for ours, theirs in pairs:

@@ -163,7 +163,8 @@ class Slice(Transform):
             return [checks.integer("slices", at) for at in (part if isinstance(part, list | tuple) else [part])]
         if checks.optional_integer("a slice's step", part.step) == 0:
             raise ValueError("a slice's step cannot be 0")
-        return slice(*(checks.optional_integer("a slice's end", end) for end in (part.start, part.stop)), part.step)
+        start, stop = (checks.optional_integer("a slice's end", end) for end in (part.start, part.stop))
+        return slice(start, stop, part.step)
 
     def _take(self, array: Array, first: int) -> Array:
         if array.ndim < first + len(self.slices):

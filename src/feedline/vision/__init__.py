@@ -1,4 +1,9 @@
-"""Operators for images. An image is an array of height, width and channels, or a PIL image."""
+"""Operators for images. An image is an array of height, width and channels, or a PIL image.
+
+An operator returns the kind that it got, with the same pixels for both: Pillow's, unless it says otherwise. A `size` is
+(height, width), or one number. A `fill_value` is one level, or (red, green, blue). Most operators treat the frames of a
+clip, or several columns of one size, alike. For masks, boxes and keypoints, see `Joint`.
+"""
 
 import importlib
 from types import ModuleType

@@ -1,6 +1,5 @@
 """Resizing an array, outside the fused kernel."""
 
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -39,10 +38,9 @@ def resample(pixels: Array, height: int, width: int, interpolation: Inter, antia
     return as_type(np.array(image), pixels.dtype)
 
 
-def _nearest(before: int, after: int) -> Any:
-    return np.asarray(
-        Image.fromarray(np.arange(before, dtype=np.int32)[None]).resize((after, 1), Image.Resampling.NEAREST)
-    )[0]
+def _nearest(before: int, after: int) -> Array:
+    places = Image.fromarray(np.arange(before, dtype=np.int32)[None])
+    return np.asarray(places.resize((after, 1), Image.Resampling.NEAREST)).ravel()
 
 
 def _with_opencv(pixels: Array, height: int, width: int, interpolation: Inter) -> Array:

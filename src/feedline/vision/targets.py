@@ -128,7 +128,7 @@ class Sample:
     def _visible(self) -> "Sample":
         assert self.corners is not None
         # A box that only touches the edge is left with the width of a rounding error.
-        kept = (self.corners[:, 2:4] - self.corners[:, :2] > 1e-6).all(axis=1)
+        kept = (self.corners[:, 2:4] - self.corners[:, :2]).min(axis=1) > 1e-6
         masks = [_rows("a stack of masks", mask, kept) if is_stack(mask, self.size) else mask for mask in self.masks]
         labels = [_rows("a label column", column, kept) for column in self.labels]
         keypoints = None if self.keypoints is None else _rows("keypoints", self.keypoints, kept)

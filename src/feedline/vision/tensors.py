@@ -106,9 +106,9 @@ class LinearTransformation(Transform):
             raise ValueError(
                 f"transformation_matrix must be (D, D) and mean_vector (D,), not {matrix.shape} and {mean.shape}"
             )
-        self.dtype = np.dtype(np.float64) if np.float64 in (matrix.dtype, mean.dtype) else _FLOAT32
-        self.transposed = np.array(matrix.T, self.dtype, order="C")
-        self.mean = mean.astype(self.dtype)
+        self.dtype: np.dtype[Any] = np.dtype(np.float64) if np.float64 in (matrix.dtype, mean.dtype) else _FLOAT32
+        self.transposed: Array = np.array(matrix.T, self.dtype, order="C")
+        self.mean: Array = mean.astype(self.dtype)
 
     def compute(self, image: Any) -> Array:
         pixels = as_pixels(image)
