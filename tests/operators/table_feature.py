@@ -20,6 +20,12 @@ CASES = [
     Case(feature.FillMissing("?"), [*WORDS, ("",), (None,)], (2.5,), ("got float", "pass a number"), knows="shape"),
     Case(feature.CategoryLookup(["blue", "red", "grün"]), WORDS, ("pink",), ("'pink' is not one of", "pass unknown=")),
     Case(feature.HashBucket(100), [*WORDS, (np.int64(-4),)], (2.5,), ("got the float", "Bucketize")),
-    Case(feature.Cross(100), [("red", np.int64(3)), ("blue", np.int64(4))], ("red", None), ("missing", "FillMissing"), knows="dtype"),
+    Case(
+        feature.Cross(100),
+        [("red", np.int64(3)), ("blue", np.int64(4))],
+        ("red", None),
+        ("missing", "FillMissing"),
+        knows="dtype",
+    ),
     Case(feature.Stack(), [NUMBERS[0] + row for row in VECTORS], (1.0, "red"), ("got text", "CategoryLookup")),
 ]

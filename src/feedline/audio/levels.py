@@ -18,7 +18,7 @@ _FADES: dict[FadeShape, Callable[[Array], Array]] = {
     FadeShape.LINEAR: lambda t: t,
     FadeShape.QUARTER_SINE: lambda t: np.sin(t * np.pi / 2),
     FadeShape.HALF_SINE: lambda t: np.sin(t * np.pi / 2) ** 2,
-    FadeShape.LOGARITHMIC: lambda t: np.minimum(np.log10(1 + 10 * t), 1),
+    FadeShape.LOGARITHMIC: lambda t: np.log10(1 + 10 * t),
     FadeShape.EXPONENTIAL: lambda t: t * 2 ** (t - 1),
 }
 

@@ -18,6 +18,8 @@ from feedline.text.splitting import Located, Tokenizer, located
 from feedline.text.strings import one_string
 
 _STATES = "BEMS"
+"""A character begins a word, ends one, is in its middle, or is a word of its own."""
+_IMPOSSIBLE = -3.14e100
 _CLAUSES = re.compile(r"[^ \t\n，。]+|.", re.DOTALL)
 _RUNS = re.compile(r"([^\x00-\x7f]+)|[A-Za-z][A-Za-z0-9]*|[0-9][0-9.]*|.", re.DOTALL)
 
@@ -71,6 +73,24 @@ def _read_model(path: str, modified: int) -> tuple[Any, ...]:
         raise ValueError(
             f"{path} is not a model like cppjieba's hmm_model.utf8, with 5 lines of 4 numbers and 4 of characters"
         ) from error
+
+
+def _likeliest_states(text: str, start: Any, moves: Any, emissions: Any) -> str:
+    """Viterbi's path. jieba's own breaks ties otherwise than MindSpore, wherever the model lacks a character."""
+    scores = {state: start[state] + emissions[state].get(text[0], _IMPOSSIBLE) for state in _STATES}
+    trail = []
+    for character in text[1:]:
+        best = {}
+        for state in _STATES:
+            emission = emissions[state].get(character, _IMPOSSIBLE)
+            ways = ((scores[before] + moves[before][state] + emission, before) for before in _STATES)
+            best[state] = max((_IMPOSSIBLE, "E"), *ways, key=lambda way: way[0])
+        scores = {state: score for state, (score, _) in best.items()}
+        trail.append(best)
+    path = [max("ES", key=scores.__getitem__)]
+    for best in reversed(trail):
+        path.append(best[path[-1]][1])
+    return "".join(reversed(path))
 
 
 class JiebaTokenizer(Tokenizer):
@@ -129,7 +149,7 @@ class JiebaTokenizer(Tokenizer):
 
     def _by_model(self, text: str) -> Iterator[str]:
         for run in _RUNS.finditer(text):
-            states = _jieba().finalseg.viterbi(run[1], _STATES, *self._model)[1] if run[1] else []
+            states = _likeliest_states(run[1], *self._model) if run[1] else ""
             ends = [at for at, state in enumerate(states[:-1], 1) if state in "ES"]
             yield from (run[0][start:end] for start, end in itertools.pairwise([0, *ends, len(run[0])]))
 

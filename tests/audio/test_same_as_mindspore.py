@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from feedline import audio
+from tests.support.mindspore_calls import on_both
+
+pytestmark = pytest.mark.peer
+
+# The largest difference allowed, as a share of the largest value.
+TOLERANCES = {
+    1e-4: [
+        "AllpassBiquad(8000, 900.0, 0.5)(stereo)",
+        "BandpassBiquad(8000, 900.0)(digit)",
+        "BandpassBiquad(8000, 900.0, 0.3, True)(digit)",
+        "BandrejectBiquad(8000, 900.0)(digit)",
+        "Biquad(3.0, 0.2, 0.1, 1.1, 0.3, 0.2)(digit)",
+        "EqualizerBiquad(8000, 900.0, 5.5)(digit)",
+        "HighpassBiquad(8000, 900.0)(digit)",
+        "LowpassBiquad(8000, 900.0)(digit)",
+        *(
+            f"{name}([1.0, -0.5, 0.1], [2.0, 0.3, 0.1], {clamp})(stereo)"
+            for name in ("LFilter", "Filtfilt")
+            for clamp in (True, False)
+        ),
+        "AmplitudeToDB()(powers)",
+        "AmplitudeToDB(ScaleType.MAGNITUDE, 2.0, 1e-4, 40.0)(powers)",
+        "DBToAmplitude(2.0, 0.5)(digit)",
+        *(f"ComputeDeltas(7, BorderType.{mode.name})(powers)" for mode in audio.BorderType),
+        *(f"Fade(900, 4500, FadeShape.{shape.name})(digit)" for shape in audio.FadeShape),
+        "FrequencyMasking(False, 20, 5, 3.0)(powers)",
+        "TimeMasking(False, 4, 5)(powers)",
+        "Gain(9.0)(digit)",
+        *(f"Vol(4.0, GainType.{kind.name})(digit)" for kind in audio.GainType),
+        "MuLawEncoding()(digit)",
+        "MuLawDecoding(64)(MuLawEncoding(64)(digit))",
+        "Spectrogram()(stereo)",
+        "Spectrogram()(digit.astype('float64'))",
+        "Spectrogram(256, 200, 80, 30, power=1.0, normalized=True, center=False, onesided=False)(digit)",
+        "Spectrogram(255, 100, power=0)(digit)",
+        *(f"Spectrogram(window=WindowType.{window.name})(digit)" for window in audio.WindowType),
+        *(f"Spectrogram(pad_mode=BorderType.{mode.name})(digit)" for mode in audio.BorderType),
+        "InverseSpectrogram()(pairs)",
+        "InverseSpectrogram(4000, normalized=True)(pairs)",
+        "InverseSpectrogram(4000, pad=30)(pairs)",
+        "MelScale(40, 8000)(powers)",
+        "MelScale(30, 8000, 100.0, 3000.0, 201, NormType.SLANEY, MelType.SLANEY)(powers)",
+        "MelSpectrogram()(stereo)",
+        "MelSpectrogram(8000, 256, 200, 80, 50.0, 3500.0, 10, 40, power=1.0, normalized=True)(digit)",
+        "MFCC()(digit)",
+        "MFCC(8000, 13, 2, NormMode.NONE, True, {'n_fft': 256, 'win_length': 200, 'hop_length': 80, 'n_mels': 30})(stereo)",
+        "Resample(8000, 16000)(stereo)",
+        "Resample(44100, 16000)(digit)",
+        "Resample(8000, 6000, ResampleMethod.KAISER_WINDOW, 16, 0.9, 8.0)(digit)",
+        *(f"SlidingWindowCmn(30, 10, {center}, {norm})(levels)" for center in (True, False) for norm in (True, False)),
+        "TimeStretch()(pairs[None])",
+    ],
+    # MindSpore adds up its phases in float32.
+    5e-3: [
+        "TimeStretch(fixed_rate=1.3)(pairs)",
+        "TimeStretch(100, 201, 0.8)(pairs)",
+        "GriffinLim(n_iter=1, rand_init=False)(powers[0])",
+        "GriffinLim(n_iter=4, momentum=0.0, rand_init=False)(powers[0])",
+        "PitchShift(8000, 12)(digit)",
+        "PitchShift(8000, -3)(digit)",
+    ],
+}
+CASES = {expression: tolerance for tolerance, expressions in TOLERANCES.items() for expression in expressions}
+
+
+@pytest.fixture(scope="module")
+def results(shared_data, peer_python, tmp_path_factory):
+    digit = audio.Decode(mono=True)((shared_data / "formats/audio/digits/0_jackson_0.wav").read_bytes())
+    stereo = audio.Decode()((shared_data / "formats/audio/flac/21_samplerate_22050Hz.flac").read_bytes())
+    stereo = stereo[:, 30000:36000].copy()
+    powers = audio.Spectrogram()(stereo)
+    levels = np.log(powers[0, :, :9] + 1e-6)
+    values = {"digit": digit, "stereo": stereo, "powers": powers, "levels": levels - levels.mean()}
+    values["pairs"] = audio.Spectrogram(power=0)(digit)
+    return on_both(peer_python("mindspore"), tmp_path_factory.mktemp("peer"), "audio", list(CASES), values)
+
+
+@pytest.mark.parametrize("expression", CASES)
+def test_it_agrees_with_mindspore(results, expression):
+    ours, theirs = results(expression)
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    assert np.abs(ours - theirs).max() / np.abs(theirs).max() <= CASES[expression]
