@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 KEYWORDS = {"operator", "default", "template", "class", "new", "delete", "namespace", "auto", "union", "signed"}
-# These are macros in common system headers, or would hide the builder of that name.
+# Common system headers define these as macros.
 MACROS = {"FALSE", "TRUE", "DOMAIN", "OVERFLOW"}
 
 
@@ -62,7 +62,8 @@ def header(definitions: dict[str, Any]) -> str:
     for option in definitions["enumeration"]["anyOf"]:
         kind = option["$ref"].rpartition("/")[2]
         members = "".join(
-            f'inline const Value {identifier(member.rpartition(".")[2])} = Value::Object({{{{"$enum", "{member}"}}}});\n'
+            f"inline const Value {identifier(member.rpartition('.')[2])} = "
+            f'Value::Object({{{{"$enum", "{member}"}}}});\n'
             for member in names(kind, "$enum")
         )
         parts.append(in_namespace(kind, f"namespace {kind.rpartition('.')[2]} {{\n{members}}}\n"))

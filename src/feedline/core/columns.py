@@ -19,6 +19,7 @@ Column = Array | list[Any]
 Rows = slice | NDArray[np.integer[Any]]
 
 _NUMBERS = (bool, int, float, complex)
+_FLAT = frozenset((str, bytes, *_NUMBERS, type(None)))
 
 
 def take(column: Column, rows: Rows) -> Column:
@@ -101,6 +102,8 @@ def as_values(column: Column) -> Column:
 
 def estimate_bytes(value: Any, depth: int = 0) -> int:
     """Roughly the memory of a column or value, from a few of its items."""
+    if type(value) in _FLAT:
+        return sys.getsizeof(value)
     try:
         size = getattr(value, "nbytes", None)
     except Exception:  # Sparse tensors refuse, and so may any user's __getattr__.
@@ -114,6 +117,6 @@ def estimate_bytes(value: Any, depth: int = 0) -> int:
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list | tuple) and value and depth < 5:
-        sample = value[:: -(-len(value) // (4 if depth == 0 else 8))]
+        sample = value[:: -(-len(value) // (4 if depth == 0 else 8 if len(value) <= 16 else 2))]
         return sum(estimate_bytes(item, depth + 1) + 8 for item in sample) * len(value) // len(sample)
     return sys.getsizeof(value)

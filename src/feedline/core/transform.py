@@ -22,6 +22,7 @@ class Transform(Described):
         random: `compute` also gets `rng=`, the sample's own `Rng`. Draw from nothing else.
         frees_gil: it is thread-safe and spends its time outside Python, so it may run on threads. Otherwise a
             user's transform is treated like a plain function.
+        holds_gil: a built-in one is all Python, so that threads would not help it.
         pointwise: each output value depends only on that channel's input value, and the layout is kept or turned
             from HWC to CHW. On uint8 images, a run of such operators becomes one table.
         casts: it sets its output type on purpose, so a label column is not widened for torch afterwards.
@@ -30,6 +31,7 @@ class Transform(Described):
 
     random: bool = False
     frees_gil: bool = False
+    holds_gil: bool = False
     pointwise: bool = False
     casts: bool = False
     input_columns: tuple[str, ...] | None = None

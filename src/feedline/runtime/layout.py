@@ -90,7 +90,7 @@ def _segments(
         places = {settings.place(user) for user in fetchers} or {built_in}
         runs.append((places.pop() if len(places) == 1 else "inline", []))
     for step in steps:
-        if step.light:
+        if step.light or (step.holds_gil and built_in == "threads" and not step.user):
             place = runs[-1][0] if runs else "inline"
         else:
             place = settings.place(step.user) if step.user else built_in

@@ -69,6 +69,7 @@ class Step:
     label: str = ""
     user: Parallel | None = None
     light: bool = False
+    holds_gil: bool = False
 
     def __call__(self, chunk: Chunk, env: Env) -> Chunk:
         raise NotImplementedError

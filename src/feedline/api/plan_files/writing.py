@@ -92,11 +92,8 @@ def _library_value(value: Any) -> Any:
     if type(value).__module__.startswith("pyarrow") and hasattr(value, "schema"):
         return _arrow(value)
     if not callable(value) and hasattr(value, "__array__"):
-        return _value(
-            {str(key): value[key] for key in value.keys()}
-            if hasattr(value, "keys") and value.ndim > 1
-            else np.asarray(value)
-        )
+        is_frame = hasattr(value, "columns")
+        return _value({str(name): value[name] for name in value.columns} if is_frame else np.asarray(value))
     try:
         return checks.dtype("", value).name
     except TypeError:

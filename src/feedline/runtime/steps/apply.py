@@ -50,6 +50,7 @@ class Apply(Step):
         self.width = width
         self.named = named
         self.label = ", ".join(op.transform.label for op in ops)
+        self.holds_gil = all(op.transform.holds_gil for op in ops)
         self.user = ops[0].parallel if ops[0].transform.user_code else None
 
     def __call__(self, chunk: Chunk, env: Env) -> Chunk:
