@@ -164,3 +164,14 @@ def test_whatever_python_writes_is_read_back_wherever_blocks_end(tmp_path_factor
         patch.setattr(framing, "BLOCK_BYTES", block)
         dataset = fl.CSVDataset(path, delimiter, column_names=["a", "b", "c"], shuffle=False)
         assert list(dataset.loader(workers=0)) == rows
+
+
+def test_a_stray_word_among_inferred_numbers_warns(read):
+    with pytest.warns(fl.FeedlineWarning, match="'b' .* read as text, since it has '#DIV/0!'"):
+        assert read("a;b\nx;0,5\ny;#DIV/0!\nz;1,5\n", column_types="infer")[0] == ("x", "0,5")
+
+
+def test_a_very_wide_table(read):
+    names = [f"{number:0300}x" for number in range(1000)]
+    assert read(";".join(names) + "\n" + ";".join(["1"] * 1000), column_types="infer") == [(1,) * 1000]
+    assert read.columns == names

@@ -1,4 +1,5 @@
 import bz2
+import contextlib
 import gzip
 import lzma
 import zipfile
@@ -156,3 +157,10 @@ def test_missing_and_forbidden_objects(server, bucket):
     server.statuses = [403]
     with pytest.raises(PermissionError, match="answered 403"):
         fl.TextFileDataset(f"{server.url}/none")
+
+
+def test_more_open_files_than_the_client_s_usual_limit(server):
+    server.files["a"] = bytes(2**20)
+    (file,) = find_files("files", f"{server.url}/a")
+    with contextlib.ExitStack() as stack:
+        assert all(stack.enter_context(file.open()).raw.read(1) == b"\0" for _ in range(110))

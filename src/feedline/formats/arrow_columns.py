@@ -4,6 +4,7 @@ Numbers are NumPy scalars, text is `str`, binary is `bytes`, a list of numbers o
 dict. A missing float is NaN, a missing time is NaT, and any other missing value is None.
 """
 
+import functools
 import itertools
 from typing import Any
 
@@ -14,6 +15,7 @@ from feedline.core.errors import require
 from feedline.core.spec import Spec
 
 
+@functools.cache
 def arrow(module: str = "") -> Any:
     """pyarrow, or one of its modules."""
     return require(f"pyarrow.{module}".rstrip("."), "formats", "Reading tables")

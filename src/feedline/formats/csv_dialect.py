@@ -60,13 +60,13 @@ def _width(rows: Sequence[Row]) -> int:
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
 
-def _is_numeric(cell: str) -> bool:
+def is_numeric(cell: str) -> bool:
     return _NUMERIC.fullmatch(cell.strip()) is not None
 
 
-def could_be_numbers(cells: Sequence[str]) -> bool:
-    present = [cell for cell in cells if cell not in MISSING and cell.lower() not in ("nan", "inf", "-inf")]
-    return bool(present) and all(map(_is_numeric, present))
+def mostly_numbers(cells: Sequence[str]) -> bool:
+    present = [cell for cell in cells if cell not in MISSING]
+    return 2 * sum(map(is_numeric, present)) > len(present)
 
 
 def find_delimiter(head: bytes, whole: bool, quoted: bool, width: int | None) -> str:
@@ -104,10 +104,10 @@ def find_header(rows: Sequence[Row], first_line: int) -> int:
     if number == 0:
         return 0
     header, below = rows[number], rows[number + 1 :]
-    worded = number <= _LONGEST_TITLE and not any(map(_is_numeric, header.cells))
+    worded = number <= _LONGEST_TITLE and not any(map(is_numeric, header.cells))
     set_apart = header.lines[0] > rows[number - 1].lines[1] + 1
     one_cell = all(row.reach == 1 for row in rows[:number])
-    over_numbers = bool(below) and any(map(_is_numeric, below[0].cells))
+    over_numbers = bool(below) and any(map(is_numeric, below[0].cells))
     if worded and (set_apart or (one_cell and over_numbers)):
         return number
     if rows[0].reach > 1:
@@ -127,7 +127,7 @@ def find_decimal(values: Sequence[str], delimiter: str) -> str:
     """From cells that may be numbers. Only a file that is not separated by commas is suspected of decimal commas."""
     if delimiter == ",":
         return "."
-    marked = {mark: [text for text in values if _is_numeric(text) and text.count(mark) == 1] for mark in ".,"}
+    marked = {mark: [text for text in values if is_numeric(text) and text.count(mark) == 1] for mark in ".,"}
     for mark, texts in marked.items():
         if any(not _THOUSANDS.fullmatch(text) and text.rstrip("0123456789eE+-")[-1] == mark for text in texts):
             return mark
@@ -146,8 +146,17 @@ def infer_type(values: Sequence[str], decimal: str) -> str:
         limit = 2**63 if whole else 2**53
         fits = all(len(value) <= 20 and -limit <= int(value) < limit for value in present)
         return "str" if not fits else "int64" if whole else "float64"
-    point = re.escape(decimal)
-    number = re.compile(rf"[-+]?((\d+({point}\d*)?|{point}\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.ASCII | re.IGNORECASE)
-    if all(map(number.fullmatch, present)):
+    if all(map(_number(decimal).fullmatch, present)):
         return "float64"
     return "bool" if whole and {value.lower() for value in present} <= {"true", "false"} else "str"
+
+
+def odd_one_out(values: Sequence[str], decimal: str) -> str | None:
+    """A value that is no number, where most are."""
+    present = [value for value in values if value not in MISSING]
+    others = [value for value in present if not _number(decimal).fullmatch(value)]
+    return others[0] if 0 < 2 * len(others) < len(present) else None
+
+
+def _number(decimal: str) -> re.Pattern[str]:
+    return re.compile(rf"(?ai)[-+]?((\d+([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|nan|inf|infinity)")

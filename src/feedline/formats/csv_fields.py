@@ -1,13 +1,13 @@
 """Turns CSV records into typed columns with Arrow, and says what is wrong with a record that it refuses."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.core.columns import Column
+from feedline.core.columns import Array, Column
 from feedline.formats.arrow_columns import arrow, to_column
 from feedline.formats.csv_dialect import MISSING, Dialect
 from feedline.formats.framing import Records
@@ -27,11 +27,31 @@ class Field:
         return self.dtype.kind == "U"
 
 
+class _Reading(NamedTuple):
+    """The fields to convert, those of them that are numbers by their type, and Arrow's options."""
+
+    numbers: list[int]
+    groups: dict[np.dtype[Any], list[int]]
+    options: Any
+
+
+def _matrix(table: Any, dtype: np.dtype[Any]) -> Array | None:
+    """Columns of one type in a few calls, unless a value is missing or infinite."""
+    if any(column.null_count for column in table.columns):
+        return None
+    (batch,) = table.combine_chunks().to_batches()
+    with np.errstate(over="ignore"):
+        matrix: Array = batch.to_tensor(row_major=False).to_numpy().T.astype(dtype)
+    return None if dtype.kind == "f" and np.isinf(matrix).any() else matrix
+
+
 class FieldParser:
     def __init__(self, dialect: Dialect, fields: Sequence[Field], decimal: str) -> None:
         self.dialect, self.fields, self.decimal = dialect, fields, decimal
+        self._numerals = [str(number) for number in range(len(fields))]
+        self._readings: dict[frozenset[str], _Reading] = {}
 
-    def parse(self, records: Records, names: Collection[str]) -> list[Column]:
+    def parse(self, records: Records, names: frozenset[str]) -> list[Column]:
         """Numbers are checked even where they are not asked for, so that the same rows fail in any projection."""
         data = joined(records)
         check_text(data)
@@ -40,47 +60,58 @@ class FieldParser:
                 "a quote stands in the middle of a field; "
                 "put the whole field in quotes and double those inside, or pass quoted=False"
             )
-        wanted = [n for n, field in enumerate(self.fields) if field.name in names or not (field.is_text and field.name)]
+        reading = self._reading(names)
         try:
-            arrays = self._read(data, wanted, len(records))
+            table = self._read(data, reading.options, len(records))
         except ValueError:
             if len(records) > 1:
                 raise
-            raise ValueError(self._diagnosis(data, wanted)) from None
-        found = {
-            self.fields[number].name: self._column(number, array, records)
-            for number, array in zip(wanted, arrays, strict=True)
-        }
-        return [column for name, column in found.items() if name in names]
+            raise ValueError(self._diagnosis(data, reading.numbers)) from None
+        found: dict[int, Column] = {}
+        for dtype, numbers in reading.groups.items():
+            if (matrix := _matrix(table.select(list(map(str, numbers))), dtype)) is not None:
+                found.update(zip(numbers, matrix, strict=True))
+        for number in reading.numbers:
+            if number not in found:
+                found[number] = self._column(number, table[str(number)], records)
+        return [found[number] for number in reading.numbers if self.fields[number].name in names]
 
-    def _read(self, data: bytes, wanted: Sequence[int], count: int) -> Sequence[Any]:
-        pa, csv = arrow(), arrow("csv")
-        types = {}
-        for number in wanted:
+    def _reading(self, names: frozenset[str]) -> "_Reading":
+        if names not in self._readings:
+            fields = self.fields
+            numbers = [n for n, field in enumerate(fields) if field.name in names or not (field.is_text and field.name)]
+            groups: dict[np.dtype[Any], list[int]] = {}
+            for number in numbers:
+                if fields[number].dtype.kind in "iuf":
+                    groups.setdefault(fields[number].dtype, []).append(number)
+            self._readings[names] = _Reading(numbers, groups, self._options(numbers))
+        return self._readings[names]
+
+    def _options(self, numbers: Sequence[int]) -> Any:
+        pa, types = arrow(), {}
+        for number in numbers:
             kind = self.fields[number].dtype
             # Arrow would turn a number that is too large for a narrow float into infinity, unnoticed.
             types[str(number)] = pa.float64() if kind.kind == "f" else pa.from_numpy_dtype(kind)
+        return arrow("csv").ConvertOptions(
+            check_utf8=False,
+            column_types=types,
+            include_columns=list(types),
+            null_values=[*MISSING, " "],
+            decimal_point=self.decimal,
+        )
+
+    def _read(self, data: bytes, options: Any, count: int) -> Any:
+        csv, quote = arrow("csv"), '"' if self.dialect.quoted else False
         table = csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(
-                use_threads=False, block_size=len(data) + 1, column_names=map(str, range(len(self.fields)))
-            ),
-            csv.ParseOptions(
-                delimiter=self.dialect.delimiter,
-                quote_char='"' if self.dialect.quoted else False,
-                newlines_in_values=True,
-            ),
-            csv.ConvertOptions(
-                check_utf8=False,
-                column_types=types,
-                include_columns=list(types),
-                null_values=[*MISSING, " "],
-                decimal_point=self.decimal,
-            ),
+            arrow().BufferReader(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self._numerals),
+            csv.ParseOptions(delimiter=self.dialect.delimiter, quote_char=quote, newlines_in_values=True),
+            options,
         )
         if len(table) != count:
             raise ValueError("Arrow found other rows")
-        return list(table.columns)
+        return table
 
     def _column(self, number: int, array: Any, records: Records) -> Column:
         field = self.fields[number]
@@ -114,7 +145,7 @@ class FieldParser:
             )
         for number in wanted:
             try:
-                self._read(data, [number], 1)
+                self._read(data, self._options([number]), 1)
             except ValueError:
                 field, text = self.fields[number], cells[number]
                 return (

@@ -3,6 +3,7 @@
 import itertools
 import numbers
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,9 +21,10 @@ from feedline.formats.framing import Records
 from feedline.formats.lines import check_text
 from feedline.formats.record_files import Opening
 from feedline.formats.storage import File, Paths, StorageOptions, find_files, looking_at
-from feedline.formats.text_files import HEAD_BYTES, TextRecords
+from feedline.formats.text_files import LONGEST_HEAD, TextRecords
 
 _ENDINGS = (".csv", ".tsv", ".tab")
+_HEAD_LINES = 8
 _ROWS_FOR_TYPES = 1000
 _TEXT = np.dtype(str)
 
@@ -81,19 +83,25 @@ class CSV(TextRecords):
             typed = [
                 cells
                 for field, cells in zip(fields, sample, strict=True)
-                if not field.is_text or (infers and csv_dialect.could_be_numbers(cells))
+                if not field.is_text or (infers and csv_dialect.mostly_numbers(cells))
             ]
             with looking_at(self.label, first[0] if first else self.files[0]):
                 decimal = csv_dialect.find_decimal(list(itertools.chain(*typed)), self._dialect.delimiter)
         if infers:
-            fields = [
-                replace(field, dtype=np.dtype(csv_dialect.infer_type(cells, decimal)))
-                if field.default is None
-                else field
-                for field, cells in zip(fields, sample, strict=True)
-            ]
+            fields = [self._inferred(field, cells, decimal) for field, cells in zip(fields, sample, strict=True)]
         self._parser = FieldParser(self._dialect, fields, decimal)
         self.columns = tuple(field.name for field in fields if field.name)
+
+    def _inferred(self, field: Field, cells: Sequence[str], decimal: str) -> Field:
+        if field.default is not None:
+            return field
+        dtype = np.dtype(csv_dialect.infer_type(cells, decimal))
+        if dtype == _TEXT and (odd := csv_dialect.odd_one_out(cells, decimal)) is not None:
+            warn(
+                f"column {field.name!r} of {self.files[0]} is read as text, since it has {odd[:60]!r} among its "
+                "numbers. Give it a type in column_types to find such rows, or to keep it as text"
+            )
+        return replace(field, dtype=dtype)
 
     def _learn_layout(self, find_delimiter: bool) -> None:
         for file in self.files:
@@ -106,10 +114,10 @@ class CSV(TextRecords):
                     self._dialect = Dialect(stated or csv_dialect.find_delimiter(head, whole, quoted, width), quoted)
                 if self._has_header:
                     self._names = self._header(opening, head, whole)[0]
-                    if repeated := [name for name in self._names if name and self._names.count(name) > 1]:
+                    if repeated := [name for name, count in Counter(self._names).items() if name and count > 1]:
                         remedy = "pass column_names and skip_rows=1, or only column_names if this is no header"
                         raise ValueError(f"the header has the name {repeated[0]!r} twice; {remedy}")
-                    if csv_dialect.could_be_numbers(self._names):
+                    if self._names and all(map(csv_dialect.is_numeric, self._names)):
                         warn(f"the header of {file} is all numbers. If the file has no header, pass column_names")
             if self._names:
                 return
@@ -118,12 +126,12 @@ class CSV(TextRecords):
 
     def _top(self, file: File) -> tuple[Opening, bytes, bool, str | None]:
         """Like `head`, after the skipped rows, and with the delimiter from Excel's `sep=` line."""
-        opening, head, whole = self.head(file)
+        opening, head, whole = self.head(file, (self._skip_rows or 0) + _HEAD_LINES)
         stated = None if self._skip_rows else re.match(rb'"?sep=([ -!#-~\t])"?(\r\n?|\n)', head)
         count = self._skip_rows or (1 if stated else 0)
         ends = [match.end() for match in itertools.islice(re.finditer(rb"\r\n?|\n", head), count)]
         if len(ends) < count and not whole:
-            raise ValueError(f"skip_rows reaches past the limit of {HEAD_BYTES // 1024} KiB above the table")
+            raise ValueError(f"skip_rows reaches past the limit of {LONGEST_HEAD // 2**20} MiB above the table")
         start = len(head) if len(ends) < count else ends[-1] if ends else 0
         opening = replace(opening, offset=opening.offset + start, place=1 + count)
         return opening, head[start:], whole, stated[1].decode() if stated else None
@@ -133,7 +141,7 @@ class CSV(TextRecords):
         if not rows:
             damage = self._dialect.lines().cut(head, whole).damage
             if damage or not whole:
-                raise ValueError(f"in the header, {damage or f'the limit of {HEAD_BYTES // 1024} KiB is passed'}")
+                raise ValueError(f"in the header, {damage or f'the limit of {LONGEST_HEAD // 2**20} MiB is passed'}")
             return [], replace(opening, offset=opening.offset + len(head))
         number = 0
         if self._names:
@@ -188,8 +196,8 @@ class CSV(TextRecords):
         return [self.encoding, dialect.delimiter, dialect.quoted, self._skip_rows, self._has_header, len(self._names)]
 
     def specs(self) -> Sequence[Spec]:
-        fields = [field for field in self._parser.fields if field.name in self.columns]
-        return [Spec() if field.is_text else Spec((), field.dtype) for field in fields]
+        fields = {field.name: field for field in self._parser.fields}
+        return [Spec() if fields[name].is_text else Spec((), fields[name].dtype) for name in self.columns]
 
     def parse(self, records: Records) -> Sequence[Column]:
         return self._parser.parse(records, frozenset(self.columns))

@@ -60,8 +60,17 @@ def filesystem(url: str, options: Options) -> tuple[Any, str]:
     fsspec = require("fsspec", "remote", f"Reading {shown(url)}")
     if _is_http(url) or url.startswith("s3://"):
         require("aiohttp" if _is_http(url) else "s3fs", "remote", f"Reading {shown(url)}")
-    system, path = fsspec.core.url_to_fs(url, **(options or {}))
+    defaults = {"get_client": _http_client} if _is_http(url) else {}
+    system, path = fsspec.core.url_to_fs(url, **defaults | dict(options or {}))
     return system, path
+
+
+async def _http_client(**arguments: Any) -> Any:
+    """Each open part holds a connection, so with aiohttp's limit of 100 a wide mix would wait on itself."""
+    import aiohttp
+
+    connector = arguments.pop("connector", None) or aiohttp.TCPConnector(limit=0)
+    return aiohttp.ClientSession(connector=connector, **arguments)
 
 
 def _may_pass(error: BaseException | None) -> bool:

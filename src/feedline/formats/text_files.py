@@ -13,7 +13,8 @@ from feedline.formats.lines import Lines, decoded, joined
 from feedline.formats.record_files import Opening, RecordFiles
 from feedline.formats.storage import File, Paths, StorageOptions, find_files
 
-HEAD_BYTES = 2**18
+_HEAD_BYTES = 2**18
+LONGEST_HEAD = 64 * 2**20
 
 
 class TextRecords(RecordFiles):
@@ -29,16 +30,19 @@ class TextRecords(RecordFiles):
     def framing_settings(self) -> list[Any]:
         return [self.encoding]
 
-    def head(self, file: File) -> tuple[Opening, bytes, bool]:
-        """How the file opens, its first bytes as UTF-8, and whether those are all."""
+    def head(self, file: File, lines: int = 0) -> tuple[Opening, bytes, bool]:
+        """How the file opens, its first bytes as UTF-8 (with this many lines), and whether those are all."""
         compression = self.compression(file)
         with open_content(file, 0, compression) as stream:
-            stored = stream.read(HEAD_BYTES)
+            stored = stream.read(wanted := _HEAD_BYTES)
+            while len(stored) == wanted < LONGEST_HEAD and max(stored.count(b"\n"), stored.count(b"\r")) < lines:
+                stored += stream.read(wanted)
+                wanted *= 2
         encoding = encoding_of(stored, self.encoding)
         head = as_utf8(io.BytesIO(stored), encoding).read()
         text = head.removeprefix(codecs.BOM_UTF8)
-        lines = Lines(b"\n" not in text and b"\r" in text, self.blank)
-        return Opening(lines, compression, encoding, len(head) - len(text), 1), text, len(stored) < HEAD_BYTES
+        framing = Lines(b"\n" not in text and b"\r" in text, self.blank)
+        return Opening(framing, compression, encoding, len(head) - len(text), 1), text, len(stored) < wanted
 
     def opening(self, file: File) -> Opening:
         return self.head(file)[0]
