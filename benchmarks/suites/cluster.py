@@ -15,7 +15,6 @@ from benchmarks.image_loaders import BATCH, MEAN, STD
 from benchmarks.suites.images import photographs
 
 
-
 @contextlib.contextmanager
 def cluster() -> Iterator[None]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:

@@ -72,16 +72,18 @@ def speed(script: Script, library: str, folder: Path, seconds: float = 3.0) -> f
 def pauses(library: str, folder: Path) -> tuple[float, float]:
     """The median wait from an epoch's last batch to the next one's first, and a batch's usual time, in ms.
 
-    The loop does nothing with its batches, so the loader has no time to get ahead.
+    Each step takes as long as the loader needs for a batch, as in a training run that is only just kept fed. Without
+    steps, every wait would be one batch's time, wherever it fell.
     """
     loader = image_folder(loader_class(library), folder)
     step = loader.batch_size / rate(loader, lambda batch: len(batch[1]), warm_up=CORES)
     waits = []
-    for _ in range(4):
+    for _ in range(3):
         asked = time.perf_counter()
         for number, _ in enumerate(loader):
             if number == 0:
                 waits.append(time.perf_counter() - asked)
+            time.sleep(step)
             last = time.perf_counter()
         # Finding out that the epoch is over belongs to the pause.
         waits.append(time.perf_counter() - last)
