@@ -22,7 +22,7 @@ class Settings:
     max_errors: int = 100
     memory: int | None = None
     timeout: float | None = None
-    prefetch: int | None = None
+    prefetch: float | None = None
     """The tasks in flight for each worker."""
     start_method: str | None = None
     """How worker processes start: "fork", the default on Linux, or "spawn"."""
@@ -52,7 +52,7 @@ class Settings:
 
     def window(self, workers: int) -> int:
         """The most tasks that a lane keeps in flight, counting the one that it is about to hand on."""
-        return max(self.prefetch * workers, workers + 1) if self.prefetch else 2 * workers + 1
+        return max(int(self.prefetch * workers), workers + 1) if self.prefetch else 2 * workers + 1
 
     def least_window(self, placement: str, workers: int) -> int:
         """The tasks in flight that only the user's own `memory` may cut. Threads share a task, and processes cannot."""

@@ -12,7 +12,7 @@ from feedline.core.columns import Column
 from feedline.core.describe import qualified_name
 from feedline.core.errors import PipelineMistake
 from feedline.plan.batching import BatchInfo, Collator, UnequalMembers
-from feedline.torch.racks import already_stacked, is_like, room_for
+from feedline.torch.racks import already_stacked, is_like, is_plain, room_for
 
 _STOCK_TENSORS = torch_collate.collate_tensor_fn
 _STOCK_ARRAYS = torch_collate.collate_numpy_array_fn
@@ -33,8 +33,12 @@ def _stack_tensors(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
 def _stack_arrays(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
     first, stacked = batch[0], already_stacked(batch)
     if stacked is None:
-        if not all(is_like(each, first) for each in batch):
+        shape, dtype = first.shape, first.dtype
+        alike = (type(each) is np.ndarray and each.shape == shape and each.dtype == dtype for each in batch)
+        if not (is_plain(first) and all(alike)):
             return _STOCK_ARRAYS(batch, collate_fn_map=collate_fn_map)
+        if not first.ndim:
+            return torch.from_numpy(np.array(batch, first.dtype))
         stacked = room_for(len(batch), first)
         np.concatenate(batch, out=stacked.reshape(len(batch) * len(first), *first.shape[1:]))
     return torch.from_numpy(stacked)

@@ -75,7 +75,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         self._has_plan = isinstance(dataset, DatasetBase | PlanDataset) or hasattr(type(dataset), "_feedline_plan")
         stream = self._has_plan and not (isinstance(dataset, DatasetBase) and dataset._plan.indexed)
         self._iterable = stream or isinstance(dataset, IterableDataset)
-        self._shuffle = shuffle
+        self._shuffle, self._prefetch_given = shuffle, prefetch_factor is not None
         super().__init__(
             _Stream() if stream else dataset,
             batch_size=batch_size,

@@ -27,6 +27,8 @@ _ATTRIBUTES = (
     *("num_workers", "collate_fn", "timeout", "worker_init_fn", "prefetch_factor"),
     *("on_error", "max_errors", "optimize", "self_sharding", "distributed", "device"),
 )
+# Less than torch's 2, since here no batch waits behind a slow one while another worker is idle.
+_PREFETCH = 1.5
 # With at most this many bits, a seed survives any JSON reader.
 _SEED_BITS = 53
 
@@ -100,7 +102,10 @@ class Driver:
             initializer=WorkerStart(loader._source, loader.worker_init_fn),
             persistent=loader.persistent_workers and not self._objects.has_hooks,
         )
-        return design(loader, settings, self._objects.changing), settings
+        found = design(loader, settings, self._objects.changing)
+        if settings.prefetch == 2 and not loader._prefetch_given:
+            settings = dataclasses.replace(settings, prefetch=None if "executor" in found.arguments else _PREFETCH)
+        return found, settings
 
     def engine(self, loader: "DataLoader[Any]") -> _Engine:
         seed = self._proposed_seed(loader) if self._seed is None else self._seed

@@ -21,7 +21,7 @@ _filling: dict[int, tuple[Any, list["weakref.ref[Any]"]]] = {}
 def is_plain(value: Any) -> bool:
     """Whether stacking it means no more than copying its numbers."""
     if type(value) is np.ndarray:
-        return bool(value.ndim and value.dtype.kind in "biufc" and value.dtype.isnative)
+        return bool(value.dtype.kind in "biufc" and value.dtype.isnative)
     if type(value) is not torch.Tensor or value.layout is not torch.strided:
         return False
     return bool(value.is_cpu and not (value.requires_grad or value.is_nested or value.is_quantized))

@@ -85,7 +85,7 @@ def _keep_freed_memory() -> None:
     """glibc would hand each batch's samples back to the system, and then fault the same pages in for the next."""
     if (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)) is not None:
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 
 
 def _watch(parent: int) -> None:
