@@ -166,7 +166,7 @@ def _pickled(work: Work) -> list[Bytes]:
 
 
 def _unpacked(parts: list[Bytes], memory: BufferPool | None) -> Any:
-    """With `memory`, the arrays are copied out of the object store, which is read-only and would fill if they are kept."""
+    """With `memory`, the arrays are copied out of the object store, which is read-only and has limited room."""
     *buffers, body = parts
     if memory is not None:
         for number, buffer in enumerate(buffers):

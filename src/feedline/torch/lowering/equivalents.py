@@ -29,7 +29,7 @@ _PILLOW_CONSTANTS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4:
 
 @dataclass(frozen=True)
 class Picture:
-    """What a transform would be given. With `levels`, it holds the 8-bit values still, neither scaled nor normalized."""
+    """What a transform would be given. With `levels`, its values are neither scaled nor normalized yet."""
 
     channels: int
     tensor: bool
@@ -93,7 +93,7 @@ def _fill(transform: Any, picture: Picture) -> Any:
     fill = transform.fill
     if isinstance(fill, dict):
         raise NotLowered("its fill depends on the input's type")
-    levels = [int(level) for level in ([fill or 0] if fill is None or isinstance(fill, numbers.Real) else fill)]
+    levels = [int(level) for level in ([fill or 0] if fill is None or isinstance(fill, int | float) else fill)]
     if len(levels) not in (1, picture.channels):
         raise NotLowered(f"its fill has {len(levels)} values, and the image {picture.channels} channels")
     return levels[0] if len(levels) == 1 else tuple(levels)

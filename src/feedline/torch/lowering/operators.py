@@ -22,7 +22,7 @@ class Decode(decode.Decode):
         encoded = decode.as_encoded(data)
         if encoded[:2].tobytes() != b"\xff\xd8":
             try:
-                return np.array(Image.open(io.BytesIO(encoded)).convert("RGB"))
+                return np.array(Image.open(io.BytesIO(encoded.tobytes())).convert("RGB"))
             except OSError:
                 pass  # Our own decoder says better what is wrong.
         return super().compute(encoded)
