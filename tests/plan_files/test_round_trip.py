@@ -8,6 +8,7 @@ import jsonschema
 import numpy as np
 import pyarrow as pa
 import pytest
+from PIL import Image
 
 import feedline as fl
 from bindings import build_schema
@@ -49,7 +50,8 @@ def test_every_operator(case, tmp_path):
     operator = case.operator if isinstance(case.operator, fl.Transform) else case.operator(tmp_path)
     names = list(operator.input_columns or (f"in{at}" for at in range(len(case.rows[0]))))
     width = len(operator.run(case.rows[0], Rng(0)))
-    rows = fl.PaddedDataset([dict(zip(names, row, strict=True)) for row in case.rows])
+    values = [[np.asarray(value) if isinstance(value, Image.Image) else value for value in row] for row in case.rows]
+    rows = fl.PaddedDataset([dict(zip(names, row, strict=True)) for row in values])
     dataset = rows.map(operator, names, names if width == len(names) else [f"out{at}" for at in range(width)])
     if operator.user_code:
         with pytest.raises(ValueError, match="holds no Python code"):

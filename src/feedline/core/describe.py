@@ -1,5 +1,6 @@
 """Text for parameters that is the same in every process and on every day. Fingerprints are made of it."""
 
+import contextlib
 import enum
 import functools
 import hashlib
@@ -9,6 +10,8 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+
+from feedline.core import checks
 
 
 def digest(*parts: bytes | str) -> str:
@@ -48,8 +51,10 @@ def describe(value: Any) -> str:
         return _shortened(f"{{{', '.join(f'{describe(key)}: {describe(item)}' for key, item in value.items())}}}")
     if isinstance(value, os.PathLike):
         return repr(os.fspath(value))
-    if isinstance(value, np.dtype) or type(value).__module__.startswith("mindspore._c_expression"):
-        return str(value)
+    if isinstance(value, np.dtype | type) or type(value).__module__.startswith("mindspore._c_expression"):
+        # A type reads the same however it was spelled, since a plan file stores its name.
+        with contextlib.suppress(TypeError):
+            return repr(checks.dtype("", value).name)
     return qualified_name(value)
 
 

@@ -53,4 +53,5 @@ def catalogue() -> Catalogue:
 
 def parameters(target: Any) -> dict[str, inspect.Parameter]:
     found = inspect.signature(target.__init__ if inspect.isclass(target) else target).parameters
-    return {name: parameter for name, parameter in found.items() if name not in LEFT_OUT}
+    plain = inspect.isclass(target) and target.__init__ is object.__init__
+    return {} if plain else {name: parameter for name, parameter in found.items() if name not in LEFT_OUT}
