@@ -6,6 +6,7 @@ from feedline.plan.batching import Buckets, Group
 from feedline.plan.leaves import Iterate, Scan
 from feedline.plan.node import INFINITE, Node, walk
 from feedline.plan.orders import Window
+from feedline.plan.pipes import Parse, Piped, Remember
 from feedline.plan.sequences import BySize, Pack
 from feedline.plan.structure import FlatMap, Sampled, order_of
 from feedline.runtime.layout import Layout
@@ -72,6 +73,12 @@ def _resume_costs(node: Node) -> Iterator[str]:
         yield f"reads one window of {node.window:,} rows again"
     elif isinstance(node, Pack):
         yield "reads the one sequence again that is partly packed"
+    elif isinstance(node, Parse):
+        yield f"reads the current file of {node.describe()} again"
+    elif isinstance(node, Piped):
+        yield f"replays {node.describe()} from where it last held nothing, at worst from the start of the epoch"
+    elif isinstance(node, Remember):
+        yield "reads the epoch again up to its place, unless the cache is full already"
     elif isinstance(node, FlatMap):
         yield f"replays one row of {node.describe()}"
     for child in node.inputs:

@@ -47,5 +47,8 @@ class Meter:
         self.cpu_seconds += cost.cpu_seconds
         self.bytes += size
         self.largest_task = max(self.largest_task, rows)
+        self.log(rows, cost)
+
+    def log(self, rows: int, cost: Cost) -> None:
         self.step_seconds = list(map(float.__add__, cost.steps, self.step_seconds or [0.0] * len(cost.steps)))
         self.events.extend(Event(s.start, s.seconds, f"thread {s.thread}", rows) for s in cost.stints if s.seconds > 0)

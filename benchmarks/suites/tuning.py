@@ -1,0 +1,81 @@
+"""The automatic settings against manual ones, and the cost of keeping statistics."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from benchmarks.case import CORES, Case, Contender, rate
+from benchmarks.suites.images import photographs
+
+
+def jpegs(folder: Path) -> Any:
+    import feedline as fl
+    from feedline.cli.demo import training_transforms
+
+    return fl.ImageFolderDataset(folder).map(training_transforms()).batch(64)
+
+
+def small_images(folder: Path) -> Any:
+    import numpy as np
+
+    import feedline as fl
+    from feedline import vision
+
+    images = np.random.default_rng(0).integers(0, 256, (50_000, 32, 32, 3), np.uint8)
+    steps = [vision.RandomCrop(32, 4), vision.RandomHorizontalFlip(), vision.ToTensor()]
+    return fl.NumpySlicesDataset(images).repeat(8).map(steps).batch(128)
+
+
+def slow_storage(folder: Path) -> Any:
+    """Stands in for a network file system: each row waits 2 ms."""
+    import time
+
+    import feedline as fl
+
+    class Distant(fl.Source):
+        columns, frees_gil = ("index",), True
+
+        def __len__(self) -> int:
+            return 40_000
+
+        def read(self, indices: Any) -> Any:
+            time.sleep(0.002 * len(indices))
+            return [indices]
+
+    return fl.from_source(Distant()).batch(8)
+
+
+def speed(build: Callable[[Path], Any], warm_up: int, folder: Path, **settings: Any) -> float:
+    batches = itertools.islice(build(folder).loader(seed=0, **settings), 5000)
+    return rate(batches, lambda batch: len(batch[0]), warm_up)
+
+
+def speed_without_statistics(folder: Path) -> float:
+    """Everything that only `stats()` reads is taken out. Task sizes still need the time of each task."""
+    from feedline.runtime import clock, meter, program
+
+    program.Timed = lambda cursor, *_: cursor
+    clock.ConsumerClock.wait_for = lambda _, cursor: cursor.next(1)
+    meter.Meter.log = lambda *_: None
+    return speed(small_images, 20, folder)
+
+
+def automatic(name: str, build: Callable[[Path], Any], warm_up: int, manual: list[dict[str, Any]]) -> Case:
+    run = functools.partial(speed, build, warm_up)
+    others = {
+        ", ".join(f"{k}={v}" for k, v in each.items()): Contender(functools.partial(run, **each)) for each in manual
+    }
+    return Case(name, "rows/s", photographs, {"auto": Contender(run), **others}, bar=0.9)
+
+
+MANUAL = [{"workers": CORES}, {"workers": 2 * CORES}, {"workers": CORES, "memory": "1GB"}]
+KEPT = Contender(functools.partial(speed, small_images, 20))
+
+CASES = [
+    automatic("auto-jpeg", jpegs, 2, MANUAL),
+    automatic("auto-small-images", small_images, 20, MANUAL),
+    automatic("auto-slow-storage", slow_storage, 1000, [{"workers": 16}, {"workers": 32}]),
+    Case("statistics", "rows/s", photographs, {"with": KEPT, "without": Contender(speed_without_statistics)}, bar=0.98),
+]
