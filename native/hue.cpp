@@ -7,7 +7,7 @@
 namespace feedline {
 namespace {
 
-// For each 8-bit hue: its distance from the nearest secondary colour, and the channel that gets each of the three levels.
+// For an 8-bit hue: its distance from the nearest secondary colour, and the channel that gets each of three levels.
 struct Sector {
   double distance;
   uint8_t high, middle, low;

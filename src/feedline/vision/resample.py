@@ -1,6 +1,5 @@
 """Resizing an array, outside the fused kernel."""
 
-
 import numpy as np
 from PIL import Image
 
