@@ -106,6 +106,12 @@ def test_elements_and_lengths_agree(name):
     assert our_length == their_length or (their_length is None and our_length == len(ours))
 
 
+def test_an_iterator_that_can_be_copied_starts_again():
+    for m in (dp, THEIRS):
+        pipe = m.iter.IterableWrapper(enumerate("ab"))
+        assert list(pipe) == list(pipe) == [(0, "a"), (1, "b")]
+
+
 def test_explicit_shards_agree():
     pipes = [numbers(m).sharding_filter() for m in (dp, THEIRS)]
     for pipe in pipes:

@@ -60,6 +60,14 @@ def test_5000_files_under_a_limit_of_256_descriptors(many, few_descriptors, make
     assert not open_under(many)
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("mode", ["rb", "rt"])
+def test_files_that_a_function_opens_do_not_wait_open(many, few_descriptors, mode):
+    files = dp.iter.FileLister(many).header(600).map(lambda path: (path, open(path, mode)))  # noqa: SIM115
+    lines = files.filter(bool).shuffle().map(lambda pair: pair[1].readline())
+    assert sorted(map(int, lines)) == list(range(600))
+
+
 @pytest.mark.parametrize(
     "make",
     [

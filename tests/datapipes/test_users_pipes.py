@@ -124,6 +124,9 @@ def test_a_live_pipe_is_asked_only_for_what_is_needed():
     batches = iter(Noisy(Live().map(abs)).enumerate().batch(4))
     next(batches)
     assert asked == [0, 1, 2, 3]
+    asked.clear()
+    assert next(iter(Live().prefetch(20))) == 0
+    assert asked == list(range(20))
 
 
 def test_a_list_that_is_filled_again_is_not_overwritten():

@@ -51,14 +51,15 @@ class _Chainable:
         cls.register_function(function_name, cls_to_register)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in self.functions:
+        functions = type(self).functions
+        if name not in functions:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
-        method = functools.partial(self.functions[name], self)
-        method.__doc__ = self.functions[name].__doc__
+        method = functools.partial(functions[name], self)
+        method.__doc__ = functions[name].__doc__
         return method
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *self.functions})
+        return sorted({*super().__dir__(), *type(self).functions})
 
     def __add__(self, other: Any) -> Any:
         return self.concat(other)
@@ -110,7 +111,7 @@ class IterDataPipe(_Chainable, Generic[T_co]):
         return Build().whole(self, shuffle)
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         # `isinstance` asks for this, which is the one moment that surely comes after torch was imported.
         torch_loader.register(IterDataPipe)
         return type(self)
@@ -181,7 +182,7 @@ class MapDataPipe(_Chainable, Generic[T_co]):
 
     def _feedline_keys(self) -> Sequence[Any]:
         """The keys in stored order."""
-        return list(self.keys()) if callable(getattr(type(self), "keys", None)) else range(len(self))  # type: ignore[arg-type]
+        return list(self.keys()) if callable(getattr(type(self), "keys", None)) else range(len(self))
 
 
 def functional_datapipe(name: str, enable_df_api_tracing: bool = False) -> Callable[[C], C]:

@@ -15,6 +15,8 @@ from feedline.plan.rowwise import Map, Op
 
 
 class ToColumns(Transform):
+    holds_gil = True
+
     def __init__(self, columns: tuple[str, ...]) -> None:
         self._shape = RowShape(columns)
 
@@ -26,6 +28,8 @@ class ToColumns(Transform):
 
 
 class ToTuple(Transform):
+    holds_gil = True
+
     def compute(self, *values: Any, **keywords: Any) -> Any:
         return (values,)
 

@@ -151,7 +151,7 @@ def upstream(pipe: Any) -> list[Any]:
 
 def _inside(pipe: Any) -> tuple[list[Any], list[Any]]:
     """The nearest built-in pipes that a user's pipe holds, and the users' pipes on the way to them, itself first."""
-    sources, others, seen = [], [pipe], {id(pipe)}
+    sources, others, seen = list[Any](), [pipe], {id(pipe)}
     for own in others:
         for held in held_pipes(own):
             if id(held) not in seen:

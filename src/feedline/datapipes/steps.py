@@ -40,6 +40,8 @@ class Call(Function):
 class BuiltIn(Transform):
     """A function of ours, which gets `arguments` and then the element."""
 
+    holds_gil = True
+
     def __init__(self, label: str, function: Callable[..., Any], *arguments: Any) -> None:
         self._label, self._arguments = label, arguments
         self._function = functools.partial(function, *arguments)

@@ -108,7 +108,7 @@ class Content(Recipe):
 class _Spooled(Recipe):
     """Content in a temporary file, which goes when the last stream over it does."""
 
-    def __init__(self, head: bytes | str, rest: Any) -> None:
+    def __init__(self, head: Any, rest: Any) -> None:
         descriptor, self._path = tempfile.mkstemp(prefix="feedline-")
         weakref.finalize(self, _remove, self._path, os.getpid())
         self._text = isinstance(head, str)
@@ -149,6 +149,11 @@ class Given(Recipe):
     @property
     def repeatable(self) -> bool:
         return False
+
+    @property
+    def nbytes(self) -> int:
+        """Counted as large, so that few are open at once."""
+        return 2**20
 
     def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
         if hasattr(self.file, "close"):
@@ -307,19 +312,23 @@ def adopted(element: Any) -> Any:
         file = file._recipe.file
     if not isinstance(file, io.IOBase) or isinstance(file, io.BytesIO | io.StringIO) or file.closed:
         return element
-    return (name, StreamWrapper(_as_local_file(file) or file, name=str(name))) if file.readable() else element
+    return (name, StreamWrapper(_without_descriptor(file) or file, name=str(name))) if file.readable() else element
 
 
-def _as_local_file(file: Any) -> LocalFile | None:
-    """Text files are left alone, since nothing tells how they were asked to treat line ends."""
-    if type(file) is not io.BufferedReader or type(file.raw) is not io.FileIO or not isinstance(file.name, str):
+def _without_descriptor(file: Any) -> Recipe | None:
+    """For an unread regular file. Text must be read to be let go, since nothing tells how it treats line ends."""
+    stored = file.buffer if type(file) is io.TextIOWrapper else file
+    if type(stored) is not io.BufferedReader or type(stored.raw) is not io.FileIO or not isinstance(file.name, str):
         return None
     try:
         status = os.fstat(file.fileno())
-        same = stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.stat(file.name)) and not file.tell()
+        if stored.tell() or not (stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.stat(file.name))):
+            return None
     except OSError:
         return None
-    return LocalFile(os.path.abspath(file.name)) if same else None
+    if stored is file:
+        return LocalFile(os.path.abspath(file.name))
+    return Content(file.read()) if status.st_size <= _BUFFER_BYTES else None
 
 
 class Loan:
@@ -338,6 +347,12 @@ class Loan:
         stream = self._stream()
         if stream is not None and not stream.closed and hasattr(stream.file_obj, "read"):
             stream._detach()
+
+
+def binary(file: Any) -> Any:
+    if isinstance(getattr(file, "file_obj", file), io.TextIOBase):
+        raise PipelineMistake('it needs bytes, so open the files with mode="b"')
+    return file
 
 
 def name_and_stream(element: Any) -> tuple[Any, Any]:

@@ -186,6 +186,23 @@ class Declared(Unary):
         return f"Length({self.size})"
 
 
+@dataclass(frozen=True, eq=False)
+class Ahead(Unary):
+    """A live input that may be asked for `size` rows at a time, before they are needed."""
+
+    size: int
+
+    def length(self) -> int | None:
+        return self.input.length()
+
+    @property
+    def live(self) -> bool:
+        return False
+
+    def describe(self) -> str:
+        return "Prefetch"
+
+
 def with_length(node: Node, length: int) -> Node:
     """A negative length stands for none."""
     return node if length < 0 or node.length() == length else Declared(node, length)

@@ -4,7 +4,6 @@ import bz2
 import contextlib
 import enum
 import gzip
-import io
 import lzma
 import os
 import re
@@ -15,7 +14,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from feedline.core import checks
-from feedline.core.errors import PipelineMistake
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, mapped
@@ -24,6 +22,7 @@ from feedline.datapipes.streams import (
     LocalFile,
     Recipe,
     StreamWrapper,
+    binary,
     consumed,
     name_and_stream,
     recipe_of,
@@ -80,14 +79,8 @@ class _Unpacked(Recipe):
         return self.packed.nbytes
 
     def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        file = _binary(self.packed.open(stack, held))
+        file = binary(self.packed.open(stack, held))
         return stack.enter_context(_OPENERS[self.kind](_seekable(file, stack) if self.kind == "zip" else file))
-
-
-def _binary(file: Any) -> Any:
-    if isinstance(getattr(file, "file_obj", file), io.TextIOBase):
-        raise PipelineMistake('it needs bytes, so open the files with mode="b"')
-    return file
 
 
 def _seekable(file: Any, stack: contextlib.ExitStack) -> Any:
@@ -223,7 +216,7 @@ class TarArchiveLoader(_Loader):
         recipe = recipe_of(stream)
         with consumed(stream) as file, contextlib.ExitStack() as stack:
             if not isinstance(tar := _inside(file), tarfile.TarFile):
-                tar = stack.enter_context(_open_tar(_binary(file), self.mode))
+                tar = stack.enter_context(_open_tar(binary(file), self.mode))
             tar.tarinfo = _CheckedHeader
             while (member := tar.next()) is not None:
                 tar.members.clear()  # type: ignore[attr-defined]
@@ -247,7 +240,7 @@ class ZipArchiveLoader(_Loader):
         recipe = recipe_of(stream)
         with consumed(stream) as file, contextlib.ExitStack() as stack:
             if not isinstance(archive := _inside(file), zipfile.ZipFile):
-                archive = stack.enter_context(zipfile.ZipFile(_seekable(_binary(file), stack)))
+                archive = stack.enter_context(zipfile.ZipFile(_seekable(binary(file), stack)))
             for member in archive.infolist():
                 if member.file_size > IN_MEMORY_BYTES and isinstance(recipe, LocalFile):
                     yield member.filename, member.file_size, _Member(recipe, member)

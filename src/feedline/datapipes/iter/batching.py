@@ -75,6 +75,7 @@ class UnBatcher(Planned[Any]):
 
 class ShuffleMembers(Transform):
     random = True
+    holds_gil = True
 
     def compute(self, *values: Any, **keywords: Any) -> Any:
         (batch,) = values

@@ -42,7 +42,9 @@ def _children(source: IterDataPipe[Any], buffer_size: int, finishes: Sequence[Fi
     if any(isinstance(pipe, IterableWrapper) and pipe.single_use for pipe in upstream(source)):
         # What comes from an iterator cannot be computed again, so it waits until every branch has taken it.
         copies = zip(itertools.tee(_later(source), count), finishes, strict=True)
-        return [_Child(IterableWrapper(elements), Seed(), (0, 1, 0), finish) for elements, finish in copies]
+        return [
+            _Child(IterableWrapper(elements, deepcopy=False), Seed(), (0, 1, 0), finish) for elements, finish in copies
+        ]
     fork = Seed()
     return [_Child(source, fork, (number, count, patience), finish) for number, finish in enumerate(finishes)]
 

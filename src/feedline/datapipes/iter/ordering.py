@@ -17,7 +17,7 @@ from feedline.datapipes.planning import SHUFFLE_BUFFER, Build, Seed, beneath_map
 from feedline.datapipes.steps import when_known
 from feedline.plan.node import INFINITE, Node
 from feedline.plan.orders import Repeat, Shard, Slice, Split, Window
-from feedline.plan.pipes import Piped, Run, with_length
+from feedline.plan.pipes import Ahead, Piped, Run, with_length
 from feedline.plan.reshuffling import fixed_order, reshuffles
 from feedline.plan.structure import Reorder
 
@@ -137,14 +137,15 @@ class Repeater(Planned[Any]):
 
 @functional_datapipe("prefetch")
 class Prefetcher(Planned[Any]):
-    """Changes nothing: a loader's workers run ahead by themselves, as far as its memory budget allows."""
+    """Lets a live source be read `buffer_size` elements at a time. Everything else is read ahead in any case."""
 
     def __init__(self, source_datapipe: IterDataPipe[Any], buffer_size: int = 10) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
         self.buffer_size = checks.integer("buffer_size", buffer_size, 1)
 
     def _node(self, build: Build) -> Node:
-        return build.plan(self.source_datapipe)
+        node = build.plan(self.source_datapipe)
+        return Ahead(node, self.buffer_size) if node.live else node
 
 
 class _Part(Planned[Any]):

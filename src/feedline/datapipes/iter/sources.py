@@ -77,10 +77,8 @@ class IterableWrapper(Planned[Any]):
         self.iterable: Any = iterable
         self.deepcopy = checks.boolean("deepcopy", deepcopy)
         self._reopen = Reopen(iterable)
-
-    @property
-    def single_use(self) -> bool:
-        return isinstance(self.iterable, Iterator) and not isinstance(self.iterable, IterDataPipe)
+        self._is_iterator = isinstance(iterable, Iterator) and not isinstance(iterable, IterDataPipe)
+        self.single_use = self._is_iterator and not (deepcopy and copied(iterable) is not iterable)
 
     def _node(self, build: Build) -> Node:
         items = self.iterable
@@ -97,7 +95,7 @@ class IterableWrapper(Planned[Any]):
     def _elements(self, run: Run | None = None) -> Iterator[Any]:
         if self.single_use or not self.deepcopy:
             return made_safe(self._reopen(), run)
-        return made_safe(map(copied, self.iterable), run)
+        return made_safe(copied(self.iterable) if self._is_iterator else map(copied, self.iterable), run)
 
 
 def _holds_a_file(item: Any) -> bool:

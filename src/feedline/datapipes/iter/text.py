@@ -164,6 +164,8 @@ class SplitFields(Transform):
     Until then a row is one string, which takes a fraction of the memory and none of the garbage collector's time.
     """
 
+    holds_gil = True
+
     def __init__(self, delimiter: str, as_tuple: bool, with_path: bool) -> None:
         self._delimiter, self._as_tuple, self._with_path = delimiter, as_tuple, with_path
 

@@ -1,61 +1,36 @@
 """TFRecord files of `Example` or `SequenceExample` messages."""
 
 import functools
-import struct
 from collections.abc import Generator, Mapping
 from typing import Any
 
 import numpy as np
 
 from feedline.core import checks
-from feedline.core.errors import PipelineMistake, require
+from feedline.core.errors import require
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.decoders import has_torch
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, mapped
-from feedline.datapipes.streams import consumed
-from feedline.formats.compression import compression_of, read_up_to
+from feedline.datapipes.streams import binary, consumed
 from feedline.formats.example_message import example_class
-from feedline.formats.tfrecord_framing import HEAD, TAIL, checksum, stated_length
+from feedline.formats.framing import cut_stream
+from feedline.formats.tfrecord_framing import Frames, unframe
 from feedline.plan.node import Node
 from feedline.plan.pipes import Misread, Parse, Records, with_length
 
 Spec = Mapping[str, tuple[Any, Any] | None]
 
-_BLOCK_BYTES = 2**18
-
-
-def _record(file: Any) -> bytes | None:
-    if not (head := read_up_to(file, HEAD)):
-        return None
-    if (length := stated_length(head)) is None:
-        hint = "; it looks compressed, so call decompress() first" if compression_of(head) else ""
-        raise ValueError("the file is cut short" if len(head) < HEAD else f"its length fails the checksum{hint}")
-    data, tail = read_up_to(file, length), read_up_to(file, TAIL)
-    if len(tail) < TAIL:
-        raise ValueError(f"the file ends after {len(data):,} of its {length:,} bytes")
-    if checksum(data) != struct.unpack("<I", tail)[0]:
-        raise ValueError("its data fails the checksum")
-    return data
-
 
 def _records(name: Any, stream: Any) -> Generator[Records, None, None]:
-    block: list[bytes] = []
-    first, size, failure = 1, 0, None
+    first = 1
     with consumed(stream) as file:
-        if isinstance(file.read(0), str):
-            raise PipelineMistake('it needs bytes, so open the files with mode="b"')
         try:
-            while (data := _record(file)) is not None:
-                block.append(data)
-                if (size := size + len(data) + HEAD) >= _BLOCK_BYTES:
-                    yield Records(block, range(first, first + len(block)))
-                    block, first, size = [], first + len(block), 0
-        except Exception as error:
-            failure = error
-    yield Records(block, range(first, first + len(block)))
-    if failure is not None:
-        raise Misread(first + len(block)) from failure
+            for block in cut_stream(binary(file), Frames()):
+                yield Records(list(block), range(first, first + len(block)))
+                first += len(block)
+        except ValueError as error:
+            raise Misread(first) from error
 
 
 @functools.cache
@@ -70,7 +45,7 @@ def _sequence_example_class() -> Any:
         name="sequence.proto", package="feedline", syntax="proto3", dependency=["example.proto"]
     )
     one, many = field.LABEL_OPTIONAL, field.LABEL_REPEATED
-    messages = {
+    messages: dict[str, list[tuple[str, str | None, int]]] = {
         "Steps": [("feature", "Feature", many)],
         "NamedSteps": [("key", None, one), ("value", "Steps", one)],
         "Sequences": [("entries", "NamedSteps", many)],
@@ -119,8 +94,8 @@ def _as_tensors(torch: Any, value: Any, dtype: Any) -> Any:
     return list(map(torch.from_numpy, value)) if steps else value
 
 
-def _example(spec: Spec | None, tensors: bool, data: bytes) -> dict[str, Any]:
-    message = _sequence_example_class().FromString(data)
+def _example(spec: Spec | None, tensors: bool, record: bytes) -> dict[str, Any]:
+    message = _sequence_example_class().FromString(unframe(record))
     context = message.context.feature
     found = {name: _values(context[name]) for name in sorted(context) if spec is None or name in spec}
     for entry in message.sequences.entries:

@@ -16,7 +16,7 @@ import numpy as np
 
 from feedline.core.chunk import Chunk, Failure
 from feedline.core.rng import as_keys, combine
-from feedline.plan.pipes import Declared, Fault, Piped
+from feedline.plan.pipes import Ahead, Declared, Fault, Piped
 from feedline.runtime import global_generators
 from feedline.runtime.access import sample_keys
 from feedline.runtime.cursor import Cursor, Mark, Scope, Span, State
@@ -194,6 +194,16 @@ class PipedCursor(Cursor):
         finally:
             self.inputs, self._run.cursors = tuple(self._run.cursors), []
             super().close()
+
+
+@cursor_for(Ahead)
+class AheadCursor(Cursor):
+    def __init__(self, node: Ahead, scope: Scope, state: State | None) -> None:
+        self._size = node.size
+        self.inputs = (scope.open(node.input, state),)
+
+    def next(self, want: int) -> Span | None:
+        return self.inputs[0].next(self._size)
 
 
 may_fault.register(Piped, lambda node: node.faulty)
