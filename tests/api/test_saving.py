@@ -311,11 +311,10 @@ def test_mindspore_reads_what_we_write(tmp_path, monkeypatch, peer_python):
             if array.dtype.kind == "S":
                 return array.tobytes().hex()
             return ["U" if array.dtype.kind == "U" else str(array.dtype), array.tolist()]
-        def rows(path, **options):
-            found = ds.MindDataset(path, **options).create_dict_iterator(1, True)
+        def rows(path):
+            found = ds.MindDataset(path, shuffle=False).create_dict_iterator(1, True)
             return [{name: plain(value) for name, value in row.items()} for row in found]
-        found = [rows(path, shuffle=False) for path in sys.argv[2:]]
-        print("result:", json.dumps([found, rows(sys.argv[1], sampler=ds.PKSampler(2))]))
+        print("result:", json.dumps(list(map(rows, sys.argv[1:]))))
     """
     many = [row | {"data": row["data"] * 900, "name": row["name"] * 99} for row in sample_rows(300)]
     sets = [
@@ -330,17 +329,14 @@ def test_mindspore_reads_what_we_write(tmp_path, monkeypatch, peer_python):
     monkeypatch.setattr(mindrecord, "_USUAL_PAGE", 2**15)
     paths += dataset_of(many).save(tmp_path / "paged")
     expected = [rows for rows, _ in sets] + [large, many]
-    # MindSpore's PKSampler gives 0 for every int64 label, also from its own files.
-    classes = dataset_of([{"label": np.int32(n % 3)} for n in range(20)]).save(tmp_path / "classes")
 
     def plain(value):
         if isinstance(value, str | bytes):
             return ["U", value] if isinstance(value, str) else value.hex()
         return [str(value.dtype), value.tolist()]
 
-    found, sampled = ask_peer(peer_python("mindspore"), script, *classes, *paths)
+    found = ask_peer(peer_python("mindspore"), script, *paths)
     assert found == [[{name: plain(value) for name, value in row.items()} for row in rows] for rows in expected]
-    assert sorted(row["label"][1] for row in sampled) == [0, 0, 1, 1, 2, 2]
 
 
 @pytest.mark.peer

@@ -94,11 +94,6 @@ def test_celeba_matches_partitions_by_name_and_finds_its_images(tmp_path):
     write_celeba(tmp_path, "img_align_celeba")
     expected = [[list(photo(0)), [1, 0]], [list(photo(2)), [0, 1]]]
     assert listed(fl.CelebADataset(tmp_path, usage="train", shuffle=False), "image", "attr") == expected
-    for path in tmp_path.glob("*.txt"):
-        path.unlink()
-    put(tmp_path / "list_attr_celeba.csv", "image_id,Bald,Young\nface 0.jpg,1,-1\nface 1.jpg,-1,-1\nface 2.jpg,-1,1\n")
-    put(tmp_path / "list_eval_partition.csv", "image_id,partition\nface 0.jpg,0\nface 1.jpg,1\nface 2.jpg,0\n")
-    assert listed(fl.CelebADataset(tmp_path, usage="train", shuffle=False), "image", "attr") == expected
 
 
 @pytest.mark.parametrize(
@@ -196,6 +191,12 @@ def test_coco_says_which_task_fits_and_which_ids_do_not(tmp_path):
         fl.CocoDataset(tmp_path, write_coco(tmp_path, document), "Captioning")
 
 
+def test_coco_ids_may_be_written_with_a_point(tmp_path):
+    expected = rows_of(fl.CocoDataset(tmp_path, write_coco(tmp_path)))
+    path = write_coco(tmp_path, json.loads(json.dumps(coco_document()), parse_int=float))
+    assert_same(rows_of(fl.CocoDataset(tmp_path, path)), expected)
+
+
 def test_the_file_name_is_hidden_until_it_is_renamed(tmp_path):
     dataset = fl.CocoDataset(tmp_path, write_coco(tmp_path), "Captioning", shuffle=False, extra_metadata=True)
     assert list(rows_of(dataset)[0]) == ["image", "captions"]
@@ -269,6 +270,12 @@ def test_manifest_labels_agree_in_number_and_shape_across_usages(tmp_path):
         path = write_manifest(tmp_path, classes)
         parts = (listed(fl.ManifestDataset(path, usage, shuffle=False), "label") for usage in ("train", "EVAL"))
         assert [label for (label,) in itertools.chain(*parts)] == expected
+
+
+@pytest.mark.parametrize("other", ["Café", " café ", "cafe\u0301", "ｃafé"])
+def test_class_names_that_look_alike_are_pointed_out(tmp_path, other):
+    with pytest.warns(fl.FeedlineWarning, match="two classes, .* that differ only in"):
+        assert fl.ManifestDataset(write_manifest(tmp_path, [["café"], [other], ["dog"]])).num_classes() == 3
 
 
 def test_a_manifest_opens_only_the_files_of_its_usage(tmp_path):

@@ -179,6 +179,7 @@ def test_a_hugging_face_dataset_on_disk_stays_there(datasets, tmp_path):
     stored = datasets.load_from_disk(tmp_path / "data")
     dataset = fl.from_huggingface(stored, shuffle=True, num_samples=300).batch(50)
     check(dataset)
-    assert len(sent := pickle.dumps(dataset)) < 20_000
+    sent = pickle.dumps(dataset)
+    assert len(sent) < 20_000
     assert_same(rows_of(pickle.loads(sent)), rows_of(dataset))
     assert [row[0] for row in fl.from_huggingface(stored.to_iterable_dataset(), num_samples=3)] == [0, 1, 2]

@@ -1,4 +1,4 @@
-"""The real image and MindRecord files, against the rows that MindSpore reads from them and the inputs that it refuses."""
+"""The real image and MindRecord files, against the rows that MindSpore reads and the inputs that it refuses."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""CelebA's lists of attributes and partitions, as published or as CSV."""
+"""CelebA's lists of attributes and partitions."""
 
 from collections.abc import Collection, Iterator
 
@@ -14,16 +14,13 @@ from feedline.formats.storage import StorageOptions
 
 PARTITIONS = {"train": "0", "valid": "1", "test": "2"}
 
-_IMAGE_FOLDERS = ("", "img_align_celeba", "img_align_celeba/img_align_celeba", "img_celeba")
+_IMAGE_FOLDERS = ("", "img_align_celeba", "img_celeba")
 
 
 def _list(root: Location, stem: str) -> tuple[Location, Iterator[tuple[int, str]]]:
-    if (path := root / f"{stem}.txt").is_file():
-        return path, read_lines(path)
-    if (table := root / f"{stem}.csv").is_file():
-        spaces = str.maketrans(',;"', "   ")
-        return table, ((n, text) for n, line in read_lines(table) if (text := line.translate(spaces).strip()))
-    raise ValueError(f"{path} does not exist; dataset_dir must be the folder with CelebA's lists")
+    if not (path := root / f"{stem}.txt").is_file():
+        raise ValueError(f"{path} does not exist; dataset_dir must be the folder with CelebA's lists")
+    return path, read_lines(path)
 
 
 def _attributes(root: Location) -> tuple[int, list[tuple[str, str]]]:
@@ -33,7 +30,7 @@ def _attributes(root: Location) -> tuple[int, list[tuple[str, str]]]:
     stated = header if header.isdecimal() else None
     if stated is not None:
         _, header = next(lines, (0, ""))
-    names = header.removeprefix("image_id").split()
+    names = header.split()
     if not names or names[-1] in ("1", "-1"):
         raise DataError(f"{path}: it must begin with the number of images and a line of attribute names.")
     rows = []
@@ -52,10 +49,9 @@ def _in_partition(root: Location, usage: str, rows: list[tuple[str, str]]) -> li
     partitions = {}
     for number, line in lines:
         *name, partition = line.rsplit(None, 1)
-        if name and partition in PARTITIONS.values():
-            partitions[name[0]] = partition
-        elif name != ["image_id"]:
+        if not name or partition not in PARTITIONS.values():
             raise DataError(f"{path}, line {number}: it must hold a file's name and 0, 1 or 2.")
+        partitions[name[0]] = partition
     if missing := [name for name, _ in rows if name not in partitions]:
         raise DataError(f"{path}: it has no line for {missing[0]}, which the list of attributes names.")
     return [row for row in rows if partitions[row[0]] == PARTITIONS[usage]]

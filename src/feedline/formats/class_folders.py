@@ -1,12 +1,14 @@
 """Lists a folder that has a subfolder for each class."""
 
 import os
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from feedline.core import checks
+from feedline.core.errors import warn
 from feedline.formats.file_list import FileList
 from feedline.formats.location import Location
 
@@ -72,6 +74,19 @@ def _class_numbers(root: Location, folders: list[str], class_indexing: Mapping[s
     if missing := set(given) - set(folders):
         raise ValueError(f"class_indexing names {sorted(missing)}, but {root} has no such folder")
     return {name: given[name] for name in folders if name in given}
+
+
+def numbered_classes(names: Iterable[str], place: Location) -> dict[str, int]:
+    """Numbers names that people typed, and warns of a slip that makes two classes of one."""
+    classes = {name: number for number, name in enumerate(sorted(set(names)))}
+    seen: dict[str, str] = {}
+    for name in classes:
+        if (alike := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(" ."), name)) != name:
+            warn(
+                f"{place} has two classes, {alike!a} and {name!a}, that differ only in case, spacing or Unicode form. "
+                "If they are one, give both the same label in class_indexing."
+            )
+    return classes
 
 
 def checked_classes(class_indexing: Any, lowest: int = -(2**31)) -> dict[str, int]:

@@ -155,15 +155,16 @@ class Coco(ImageFiles):
     ) -> None:
         path, kind = Location(annotation_file, storage_options), TASKS[task]
         document = _load(path, task)
-        images = list(_entries(path, document, "images", id=(int, str), file_name=(str,)))
-        annotations = list(_entries(path, document, "annotations", image_id=(int, str)))
+        images = list(_entries(path, document, "images", id=(int, float, str), file_name=(str,)))
+        annotations = list(_entries(path, document, "annotations", image_id=(int, float, str)))
         _check_task(path, task, [record for record, _ in annotations])
         self.classes: dict[str, list[int]] = {}
         categories = set()
         if "category_id" in kind.columns:
             self.label_columns = ("category_id",)
-            for entry, number, name in _entries(path, document, "categories", id=(int,), name=(str,)):
-                self.classes[name] = [number, entry.get("isthing", 0)] if task == "Panoptic" else [number]
+            for entry, number, name in _entries(path, document, "categories", id=(int, float), name=(str,)):
+                flags = [int(bool(entry.get("isthing")))] if task == "Panoptic" else []
+                self.classes[name] = [int(number) if number % 1 == 0 else number, *flags]
                 categories.add(number)
 
         items: dict[int | str, list[Item]] = {}

@@ -79,6 +79,11 @@ class ImageFiles(RowSource):
     def locate(self, index: int) -> str:
         return self.files.locate(index)
 
+    def num_classes(self) -> int | None:
+        """Several names may share a label."""
+        classes = self.class_indexing()
+        return None if classes is None else len(set(map(str, classes.values())))
+
     def identity(self) -> str:
         return self._identity
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from feedline.core.errors import DataError
 from feedline.formats.annotation_text import member, parse_json, read_lines
-from feedline.formats.class_folders import checked_classes
+from feedline.formats.class_folders import checked_classes, numbered_classes
 from feedline.formats.file_list import FileList
 from feedline.formats.image_files import ImageFiles
 from feedline.formats.location import Location
@@ -44,8 +44,8 @@ class Manifest(ImageFiles):
         path = Location(file, storage_options)
         entries = list(_entries(path, usage))
         # The numbers and the column's shape come from the whole file, so that all usages agree.
-        found = sorted({name for _, _, names in entries for name in names})
-        self.classes = checked_classes(class_indexing) or {name: number for number, name in enumerate(found)}
+        found = (name for _, _, names in entries for name in names)
+        self.classes = checked_classes(class_indexing) or numbered_classes(found, path)
         labels = [[self.classes[name] for name in names if name in self.classes] for _, _, names in entries]
         rows = [row for row, (chosen, _, _) in enumerate(entries) if chosen and labels[row]]
         if not rows:

@@ -14,7 +14,7 @@ from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.formats import remote
 from feedline.formats.annotation_text import read_lines, read_text
-from feedline.formats.class_folders import checked_classes
+from feedline.formats.class_folders import checked_classes, numbered_classes
 from feedline.formats.file_list import FileList
 from feedline.formats.image_files import Decrypt, FileStems, ImageFiles, file_content
 from feedline.formats.location import Location
@@ -141,8 +141,7 @@ class VocDetection(ImageFiles):
             for name, result in results.items()
             if not isinstance(result, str)
         }
-        seen = sorted({found.name for objects in parsed.values() for found in objects})
-        self.classes = given or {name: number for number, name in enumerate(seen)}
+        self.classes = given or numbered_classes((found.name for row in parsed.values() for found in row), folder)
         if not (ids := [name for name in ids if not given or name in faults or parsed[name]]):
             raise ValueError(f"no image of usage {usage!r} in {root} has a class of class_indexing: {list(given)}")
 

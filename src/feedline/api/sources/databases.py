@@ -62,6 +62,10 @@ def from_arrow(
     return from_source(source, shuffle=shuffle, num_samples=num_samples, num_shards=num_shards, shard_id=shard_id)
 
 
+def _is_hugging_face(value: Any, kind: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get("datasets"), kind, ()))
+
+
 def from_huggingface(
     dataset: Any,
     *,
@@ -75,13 +79,12 @@ def from_huggingface(
     Image and audio columns hold the bytes of their files, for `Decode`. An `IterableDataset` is read like a
     generator, and gives the values that it yields.
     """
-    datasets = sys.modules.get("datasets")
     if isinstance(dataset, Mapping) and type(dataset).__name__.endswith("DatasetDict"):
         raise TypeError(f"dataset has the splits {list(dataset)}; pass one, as in dataset[{next(iter(dataset))!r}]")
     options: dict[str, Any] = {"num_samples": num_samples, "num_shards": num_shards, "shard_id": shard_id}
-    if isinstance(dataset, getattr(datasets, "IterableDataset", ())):
+    if _is_hugging_face(dataset, "IterableDataset"):
         names = dataset.column_names or list(next(iter(dataset), ()))
         return GeneratorDataset(HuggingFaceStream(dataset, names), names, shuffle=shuffle, **options)
-    if not isinstance(dataset, getattr(datasets, "Dataset", ())):
+    if not _is_hugging_face(dataset, "Dataset"):
         raise TypeError(f"dataset must be a Hugging Face Dataset, not {type(dataset).__name__}")
     return from_source(HuggingFace(dataset), shuffle=shuffle, **options)

@@ -17,7 +17,7 @@ from feedline.plan.leaves import Read
 
 
 class _SmallImageDataset(Dataset):
-    _source: ClassVar[Callable[[str, str, StorageOptions], Source]]
+    _source: ClassVar[type[Mnist | Cifar10 | Cifar100]]
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class _SmallImageDataset(Dataset):
         storage_options: StorageOptions = None,
     ) -> None:
         usage = checks.choice("usage", "all" if usage is None else usage, ("train", "test", "all"))
-        source = type(self)._source(folder_path("dataset_dir", dataset_dir), usage, storage_options)
+        source = self._source(folder_path("dataset_dir", dataset_dir), usage, storage_options)
         rows = Read(source, parallel(num_parallel_workers))
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
 

@@ -52,7 +52,7 @@ def _with_siblings(shard: Shard) -> list[Shard]:
 
 
 def find_shards(paths: Paths, options: StorageOptions) -> list[Shard]:
-    """A single file stands for all the shards of its dataset. A list or a pattern means just the files that it names."""
+    """A single file stands for all the shards of its dataset. A list or a pattern means just the files it names."""
 
     def files(pattern: Any) -> list[File]:
         found = storage.find_files("dataset_files", pattern, options)

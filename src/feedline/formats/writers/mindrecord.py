@@ -58,7 +58,7 @@ class _Encoder:
         self._columns = columns
         self._pack = require("msgpack", "formats", "MindRecord").packb
         self.fields = {name: _field(name, 0, plain(value)) for name, value in sorted(zip(columns, first, strict=True))}
-        # MindSpore's PKSampler finds classes in the index. Its SQL ignores case, and quotes no names.
+        # MindSpore looks classes up in the index. Its SQL ignores case, and quotes no names.
         integers = [name for name, field in self.fields.items() if "int" in field.type and not field.blob]
         usable = {name.lower(): name for name in integers if name[0].isalpha() and name.lower() != "inc"}
         self.indexed = sorted(usable.values())[:_MOST_INDEXED]
