@@ -52,7 +52,7 @@ def csv_mindspore(folder: Path) -> float:
 
     defaults = [0] + [0.0] * FLOATS
     rows = ds.CSVDataset(str(folder / "table.csv"), ",", defaults, shuffle=False, num_parallel_workers=CORES)
-    return speed(rows.batch(CSV_BATCH).create_tuple_iterator(1, output_numpy=True), 50_000, CSV_BATCH)
+    return speed(rows.batch(CSV_BATCH).create_tuple_iterator(num_epochs=1, output_numpy=True), 50_000, CSV_BATCH)
 
 
 def record(**lists: tuple[str, list[Any]]) -> bytes:

@@ -12,6 +12,8 @@ import pytest
 import feedline as fl
 from feedline.api.sources import streaming
 from feedline.formats import framing, parquet_files
+from feedline.formats.text_files import TextFile
+from feedline.plan.leaves import Scan
 from feedline.testing import assert_same, check
 from tests.support.record_files import FORMATS, content, number_of, numbers_of, open_files, write_parts
 
@@ -150,3 +152,18 @@ def test_memory_stays_flat_at_ten_times_the_size(tmp_path, monkeypatch, kind, sh
             tracemalloc.stop()
 
     assert peak(100) + 2_000_000 > peak(1000)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_plan_goes_through_json_and_to_other_processes(tmp_path, kind):
+    dataset = open_files(kind, write_parts(tmp_path, kind, [9, 9])).shuffle()
+    expected = numbers_of(dataset)
+    assert numbers_of(fl.from_json(dataset.to_json())) == expected
+    assert numbers_of(dataset, executor="processes", workers=1) == expected
+
+
+def test_a_share_reads_only_its_own_parts(tmp_path):
+    scan = Scan(TextFile(write_parts(tmp_path, "txt", [3] * 5)), shuffle_parts=True, round_rows=2, share=(2, 1))
+    for other in (0, 2, 4):
+        (tmp_path / f"{other:03}.txt").unlink()
+    assert sorted(numbers_of(fl.Dataset(scan))) == [3, 4, 5, 9, 10, 11]

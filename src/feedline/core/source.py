@@ -156,6 +156,7 @@ Job = Callable[[], Iterable[Block | BadRecord]]
 class ParallelStream(StreamSource):
     """A stream that threads read ahead of the consumer: one at a time takes the next job, and all may run jobs."""
 
+    files: Sequence[Any]
     frees_gil = True
 
     def jobs(self, part: Any, offset: Any) -> Iterator[Job]:

@@ -10,13 +10,15 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self, TypeVar
 
 from feedline.core import config
 from feedline.core.describe import digest
 from feedline.core.errors import require, warn
+from feedline.core.source import ParallelStream, Source
+from feedline.core.spec import Spec
 from feedline.formats.storage import File
 
 FORMAT = 1
@@ -24,6 +26,34 @@ _QUIET_SECONDS = 1.0
 _WAIT_IN_SILENCE = 30
 
 Advance = Callable[[int], None]
+S = TypeVar("S", bound=ParallelStream)
+
+
+class IndexedStream(Source, Generic[S]):
+    """The rows of a stream, through an index that each process opens when it first needs it, as `_index`."""
+
+    frees_gil = True
+
+    def __init__(self, source: S) -> None:
+        self.source = source
+        self.columns, self.files = source.columns, source.files
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_index"}
+
+    @property
+    def label(self) -> str:
+        return self.source.label
+
+    def identity(self) -> str:
+        return self.source.identity()
+
+    def specs(self) -> Sequence[Spec]:
+        return self.source.specs()
+
+    def narrowed(self, names: Collection[str]) -> Self | None:
+        source = self.source.narrowed(names)
+        return None if source is None else type(self)(source)
 
 
 def stored_index(

@@ -5,10 +5,11 @@ are compressed or not UTF-8 are copied to `content.bin`, and their spans point t
 number of records, and whether it was copied.
 """
 
-from collections.abc import Collection, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,14 +17,12 @@ from feedline.core import native
 from feedline.core.columns import Column
 from feedline.core.files import FileChanged, retrying
 from feedline.core.permutation import Positions
-from feedline.core.source import Source
-from feedline.core.spec import Spec
 from feedline.formats.framing import Records, Spans, as_spans
-from feedline.formats.index_store import Advance, stored_index
+from feedline.formats.index_store import Advance, IndexedStream, stored_index
 from feedline.formats.storage import File, find_file, looking_at
 
 if TYPE_CHECKING:
-    from feedline.formats.record_files import RecordFiles
+    from feedline.formats.record_files import RecordFiles  # noqa: F401
 
 _REMOTE_GAP = 2**18
 _REMOTE_RUN = 2**24
@@ -38,44 +37,15 @@ class _Table:
     holders: Sequence[File]
 
 
-class IndexedRecords(Source):
-    """The index is built when the length or a row is first asked for."""
-
-    frees_gil = True
-
-    def __init__(self, source: "RecordFiles") -> None:
-        self.source = source
-        self.columns = source.columns
-        self._table: _Table | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_table": None}
-
-    @property
-    def label(self) -> str:
-        return self.source.label
-
-    def identity(self) -> str:
-        return self.source.identity()
-
-    def specs(self) -> Sequence[Spec]:
-        return self.source.specs()
-
-    def narrowed(self, names: Collection[str]) -> Self | None:
-        source = self.source.narrowed(names)
-        return None if source is None else type(self)(source)
-
-    @property
-    def table(self) -> _Table:
-        if self._table is None:
-            files = self.source.files
-            folder, facts = stored_index(files, [self.label, *self.source.framing_settings()], self._build)
-            firsts = np.cumsum([0, *facts["counts"]])
-            spans = as_spans(np.memmap(folder / "spans.bin", "<i8", "r") if firsts[-1] else [])
-            content = find_file(folder / "content.bin")
-            holders = [content if copied else file for file, copied in zip(files, facts["copied"], strict=True)]
-            self._table = _Table(firsts, spans, holders)
-        return self._table
+class IndexedRecords(IndexedStream["RecordFiles"]):
+    @functools.cached_property
+    def _index(self) -> _Table:
+        folder, facts = stored_index(self.files, [self.label, *self.source.framing_settings()], self._build)
+        firsts = np.cumsum([0, *facts["counts"]])
+        spans = as_spans(np.memmap(folder / "spans.bin", "<i8", "r") if firsts[-1] else [])
+        content = find_file(folder / "content.bin")
+        holders = [content if copied else file for file, copied in zip(self.files, facts["copied"], strict=True)]
+        return _Table(firsts, spans, holders)
 
     def _build(self, folder: Path, advance: Advance) -> dict[str, Any]:
         counts, copied = [], []
@@ -101,10 +71,10 @@ class IndexedRecords(Source):
         return {"counts": counts, "copied": copied}
 
     def __len__(self) -> int:
-        return int(self.table.firsts[-1])
+        return int(self._index.firsts[-1])
 
     def locate(self, index: int) -> str:
-        table = self.table
+        table = self._index
         part = int(np.searchsorted(table.firsts, index, side="right")) - 1
         place = (
             f"line {table.spans[index, 2]:,}"
@@ -114,7 +84,7 @@ class IndexedRecords(Source):
         return f"{place} of {self.source.files[part]}"
 
     def read(self, indices: Positions) -> Sequence[Column]:
-        table, order = self.table, np.argsort(indices)
+        table, order = self._index, np.argsort(indices)
         ascending = indices[order]
         spans = table.spans[ascending]
         edges = np.searchsorted(ascending, table.firsts)

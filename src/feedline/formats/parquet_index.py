@@ -1,59 +1,34 @@
 """Random access to Parquet files. A page cannot be read row by row, so the index is an unpacked copy, `rows.arrow`."""
 
-from collections.abc import Collection, Sequence
+import functools
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from feedline.core.columns import Column
 from feedline.core.permutation import Positions
-from feedline.core.source import Source
-from feedline.core.spec import Spec
 from feedline.formats.arrow_columns import arrow, to_column
-from feedline.formats.index_store import Advance, stored_index
+from feedline.formats.index_store import Advance, IndexedStream, stored_index
 from feedline.formats.storage import looking_at
 
 if TYPE_CHECKING:
-    from feedline.formats.parquet_files import Parquet
+    from feedline.formats.parquet_files import Parquet  # noqa: F401
 
 _BATCH_BYTES = 32 * 2**20
 
 
-class IndexedParquet(Source):
-    frees_gil = True
-
-    def __init__(self, source: "Parquet") -> None:
-        self.source = source
-        self.columns = source.columns
-        self._copy: tuple[list[Any], Positions, Positions] | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_copy": None}
-
-    @property
-    def label(self) -> str:
-        return self.source.label
-
-    def identity(self) -> str:
-        return self.source.identity()
-
-    def specs(self) -> Sequence[Spec]:
-        return self.source.specs()
-
-    def narrowed(self, names: Collection[str]) -> Self:
-        return type(self)(self.source.narrowed(names))
-
-    def _opened(self) -> tuple[list[Any], Positions, Positions]:
+class IndexedParquet(IndexedStream["Parquet"]):
+    @functools.cached_property
+    def _index(self) -> tuple[list[Any], Positions, Positions]:
         """The mapped batches, the first row of each batch, and that of each part."""
-        if self._copy is None:
-            pa = arrow()
-            folder, facts = stored_index(self.source.files, [self.label, *self.columns], self._build)
-            with pa.memory_map(str(folder / "rows.arrow")) as mapped:
-                reader = pa.ipc.open_file(mapped)
-                batches = [reader.get_batch(number) for number in range(reader.num_record_batches)]
-            self._copy = batches, np.cumsum([0, *map(len, batches)]), np.cumsum([0, *facts["counts"]])
-        return self._copy
+        pa = arrow()
+        folder, facts = stored_index(self.files, [self.label, *self.columns], self._build)
+        with pa.memory_map(str(folder / "rows.arrow")) as mapped:
+            reader = pa.ipc.open_file(mapped)
+            batches = [reader.get_batch(number) for number in range(reader.num_record_batches)]
+        return batches, np.cumsum([0, *map(len, batches)]), np.cumsum([0, *facts["counts"]])
 
     def _build(self, folder: Path, advance: Advance) -> dict[str, Any]:
         pa, source, counts = arrow(), self.source, []
@@ -79,15 +54,15 @@ class IndexedParquet(Source):
 
     def __len__(self) -> int:
         count = self.source.count()
-        return int(self._opened()[1][-1]) if count is None else count
+        return int(self._index[1][-1]) if count is None else count
 
     def locate(self, index: int) -> str:
-        firsts = self._opened()[2]
+        firsts = self._index[2]
         part = int(np.searchsorted(firsts, index, side="right")) - 1
         return self.source.locate(self.source.parts()[part], index - int(firsts[part]))
 
     def read(self, indices: Positions) -> Sequence[Column]:
-        (batches, firsts, _), order = self._opened(), np.argsort(indices)
+        (batches, firsts, _), order = self._index, np.argsort(indices)
         ascending = indices[order]
         edges = np.searchsorted(ascending, firsts)
         pieces = [

@@ -47,6 +47,7 @@ class Opening:
 class RecordFiles(ParallelStream):
     """Its parts are its files. A subclass defines `unit`, `opening` and `parse`."""
 
+    files: Sequence[File]
     unit = "byte"
     prunes = False
     """Whether `parse` gives just the `columns` of a narrowed copy."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
+from feedline.api.recipes import recorded
 from feedline.api.sources.options import sample, shard_and_limit
 from feedline.api.sources.schema import schema_columns
 from feedline.core import checks
@@ -153,6 +154,7 @@ class PaddedDataset(Dataset):
         super().__init__(Read(Arrays(names, [[row[name] for row in rows] for name in names])))
 
 
+@recorded
 def from_source(
     source: Source | StreamSource,
     *,
