@@ -2,7 +2,7 @@
 
 import copy
 import json
-import multiprocessing
+import multiprocessing.connection
 import os
 import pickle
 import random
@@ -18,7 +18,7 @@ import feedline as fl
 from feedline.core.errors import FeedlineWarning
 from feedline.testing import assert_same
 from feedline.torch import DataLoader
-from tests.support.torch_datasets import Rows, draws, flat, stop_after
+from tests.support.torch_datasets import Rows, SplitStream, draws, flat, stop_after
 
 
 def noisy_collate(rows):
@@ -391,3 +391,27 @@ def test_large_samples_stay_with_their_labels_around_a_bad_one(on_error, workers
         batches = list(DataLoader(dataset, 4, num_workers=workers, on_error=on_error))
     labels = flat(label for _, label in batches)
     assert flat(image[:, -1] for image, _ in batches) == labels and len(labels) == 22 + (on_error == "replace")
+
+
+@pytest.mark.parametrize("kind", [Rows, SplitStream])
+def test_persistent_workers_outlive_a_break_but_not_their_own_death(kind):
+    def sample(index):
+        time.sleep(0.01)
+        return index
+
+    with DataLoader(kind(sample), 2, num_workers=2, persistent_workers=True) as loader:
+        next(iter(loader))
+        workers = set(multiprocessing.active_children())
+        assert sorted(flat(loader)) == list(range(23))
+        assert set(multiprocessing.active_children()) == workers and len(workers) == 2
+        victim = workers.pop()
+        victim.kill()
+        multiprocessing.connection.wait([victim.sentinel])
+        time.sleep(0.2)
+        assert sorted(flat(loader)) == list(range(23))
+    assert not multiprocessing.active_children()
+
+
+def test_a_timeout_that_nothing_could_enforce_is_refused():
+    with pytest.raises(ValueError, match="timeout needs num_workers"):
+        list(DataLoader(Rows(), timeout=1))

@@ -191,3 +191,10 @@ def test_ranks_share_the_batches_and_take_equal_steps(monkeypatch):
         shares.append(list(DataLoader(Stream(), 4, distributed=True)))
     assert [len(share) for share in shares] == [2] * 4
     assert flat(batch for turn in zip(*shares, strict=True) for batch in turn)[:23] == list(range(23))
+
+
+def test_a_stored_state_still_loads():
+    loader = DataLoader(SplitStream(), 4, num_workers=2)
+    position = {"batch": 3, "turn": 1, "readers": [{"items": 5, "ended": True}, {"items": 4}]}
+    loader.load_state_dict(loader.state_dict() | {"position": position, "plan": ["Iterate(SplitStream)"]})
+    assert flat(loader) == list(range(9, 23))

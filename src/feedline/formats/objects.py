@@ -71,7 +71,7 @@ def watch_epoch(owner: Any) -> EpochWatch | None:
     return watch
 
 
-def has_method(owner: Any, name: str) -> bool:
+def _has_method(owner: Any, name: str) -> bool:
     method = getattr(owner, name, None)
     return callable(method.method if isinstance(method, EpochWatch) else method)
 
@@ -83,10 +83,14 @@ class EpochHooks:
     """
 
     def __init__(self, *owners: Any) -> None:
-        self._ending = [owner for owner in owners if has_method(owner, "on_epoch_end")]
-        self._setting = [owner for owner in owners if has_method(owner, "set_epoch")]
+        self._ending = [owner for owner in owners if _has_method(owner, "on_epoch_end")]
+        self._setting = [owner for owner in owners if _has_method(owner, "set_epoch")]
         self._watches = [watch for owner in self._setting if (watch := watch_epoch(owner)) is not None]
         self.epoch: int | None = None
+
+    @property
+    def ends_epochs(self) -> bool:
+        return bool(self._ending)
 
     def __bool__(self) -> bool:
         return bool(self._ending or self._setting)

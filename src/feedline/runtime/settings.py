@@ -29,7 +29,7 @@ class Settings:
     initializer: Callable[[int, int], None] | None = None
     """Called in each new worker process, with its number and the number of workers."""
     persistent: bool = False
-    """Worker processes outlive a finished pass, and so do not see later changes to the user's objects."""
+    """Worker processes outlive a pass, and so do not see later changes to the user's objects."""
 
     def place(self, user: Parallel | None) -> str:
         """The executor for a step. `user` is None for built-in code."""

@@ -47,8 +47,8 @@ class PlanDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def _count_pass(self, info: Any) -> int:
         """The workers of a pass share a base seed. The first to come counts the pass, and the others see that."""
         self._passes += 1
-        name = 0 if info is None else combine(info.seed - info.id, self._passes) % (2**31 - 1) + 1
-        latest, following = divmod(int(self._latest), 2**_EPOCH_BITS)
+        name: int = 0 if info is None else combine(info.seed - info.id, self._passes) % (2**31 - 1) + 1
+        latest, following = divmod(int(self._latest), 1 << _EPOCH_BITS)
         if name and name == latest:
             return following - 1
         self._latest.fill_(name << _EPOCH_BITS | following + 1)

@@ -8,7 +8,6 @@ from torch.utils.data import IterableDataset
 from torch.utils.data._utils.pin_memory import pin_memory as pinned
 
 from feedline.api.base import DatasetBase
-from feedline.api.loader import exact_length
 from feedline.api.sharding import job_ranks
 from feedline.core import checks
 from feedline.core.errors import DataError, warn
@@ -99,7 +98,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         if timeout and num_workers == 0:
             raise ValueError("timeout needs num_workers > 0, since nothing can interrupt the caller's own thread")
         # Trainers rebuild a loader from `vars(loader)`, so the arguments stay there as they were given.
-        vars(self).update(dataset=dataset, num_workers=num_workers)
+        self.__dict__.update(dataset=dataset, num_workers=num_workers)
         self.seed = seed
         self.in_order = in_order
         self.on_error = checks.choice("on_error", on_error, ON_ERROR)
@@ -117,11 +116,11 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
 
     @property
     def num_workers(self) -> int:
-        return vars(self)["num_workers"] or 0
+        return self.__dict__["num_workers"] or 0
 
     @num_workers.setter
     def num_workers(self, count: int | None) -> None:
-        vars(self)["num_workers"] = count
+        self.__dict__["num_workers"] = count
 
     def check_worker_number_rationality(self) -> None:
         """torch's warning is about its own workers."""
@@ -132,7 +131,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
 
     def __len__(self) -> int:
         if self._has_plan or (self.distributed and not self._iterable):
-            return exact_length(self._driver.latest(self).design.plan)
+            return len(self._driver.current or self._driver.engine(self).loader)
         batches: int = super().__len__()
         return -(-batches // job_ranks()[0]) if self.distributed else batches
 
@@ -142,8 +141,8 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
 
     @seed.setter
     def seed(self, seed: int | None) -> None:
-        vars(self)["seed"] = None if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
-        if "_driver" in vars(self):
+        self.__dict__["seed"] = None if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
+        if "_driver" in self.__dict__:
             self._driver.forget_seed()
 
     @property
@@ -167,7 +166,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         self._driver.set_epoch(checks.integer("epoch", epoch, 0))
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last batch that was delivered, with the states of the dataset and the samplers."""
+        """The position after the last batch that was delivered, with the dataset's own state if it has one."""
         return self._driver.state_dict(self)
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:

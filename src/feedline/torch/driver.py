@@ -69,7 +69,7 @@ class Driver:
 
     @property
     def current(self) -> Loader | None:
-        return self._engine and self._engine.loader
+        return None if self._engine is None else self._engine.loader
 
     def seed(self, loader: "DataLoader[Any]") -> int:
         """Settles the seed, if that has not happened yet."""
@@ -87,7 +87,7 @@ class Driver:
         chosen = config.chosen_seed()
         if ranks_must_agree or (chosen is not None and loader.generator is None):
             return chosen or 0
-        return combine(_draw(loader.generator, keep=False), "seed") % 2**_SEED_BITS
+        return combine(_draw(loader.generator, keep=False), "seed") % (1 << _SEED_BITS)
 
     def _design(self, loader: "DataLoader[Any]") -> tuple[Design, Settings]:
         context, workers = loader.multiprocessing_context, vars(loader)["num_workers"]
@@ -103,6 +103,8 @@ class Driver:
             persistent=loader.persistent_workers and not self._objects.has_hooks,
         )
         found = design(loader, settings, self._objects.changing)
+        if loader.timeout and not (workers or loader._has_plan or "executor" in found.arguments):
+            raise ValueError("timeout needs num_workers > 0, since nothing can interrupt the caller's own thread")
         if settings.prefetch == 2 and not loader._prefetch_given:
             settings = dataclasses.replace(settings, prefetch=None if "executor" in found.arguments else _PREFETCH)
         return found, settings

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from feedline.core.rng import combine
-from feedline.formats.objects import EpochHooks, has_method, watch_epoch
+from feedline.formats.objects import EpochHooks, watch_epoch
 from feedline.runtime.global_generators import IteratorContext
 from feedline.torch.iterable_style import keeps_state
 
@@ -69,12 +69,11 @@ class UserObjects:
             if "generator" in saved and isinstance(generator := getattr(sampler, "generator", None), torch.Generator):
                 data = bytearray(zlib.decompress(base64.b64decode(saved["generator"])))
                 generator.set_state(torch.frombuffer(data, dtype=torch.uint8))
-            if "state" in saved and keeps_state(sampler):
-                sampler.load_state_dict(copy.deepcopy(saved["state"]))
         if "dataset" in state and keeps_state(self._dataset):
             self._dataset.load_state_dict(copy.deepcopy(state["dataset"]))
-        for hooks, owners in ((self._dataset_hooks, [self._dataset]), (self._sampler_hooks, self._samplers)):
-            if self.begun is not None and any(has_method(o, "on_epoch_end") and not keeps_state(o) for o in owners):
+        replayed = [self._sampler_hooks, *([] if keeps_state(self._dataset) else [self._dataset_hooks])]
+        for hooks in (self._dataset_hooks, self._sampler_hooks):
+            if self.begun is not None and hooks in replayed and hooks.ends_epochs:
                 # The only way to where it was: through the ends of the same epochs, with the same draws.
                 for epoch in range(0 if hooks.epoch is None else hooks.epoch + 1, self.begun + 1):
                     _call(hooks, seed, epoch)
@@ -91,6 +90,4 @@ def _sampler_state(sampler: Any) -> dict[str, Any]:
     state: dict[str, Any] = {}
     if isinstance(generator := getattr(sampler, "generator", None), torch.Generator):
         state["generator"] = base64.b64encode(zlib.compress(generator.get_state().numpy().tobytes())).decode()
-    if keeps_state(sampler):
-        state["state"] = copy.deepcopy(sampler.state_dict())
     return state

@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from feedline.core import workspace
 from feedline.core.describe import qualified_name
 from feedline.core.rng import combine
 from feedline.runtime.cursor import State
@@ -65,7 +64,7 @@ class Reader:
             self._context = IteratorContext(combine(start.key, start.reader), start.epoch)
             self._ended = bool(start.saved and start.saved.get("ended"))
             self._keepers: dict[str, Any] = {}
-            if start.count == 1 and workspace.current.sample is not None:
+            if start.count == 1:
                 workers.work_alone()
         batches: list[Any] = []
         failure, self._operator = None, qualified_name(self.dataset)

@@ -20,7 +20,7 @@ from feedline.runtime.access import sample_keys
 from feedline.runtime.cursor import Cursor, Scope, Span, State
 from feedline.runtime.cursors.registry import cursor_for
 from feedline.runtime.executors.base import WorkerLost
-from feedline.runtime.executors.crew import Crew
+from feedline.runtime.executors.crew import Crew, stop_all
 from feedline.runtime.settings import Settings
 from feedline.torch.iterable_style import Reader, Reading, Start
 
@@ -31,26 +31,23 @@ class Readers:
     def __init__(self, reader: Reader, settings: Settings, splits: bool | None) -> None:
         self.reader, self.settings, self.splits = reader, settings, splits
         self._kept: list[Crew] = []
-        weakref.finalize(self, _stop, self._kept).atexit = False
+        weakref.finalize(self, stop_all, self._kept).atexit = False
 
     def hire(self, size: int) -> Crew:
-        if self._kept and self._kept[-1].size == size and self._kept[-1].running:
+        if self._kept and self._kept[-1].size == size and self._kept[-1].recovers():
             return self._kept.pop()
         self.close()
         return Crew([self.reader], size, self.settings, addressed=True)
 
-    def release(self, crew: Crew, finished: bool) -> None:
+    def release(self, crew: Crew) -> None:
+        self.close()
         self._kept.append(crew)
-        if not (finished and self.settings.persistent):
+        crew.abandon()
+        if not self.settings.persistent:
             self.close()
 
     def close(self) -> None:
-        _stop(self._kept)
-
-
-def _stop(crews: list[Crew]) -> None:
-    while crews:
-        crews.pop().stop()
+        stop_all(self._kept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +82,6 @@ class RoundRobin(Cursor):
         self._number: int = state["batch"] if state else 0
         self._probing = state is None and splits is None and count > 1
         self._waiting: dict[int, deque[Future[Reading]]] = {}
-        self._finished = False
         # Passes that are open together each need an iterator of their own.
         self._inline = node.readers.reader.fresh()
         self._crew = node.readers.hire(count) if workers else None
@@ -162,7 +158,6 @@ class RoundRobin(Cursor):
                 self._number += 1
                 marks = (before, self._mark())
                 return Span(Chunk([reading.batches], keys, np.array([base + first])), marks.__getitem__)
-        self._finished = True
         return None
 
     def _failure(self, reading: Reading, base: int, first: int) -> BaseException:
@@ -179,4 +174,4 @@ class RoundRobin(Cursor):
         self._inline = self._inline.fresh()
         if self._crew is not None:
             crew, self._crew = self._crew, None
-            self._readers.release(crew, self._finished)
+            self._readers.release(crew)

@@ -51,7 +51,8 @@ def info_was_read() -> bool:
 
 def work_alone() -> None:
     """Tells a dataset that asks from now on that this worker is the only one."""
-    object.__setattr__(torch_worker._worker_info, "num_workers", 1)
+    if isinstance(torch_worker._worker_info, _WatchedInfo):
+        object.__setattr__(torch_worker._worker_info, "num_workers", 1)
 
 
 @contextlib.contextmanager

@@ -27,7 +27,7 @@ class Executor(Protocol):
         """A pass starts. The user's objects have been told, and may have changed since the last one."""
 
     def end_pass(self, finished: bool) -> None:
-        """No pass is open any more. After one that was not `finished`, no worker may be left."""
+        """No pass is open any more. After one that was not `finished`, only persistent workers may be left."""
 
     def close(self) -> None:
         """Stops every worker. A later `submit` starts new ones."""

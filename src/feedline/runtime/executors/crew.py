@@ -1,6 +1,7 @@
 """Worker processes that start together with a fixed list of functions, and the thread that collects their results."""
 
 import atexit
+import concurrent.futures
 import contextlib
 import itertools
 import multiprocessing
@@ -32,6 +33,7 @@ from feedline.runtime.settings import Settings
 _GRACE_SECONDS = 1.0
 # A dead worker's socket stays open if a child of its own has inherited it.
 _CHECK_SECONDS = 1.0
+_RECOVERY_SECONDS = 5.0
 _HINTS = {
     "SIGKILL": " That is often the system running out of memory; try fewer workers.",
     "SIGSEGV": " That is a crash in native code; run without workers and with `python -X faulthandler` to find it.",
@@ -238,6 +240,15 @@ class Crew:
             end.close()
         self._workers, self._queues = [], []
 
+    def abandon(self) -> None:
+        """The workers pass over the jobs that they have not started."""
+        self._board.abandon(next(self._numbers))
+
+    def recovers(self) -> bool:
+        """Waits for abandoned jobs, and says whether every worker is then ready for new ones."""
+        busy = concurrent.futures.wait(list(self._pending.values()), _RECOVERY_SECONDS).not_done
+        return self.running and not busy and all(worker.process.is_alive() for worker in self._workers)
+
     def retire(self) -> None:
         """The workers stop when they have finished the jobs that they were given."""
         if self.running:
@@ -260,7 +271,9 @@ class Crew:
             self._thread.join(5 * _GRACE_SECONDS)
 
 
-@atexit.register
-def _stop_all() -> None:
-    for crew in list(_crews):
-        crew.stop()
+def stop_all(crews: list[Crew]) -> None:
+    while crews:
+        crews.pop().stop()
+
+
+atexit.register(lambda: stop_all(list(_crews)))

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from typing import Any
 
 _PR_SET_PDEATHSIG = 1
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # For libraries that the worker imports later.
 _ONE_THREAD = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"),
@@ -81,13 +80,6 @@ def use_one_thread() -> None:
     _thread_pools(len(sys.modules)).limit(limits=1)
 
 
-def _keep_freed_memory() -> None:
-    """glibc would hand each batch's samples back to the system, and then fault the same pages in for the next."""
-    if (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)) is not None:
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
-
-
 def _watch(parent: int) -> None:
     process = multiprocessing.parent_process()
     assert process is not None
@@ -113,4 +105,3 @@ def leave(parent: Parent) -> None:
             _reopen(descriptor, offset)
     threading.Thread(target=_watch, args=(parent.pid,), name="feedline-watch", daemon=True).start()
     os.environ.update(_ONE_THREAD)
-    _keep_freed_memory()

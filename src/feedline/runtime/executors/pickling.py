@@ -1,7 +1,6 @@
 """How values cross between processes: tensors as arrays, exceptions with their tracebacks, and unnamed classes."""
 
 import contextlib
-import functools
 import io
 import os
 import pickle
@@ -90,10 +89,10 @@ def _as_bfloat16(bits: Any) -> Any:
 def _importable(kind: type) -> bool:
     if kind.__module__ == "builtins":
         return True
-    module = None if kind.__module__ == "__main__" else sys.modules.get(kind.__module__)
-    return (
-        functools.reduce(lambda owner, name: getattr(owner, name, None), kind.__qualname__.split("."), module) is kind
-    )  # type: ignore[comparison-overlap]
+    found: Any = None if kind.__module__ == "__main__" else sys.modules.get(kind.__module__)
+    for name in kind.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is kind
 
 
 class _Bounded(io.BytesIO):

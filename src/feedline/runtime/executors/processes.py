@@ -7,7 +7,7 @@ from the loader's process as it is then, which a fork makes cheap.
 import weakref
 from concurrent.futures import Future
 
-from feedline.runtime.executors.crew import Crew
+from feedline.runtime.executors.crew import Crew, stop_all
 from feedline.runtime.settings import Settings
 from feedline.runtime.work import Job, Outcome, Work
 
@@ -17,9 +17,10 @@ class ProcessPool:
         self._settings = settings
         self._works: list[Work] = []
         self._size = 0
+        self._resting = False
         self._current: Crew | None = None
         self._crews: list[Crew] = []
-        weakref.finalize(self, _stop, self._crews).atexit = False
+        weakref.finalize(self, stop_all, self._crews).atexit = False
 
     def submit(self, work: Work, job: Job, workers: int) -> Future[Outcome]:
         if work not in self._works or workers > self._size:
@@ -39,16 +40,17 @@ class ProcessPool:
     def begin_pass(self, epoch: int) -> None:
         if not self._settings.persistent and any(work.user_code for work in self._works):
             self._retire()
+        elif self._resting and self._current is not None and not self._current.recovers():
+            self.close()
+        self._resting = False
 
     def end_pass(self, finished: bool) -> None:
-        if not (finished and self._settings.persistent):
+        if self._settings.persistent and self._current is not None:
+            self._current.abandon()
+            self._resting = True
+        else:
             self.close()
 
     def close(self) -> None:
         self._current = None
-        _stop(self._crews)
-
-
-def _stop(crews: list[Crew]) -> None:
-    while crews:
-        crews.pop().stop()
+        stop_all(self._crews)

@@ -17,7 +17,7 @@ Function = Callable[[Any], Any]
 
 
 class Board:
-    """Shared numbers, which outlast a worker's death: whether to stop, and each worker's job and sample."""
+    """Shared numbers, which outlast a worker's death: what is no longer wanted, and each worker's job and sample."""
 
     # A cache line for each worker.
     _ROW = 8
@@ -35,6 +35,12 @@ class Board:
 
     def stop(self) -> None:
         self._cells[0] = 1
+
+    def abandon(self, before: int) -> None:
+        self._cells[1] = before
+
+    def is_abandoned(self, job: int) -> bool:
+        return job < self._cells[1]
 
     def job(self, worker: int) -> memoryview:
         return self._cells[(worker + 1) * self._ROW :][:1]
@@ -61,13 +67,14 @@ def serve(
         while (request := receive_request(queue)) is not None and not board.stopping:
             sample[0], job[0] = -1, request[0]
             lender.next_task()
-            send_reply(link, request[0], _run(functions, request[1]), lender)
+            parts = pack((None, None)) if board.is_abandoned(request[0]) else _run(functions, request[1])
+            send_reply(link, request[0], parts, lender)
 
 
 def _start(worker: int, count: int, shipment: Shipment) -> Sequence[Function] | BaseException:
     try:
-        functions: Sequence[Function]
-        functions, initializer = shipment.open()
+        contents: tuple[Sequence[Function], Callable[[int, int], None] | None] = shipment.open()
+        functions, initializer = contents
         inheritance.use_one_thread()
         if initializer is not None:
             initializer(worker, count)
