@@ -68,3 +68,12 @@ def test_http_gives_the_rows_of_the_disk_after_a_passing_fault(tmp_path, name):
         server.statuses.append(503)
         assert_same(rows_of(dataset), rows_of(read(tmp_path)))
         assert not server.statuses
+
+
+def test_voc_classes_are_not_numbered_from_one_split_where_a_folder_cannot_be_listed(tmp_path):
+    image_sets.write_voc(tmp_path)
+    with http_server() as server:
+        server.files |= contents(tmp_path)
+        with pytest.raises(ValueError, match="name them in class_indexing"):
+            fl.VOCDataset(server.url, "Detection")
+        assert fl.VOCDataset(server.url, "Detection", class_indexing={"cat": 4})[0][2].tolist() == [[4]]

@@ -131,6 +131,8 @@ class VocDetection(ImageFiles):
         ids, folder = _ids(root, "Main", usage), root / "Annotations"
         # Classes are numbered over every annotation file, so that all splits agree.
         others = [] if given else [name[:-4] for name in folder.files(depth=None) if name.endswith(".xml")]
+        if root.remote and not (given or others):
+            raise ValueError(f"{folder} cannot be listed to find all the classes; name them in class_indexing")
         names = list(dict.fromkeys([*ids, *others]))
         results = dict(
             zip(names, remote.each(_annotation, [folder / f"{n}.xml" for n in names], root.remote), strict=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from feedline.api.dataset import Dataset
+from feedline.api.recipes import recorded
 from feedline.api.sources.python import GeneratorDataset, from_source
 from feedline.core import checks
 from feedline.formats.arrow_columns import arrow
@@ -44,6 +45,7 @@ class SQLDataset(Dataset):
         super().__init__(rows._plan)
 
 
+@recorded
 def from_arrow(
     table: Any,
     *,
@@ -66,6 +68,7 @@ def _is_hugging_face(value: Any, kind: str) -> bool:
     return isinstance(value, getattr(sys.modules.get("datasets"), kind, ()))
 
 
+@recorded
 def from_huggingface(
     dataset: Any,
     *,

@@ -1,14 +1,12 @@
 """The constructors for MNIST, Fashion-MNIST and CIFAR."""
 
 import os
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import sample
 from feedline.core import checks
-from feedline.core.source import Source
 from feedline.formats.cifar import Cifar10, Cifar100
 from feedline.formats.location import folder_path
 from feedline.formats.mnist import FashionMnist, Mnist
