@@ -153,6 +153,29 @@ def test_a_resume_does_not_go_back_to_the_start():
     assert min(seen) > 4300
 
 
+def test_a_stored_state_of_version_1_resumes():
+    shuffled = {"round": 10, "given": 4, "input": {"input": {"position": 0}, "given": 57}}
+    numbered = {"items": 96, "from": 64, "carry": 64, "inputs": [shuffled]}
+    branch = ["IterableWrapper(1 rows)", "readlines()", "Shuffle(9)", "enumerate", "Fork(2)"]
+    state = {
+        "version": 1,
+        "seed": 3,
+        "epoch": 0,
+        "position": {"items": 201, "from": 192, "carry": None, "inputs": [numbered, {"items": 96}]},
+        "shape": "piped(branch(piped(window(parse(index)))),remember(branch(piped(window(parse(index))))))",
+        "plan": [*branch, *branch, "InMemoryCache", "mux"],
+    }
+
+    def make():
+        lines = wrap([("f", b"".join(b"%d\n" % number for number in range(300)))]).readlines()
+        first, second = lines.shuffle(buffer_size=9).enumerate().fork(2)
+        return loader(first.mux(second.in_memory_cache()))
+
+    resumed = make()
+    resumed.load_state_dict(state)
+    assert list(resumed) == list(make())[201:]
+
+
 def test_branches_get_the_same_shuffle_and_draws_computed_once():
     calls = []
     first, second = stream(3000).shuffle().map(lambda n: calls.append(n) or noisy(n)).fork(2)

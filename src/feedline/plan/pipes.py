@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self
 
 from feedline.core.chunk import Chunk
+from feedline.core.transform import Transform
 from feedline.plan.node import ELEMENT, Ids, Nary, Node, Unary
 
 
@@ -119,6 +120,15 @@ class Parse(Unary):
 
     def describe(self) -> str:
         return self.label
+
+
+class Unpacking(Transform):
+    """Makes an element of the compact form that a parser gave. It has a `compute_chunk`, and never fails."""
+
+    holds_gil = True
+
+    def compute(self, *values: Any, **keywords: Any) -> Any:
+        return tuple(self.compute_chunk(values))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import functools
+import io
 import itertools
 import json
 import re
@@ -11,14 +12,13 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.describe import describe
-from feedline.core.transform import Transform
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.files import known_encoding
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import Call, mapped
 from feedline.datapipes.streams import LocalFile, Recipe, consumed, name_and_stream, recipe_of
 from feedline.plan.node import Node
-from feedline.plan.pipes import Misread, Parse, Piped, Records, Run
+from feedline.plan.pipes import Misread, Parse, Piped, Records, Run, Unpacking
 
 _BLOCK_CHARACTERS = 2**16
 _BYTE_ORDER_MARK = "\ufeff"
@@ -38,6 +38,23 @@ class _Lines:
         if hasattr(self._file, "readlines"):
             return self._read(lambda: self._file.readlines(_BLOCK_CHARACTERS))
         return self._read(lambda: list(itertools.islice(self._iterator, 256)))
+
+    def bare_block(self) -> tuple[str, list[Any], list[Any] | None]:
+        """A block as one text, as lines without their ends, and as the lines that they are unless those are the text's.
+
+        The text is empty if its line ends do not tell the lines.
+        """
+        if isinstance(self._recipe, LocalFile) and self._recipe.text:
+            # We opened it, so all its lines end in a line feed, and it need not be asked to find them.
+            before = self.count
+            (text,) = self._read(lambda: [self._file.read(_BLOCK_CHARACTERS) + self._file.readline()])
+            bare = _without_ends(text)
+            self.count = before + len(bare)
+            return text, bare, None
+        block = self.block()
+        text = "".join(block).replace("\r\n", "\n") if block and isinstance(block[0], str) else ""
+        bare = _without_ends(text)
+        return (text, bare, block) if len(bare) == len(block) else ("", block, block)
 
     def singly(self) -> Iterator[Any]:
         while lines := self._read(lambda: list(itertools.islice(self._iterator, 1))):
@@ -74,6 +91,13 @@ class _Lines:
                     if re.search("[\udc80-\udcff]", line):
                         return Misread(number)
         return Misread(self.count + 1)
+
+
+def _without_ends(text: str) -> list[str]:
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return lines
 
 
 def _advice(error: UnicodeDecodeError) -> str:
@@ -141,36 +165,30 @@ def _csv_blocks(lines: _Lines, options: dict[str, Any]) -> Iterator[Records]:
     dialect = csv.reader([], **options).dialect
     special = [mark for mark in (dialect.quotechar, dialect.escapechar, "\r") if mark]
     splits = not dialect.skipinitialspace and dialect.quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE)
-    while block := lines.block():
-        first = lines.count - len(block) + 1
-        if splits and isinstance(block[0], str):
-            text = "".join(block)
-            text = text.replace("\r\n", "\n") if "\r" in text else text
-            if not any(mark in text for mark in special) and max(map(len, block)) <= csv.field_size_limit():
-                plain = text.split("\n")
-                if len(plain) - (not plain[-1]) == len(block):
-                    yield Records(plain[: len(block)], range(first, first + len(block)))
-                    continue
-        yield from _parsed_by_csv(block, lines, first, options)
+    while True:
+        first = lines.count + 1
+        text, bare, block = lines.bare_block()
+        if not bare:
+            return
+        short = len(text) <= csv.field_size_limit() or max(map(len, bare)) <= csv.field_size_limit()
+        if splits and short and text and not any(mark in text for mark in special):
+            yield Records(bare, range(first, first + len(bare)))
+        else:
+            yield from _parsed_by_csv(block or io.StringIO(text).readlines(), lines, first, options)
 
 
 def _fields(rows: Iterable[Any], delimiter: str) -> list[Any]:
     return [row if type(row) is list else row.split(delimiter) if row else [] for row in rows]
 
 
-class SplitFields(Transform):
+class SplitFields(Unpacking):
     """The last part of `parse_csv`. As a step of its own it comes after shuffling and sharding, on the workers.
 
     Until then a row is one string, which takes a fraction of the memory and none of the garbage collector's time.
     """
 
-    holds_gil = True
-
     def __init__(self, delimiter: str, as_tuple: bool, with_path: bool) -> None:
         self._delimiter, self._as_tuple, self._with_path = delimiter, as_tuple, with_path
-
-    def compute(self, *values: Any, **keywords: Any) -> Any:
-        return tuple(self.compute_chunk(values))
 
     def compute_chunk(self, *columns: Any, **keywords: Any) -> Any:
         (elements,) = columns

@@ -86,7 +86,7 @@ class BranchCursor(Cursor):
         branches = [other for other in walk(plan) if isinstance(other, Branch) and other.fork is node.fork]
         self._input, self._scope, self._start = branches[0].input, scope, state
         self._last: tuple[Mark, int] | None = None
-        self._forks, self._key = _passes.setdefault(scope.log, {}), (node.fork, scope.env.on_error)
+        self._forks, self._key = _passes.setdefault(scope.log, {}), (node.fork, scope.env)
         shared = self._forks.get(self._key)
         if shared is None or shared.expected <= 0 or shared.state != {"lap": scope.lap, "input": state}:
             start = {"lap": scope.lap, "input": state}

@@ -59,6 +59,8 @@ def _spans_of(node: Parse, file: Span, given: int, in_file: Callable[[str, str],
         if count < given:
             raise PipelineMistake(f"the checkpoint was saved after {given:,} of its items, but it now has {count:,}")
         return
+    except GeneratorExit:
+        raise  # When the interpreter shuts down, the name below may be gone already.
     except Misread as misread:
         failure = Failure(0, base + misread.place, node.label, misread.__cause__ or misread)
     except Exception as error:

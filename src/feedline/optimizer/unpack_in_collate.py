@@ -1,0 +1,43 @@
+"""Unpacks rows a batch at a time, just before they are collated.
+
+What they unpack to then never leaves the processor's cache, and is gone before the garbage collector looks at it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from feedline.core.columns import Column
+from feedline.plan.batching import BatchInfo, Collate, Collator, Group
+from feedline.plan.node import Node, rewrite
+from feedline.plan.pipes import Unpacking
+from feedline.plan.rowwise import Map, RowWise
+
+
+class _UnpackFirst(Collator):
+    def __init__(self, unpacking: Unpacking, collator: Collator) -> None:
+        self._unpacking, self._collator = unpacking, collator
+        self.user_code, self.function = collator.user_code, getattr(collator, "function", None)
+
+    def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:
+        return self._collator.collate(columns, [self._unpacking.compute_chunk(*members)], info)
+
+    def __repr__(self) -> str:
+        return f"{self._unpacking.label} + {self._collator!r}"
+
+
+def unpack_in_collate(plan: Node, notes: list[str]) -> Node:
+    def rule(node: Node) -> Node:
+        if not (isinstance(node, Collate) and isinstance(node.input, Group) and not node.named):
+            return node
+        below = node.input.input
+        if not isinstance(below, Map) or isinstance(below.input, RowWise) or len(below.transforms) > 1:
+            return node
+        if not isinstance(unpacking := below.transforms[0], Unpacking):
+            return node
+        notes.append(f"{unpacking.label} runs a batch at a time, as part of collating")
+        return replace(
+            node, input=node.input.with_inputs([below.input]), collator=_UnpackFirst(unpacking, node.collator)
+        )
+
+    return rewrite(plan, rule)
