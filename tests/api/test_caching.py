@@ -11,6 +11,7 @@ import feedline as fl
 from feedline import vision
 from feedline.testing import assert_same, check
 from tests.support.images import encoded, textured, write_image_folder
+from tests.support.servers import http_server
 
 pytestmark = pytest.mark.filterwarnings("error::feedline.FeedlineWarning")
 
@@ -76,6 +77,7 @@ def test_a_kernel_reads_the_cache_without_a_copy(photos):
         lambda spy: numbers().repeat(2).map(spy),
         lambda spy: numbers().shard(3, 1, mask_column="real").map(spy, "x"),
         lambda spy: numbers().map(spy).batch(6),
+        lambda spy: numbers(shuffle=False).map(spy).batch(6).shuffle(),
         lambda spy: numbers().filter(lambda x: x % 3).map(spy),
         lambda spy: numbers().map(spy).filter(lambda x: x % 3),
         lambda spy: (numbers(9) + numbers().skip(0).map(lambda x: x + 100)).map(spy),
@@ -205,6 +207,11 @@ def test_steps_that_cannot_be_kept_are_named():
     assert_same(epochs(dataset), epochs(numbers().batch(4).map(np.negative)))
 
 
+def test_caches_and_mixes_go_through_json():
+    dataset = fl.mix([numbers().map(fl.transforms.TypeCast("int8"), cache=fl.DatasetCache(1)), numbers().cache()])
+    assert_same(epochs(fl.from_json(dataset.to_json())), epochs(dataset))
+
+
 def test_the_cache_argument_means_the_same(photos):
     spy, cache = Spy(), fl.DatasetCache(session_id=1, size=0)
     epochs(numbers().map(spy, cache=cache))
@@ -278,13 +285,32 @@ class TestKey:
     def test_one_key_still_tells_plain_arguments_apart(self, name):
         assert [name(stream(count), key="k") for count in (3, 3, 4)] == [1, 1, 2]
 
-    def test_it_follows_table_files(self, name, tmp_path):
+    @pytest.mark.parametrize("pattern", ["rows.csv", "*.csv"])
+    def test_it_follows_table_files(self, name, tmp_path, pattern):
         numbers = []
         for text, time in [("a\n1\n", 1), ("a\n1\n", 1), ("a\n2\n", 2)]:
             (tmp_path / "rows.csv").write_text(text)
             os.utime(tmp_path / "rows.csv", (time, time))
-            numbers.append(name(fl.CSVDataset(tmp_path / "rows.csv")))
+            numbers.append(name(fl.CSVDataset(tmp_path / pattern)))
         assert numbers == [1, 1, 2]
+
+    def test_it_follows_remote_files(self, name):
+        numbers = []
+        with http_server() as server:
+            for content in (b"one\n", b"one\n", b"two\n"):
+                server.files["rows.txt"] = content
+                numbers.append(name(fl.TextFileDataset(f"{server.url}/rows.txt")))
+        assert numbers == [1, 1, 2]
+
+    @pytest.mark.parametrize(
+        ("kind", "read"),
+        [("mindrecord", fl.MindDataset), ("parquet", fl.ParquetDataset), ("tfrecord", fl.TFRecordDataset)],
+    )
+    def test_it_follows_record_files(self, name, tmp_path, kind, read):
+        numbers().save(tmp_path / f"rows.{kind}", file_type=kind)
+        assert name(read(tmp_path / f"*.{kind}")) == name(read(tmp_path / f"*.{kind}")) == 1
+        os.utime(tmp_path / f"rows.{kind}", (1, 1))
+        assert name(read(tmp_path / f"*.{kind}")) == 2
 
 
 SHIFT = 1

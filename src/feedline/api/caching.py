@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase
 from feedline.core import checks
+from feedline.core.describe import Described
 from feedline.core.errors import warn
 from feedline.plan.caching import Cached, CacheOptions, Placement, random_steps
 from feedline.plan.node import Node, walk
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
 
 
-class DatasetCache:
+class DatasetCache(Described):
     """MindSpore's `cache=` argument. It means `cache()` at that place, and needs no server.
 
     Args:

@@ -4,16 +4,15 @@ import math
 from collections.abc import Sequence
 
 from feedline.api.base import plan_of
-from feedline.api.caching import DatasetCache
 from feedline.api.dataset import Dataset
+from feedline.api.recipes import recorded
 from feedline.core import checks
 from feedline.plan.mixing import Mix
 from feedline.plan.node import INFINITE
 from feedline.plan.rowwise import Select
 
-__all__ = ["DatasetCache", "mix"]
 
-
+@recorded
 def mix(datasets: Sequence[Dataset], weights: Sequence[float] | None = None, *, stop: str = "first") -> Dataset:
     """Interleaves datasets with the same columns, at random but in exact proportion. Each keeps its own order.
 

@@ -107,10 +107,12 @@ class Placement:
     def __init__(self, options: CacheOptions) -> None:
         self._options = options
         self._parts = itertools.count()
+        self._needs_index = False
         self.left_out: list[Node] = []
 
     def __call__(self, node: Node, steps: Sequence[RowWise] = ()) -> Node:
         """The plan of `node` followed by `steps`, which are carried down through the orders."""
+        self._needs_index |= isinstance(node, Sampled | Companions)
         if isinstance(node, Survivors):
             return node.with_inputs([self(node.input, steps)])
         if isinstance(node, Filter):
@@ -123,7 +125,9 @@ class Placement:
             node = replace(node, shuffle_parts=False)
         if isinstance(node, Reorder) and (node.indexed or _varies(node)):
             return self._ordered(node, steps)
-        if not _varies(node):
+        # Batches are kept as a stream, so their rows are kept instead where that saves random access.
+        by_rows = node.indexed and not node.folds and (self._needs_index or not steps)
+        if not (by_rows or _varies(node)):
             return Cached(_stacked(node, steps), self._options, next(self._parts))
         if isinstance(node, Concat | Mix) or (isinstance(node, Sampled) and not node.batched):
             return node.with_inputs([self(child, steps) for child in node.inputs])
@@ -137,7 +141,11 @@ class Placement:
         if mask is not None:
             blind = (isinstance(step, Map) and mask not in step.reads for step in steps)
             movable = next((number for number, is_blind in enumerate(blind) if not is_blind), movable)
-        return self._leave_out(node.with_inputs([self(node.input, steps[:movable])]), steps[movable:])
+        before = self._needs_index
+        self._needs_index |= node.indexed and not node.order.sequential
+        below = self(node.input, steps[:movable])
+        self._needs_index = before
+        return self._leave_out(node.with_inputs([below]), steps[movable:])
 
     def _filtered(self, node: Filter, steps: Sequence[RowWise]) -> Node:
         base = _beneath_row_wise(node)

@@ -135,7 +135,7 @@ class CudaDevice(Device):
         self._in_flight: deque[tuple[Any, list[Any]]] = deque()
         weakref.finalize(self, _wait_for, self._in_flight).atexit = False
 
-    def new_memory(self, size: int) -> NDArray[np.uint8]:  # type: ignore[override]
+    def new_memory(self, size: int) -> NDArray[np.uint8]:
         with self.torch.cuda.device(self.place):
             memory: NDArray[np.uint8] = self.torch.empty(size, dtype=self.torch.uint8, pin_memory=True).numpy()
         return memory

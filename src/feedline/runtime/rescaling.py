@@ -37,7 +37,7 @@ def rescaled(plan: Node, position: State, ranks: int, batch_size: int | None) ->
             return {"position": state["position"] + ahead * (ranks if dealt else 1)}
         if dealt:
             return {**state, "skip": state.get("skip", 0) + ahead * ranks} if ahead else state
-        counters = {name: state[name] + ahead for name in ("batch", "position") if name in state}
+        counters: State = {name: state[name] + ahead for name in ("batch", "position") if name in state}
         if isinstance(feed, Group) and ahead:
             size = batch_size if feed is batch else feed.size
             if not isinstance(size, int):

@@ -22,6 +22,7 @@ import numpy as np
 
 from feedline.core.describe import Described, describe, qualified_name
 from feedline.core.source import BaseSource, Source
+from feedline.formats.storage import File
 from feedline.plan.caching import CacheOptions, random_steps
 from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, walk
@@ -72,6 +73,18 @@ def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             yield from _codes(constant)
+
+
+def _files(value: Any, depth: int = 4) -> Iterator[File]:
+    """The files that a built-in source found for its patterns and URLs."""
+    if isinstance(value, File):
+        yield value
+    elif depth and type(value).__module__.startswith("feedline.") and hasattr(value, "__dict__"):
+        for name, item in vars(value).items():
+            yield from _files(item, depth - 1) if name != "_index" else ()
+    elif depth and isinstance(value, list | tuple) and value and type(value[0]).__module__.startswith("feedline."):
+        for item in value:
+            yield from _files(item, depth - 1)
 
 
 class _Hasher:
@@ -173,7 +186,7 @@ class _Hasher:
         if isinstance(value, Described):
             if value.label == "ReadFile":
                 self.refuse("ReadFile opens files that are not known beforehand", value)
-            arguments = value.given_arguments()
+            arguments = {name: item for name, item in value.given_arguments().items() if name != "storage_options"}
             self._put(type(value).__name__)
             for argument in arguments.values():
                 if isinstance(argument, str | os.PathLike):
@@ -193,9 +206,12 @@ class _Hasher:
         self._user, self._in_source = source.label, True
         self._add_built_in(source)
         self._in_source = False
+        remote = any(isinstance(value, str) and "://" in value for value in source.given_arguments().values())
+        if remote and next(_files(source), None) is None:
+            self.refuse(f"{source.label} does not know when its remote files were last changed", source)
         if not self._read_data:
             return
-        self._put(source.identity())
+        self._put(source.identity(), sorted({(file.name, file.size, file.version) for file in _files(source)}))
         if isinstance(source, Source) and source.file_column is not None:
             column, listed = list(source.columns).index(source.file_column), tuple(self._listed)
             for path in source.read_paths(np.arange(len(source)))[column]:
