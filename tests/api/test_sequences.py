@@ -73,6 +73,14 @@ def test_packed_batches_keep_the_one_rule(source):
     check(source(documents()).shuffle(8).pack(16, eos=2).map(Jitter(), "input_ids").shard(2, 1).batch(3))
 
 
+@pytest.mark.filterwarnings("ignore::feedline.FeedlineWarning")
+@pytest.mark.parametrize("source", [indexed, streamed])
+@pytest.mark.parametrize("on_error", ["skip", "replace"])
+def test_pack_resumes_exactly_around_bad_rows(source, on_error):
+    rows = [row + 0.5 if number % 7 == 3 else row for number, row in enumerate(documents())]
+    check(source(rows).pack(16, eos=2), on_error=on_error, workers=())
+
+
 def test_pack_drops_only_an_unfilled_last_row():
     assert len(list(indexed([np.arange(5), np.arange(3)]).pack(4, drop_remainder=True))) == 2
     assert len(list(indexed([np.arange(5), np.arange(4)]).pack(4, drop_remainder=True))) == 2

@@ -9,7 +9,7 @@ SAVED_AS = [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
 
 @pytest.mark.parametrize(("encoding", "newline"), SAVED_AS)
 def test_files_are_read_however_they_were_saved(tmp_path, encoding, newline):
-    (tmp_path / "vocab").write_text("née,5\n\u2028,4\nb,3\n\n", encoding, newline=newline)
+    (tmp_path / "vocab").write_text("née,5\n\u2028,4\nb \n\n  \n", encoding, newline=newline)
     vocab = text.Vocab.from_file(tmp_path / "vocab", ",", special_tokens=["<p>"], special_first=False)
     assert vocab.vocab() == {"née": 0, "\u2028": 1, "b": 2, "<p>": 3}
     (tmp_path / "vectors").write_text("3 2\nnée 1 2 \n. . 3 4\nnée 5 6\n", encoding, newline=newline)

@@ -41,7 +41,7 @@ class FillMissing(Transform):
         return cls(min(counts, key=lambda value: (-counts[value], value)))
 
     def _filled_text(self, values: Array) -> list[str]:
-        items = np.where(is_missing(values), self.text, values.astype(object)).ravel().tolist()
+        items = np.where(is_missing(values), self.value.astype(object), values.astype(object)).ravel().tolist()
         if (other := next((item for item in items if not isinstance(item, str)), None)) is not None:
             raise TypeError(f"its value is text, and it got {type(other).__name__}; pass a number to fill numbers")
         return list(map(str, items))

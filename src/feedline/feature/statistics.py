@@ -81,7 +81,7 @@ def quantiles(dataset: Any, column: str, shares: Array) -> Array:
             size, chance = len(kept[0]), chance / 2
     if not size:
         raise _nothing(column)
-    return np.quantile(np.concatenate(kept), shares)
+    return np.asarray(np.quantile(np.concatenate(kept), shares))
 
 
 def count_values(dataset: Any, column: str) -> Counter[Any]:

@@ -27,7 +27,8 @@ class ToNumber(Transform):
             raise TypeError(f"data_type must be an integer or floating-point type, not {self.data_type}")
         self.whole = self.data_type.kind != "f"
         limits: Any = np.iinfo(self.data_type) if self.whole else np.finfo(self.data_type)
-        self.low, self.high = (limits.min, limits.max) if self.whole else (float(limits.min), float(limits.max))
+        self.low: int = int(limits.min)
+        self.high: int = int(limits.max)
 
     def _parse(self, text: str) -> float:
         try:

@@ -88,7 +88,7 @@ class SlidingWindow(Transform):
 
     def compute(self, value: Any) -> Array:
         items = _sequence(value, 1)
-        return items[np.arange(len(items) - self.width + 1)[:, None] + np.arange(self.width)]
+        return items.take(np.arange(len(items) - self.width + 1)[:, None] + np.arange(self.width))
 
     def output_spec(self, spec: Spec) -> Spec:
         counts = _resized(spec, lambda length: max(0, length - self.width + 1)) or (None,)

@@ -73,13 +73,15 @@ class Vocab(Described):
         checks.instance("delimiter", delimiter, str)
         limit = None if vocab_size == -1 else checks.optional_integer("vocab_size", vocab_size, 1)
         lines = list(itertools.islice(numbered_lines(path), limit))
-        while lines and not lines[-1][1]:
+        # A single space is a token in a vocabulary of characters.
+        while lines and lines[-1][1] != " " and not lines[-1][1].strip(" \t"):
             lines.pop()
         if not lines:
             raise ValueError(f"{path} holds no tokens")
         found: dict[str, int] = {}
         for number, line in lines:
             token = line.partition(delimiter)[0] if delimiter else line
+            token = token.rstrip(" \t") or token
             if found.setdefault(token, number) != number:
                 raise ValueError(f"{path}, line {number:,}, repeats the token {token!r} of line {found[token]:,}")
         return cls.from_list(list(found), special_tokens, special_first)
