@@ -217,6 +217,9 @@ def test_epoch_hooks_reach_the_workers_of_a_generator_dataset():
     assert [flat(next(iter(batch)) for batch in loader) for _ in range(2)] == [[0, 1], [100, 101]]
     source.set_epoch(7)
     assert flat(column for (column,) in loader) == [700, 701]
+    dataset = fl.GeneratorDataset(Scheduled(size=2), "x", shuffle=False)
+    with DataLoader(dataset, 2, num_workers=1, persistent_workers=True) as loader:
+        assert [flat(column for (column,) in loader) for _ in range(2)] == [[0, 1], [100, 101]]
 
 
 class Counting(Rows):

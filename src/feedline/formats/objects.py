@@ -116,7 +116,7 @@ class IndexedObject(RowSource):
         self.owner = owner
         self.columns = tuple(columns)
         self._shape = RowShape(columns)
-        self._hooks = EpochHooks(owner)
+        self.hooks = EpochHooks(owner)
 
     @property
     def user_code(self) -> bool:
@@ -134,7 +134,7 @@ class IndexedObject(RowSource):
         return item if type(item) is tuple else self._shape(item)
 
     def begin_epoch(self, epoch: int) -> None:
-        self._hooks(epoch)
+        self.hooks(epoch)
 
 
 class Reopen:

@@ -12,6 +12,9 @@ import torch
 from feedline.api.loader import Loader
 from feedline.core import config
 from feedline.core.rng import combine
+from feedline.formats.objects import IndexedObject
+from feedline.plan.leaves import Read
+from feedline.plan.node import walk
 from feedline.plan.samplers import is_sharded
 from feedline.runtime.settings import Settings
 from feedline.torch.epochs import UserObjects
@@ -105,6 +108,9 @@ class Driver:
         found = design(loader, settings, self._objects.changing)
         if loader.timeout and not (workers or loader._has_plan or "executor" in found.arguments):
             raise ValueError("timeout needs num_workers > 0, since nothing can interrupt the caller's own thread")
+        sources = (node.source for node in walk(found.plan) if isinstance(node, Read))
+        if any(isinstance(source, IndexedObject) and source.hooks for source in sources):
+            settings = dataclasses.replace(settings, persistent=False)
         if settings.prefetch == 2 and not loader._prefetch_given:
             settings = dataclasses.replace(settings, prefetch=None if "executor" in found.arguments else _PREFETCH)
         return found, settings

@@ -22,7 +22,7 @@ from feedline.runtime.cursors.registry import cursor_for
 from feedline.runtime.executors.base import WorkerLost
 from feedline.runtime.executors.crew import Crew, stop_all
 from feedline.runtime.settings import Settings
-from feedline.torch.iterable_style import Reader, Reading, Start
+from feedline.torch.iterable_style import Reader, Reading, Start, keeps_state
 
 
 class Readers:
@@ -56,6 +56,10 @@ class ReadBatches(Iterate):
 
     def length(self) -> int | None:
         return None
+
+    @property
+    def resume_cost(self) -> str | None:
+        return f"loads the state of {qualified_name(self.owner)}" if keeps_state(self.owner) else None
 
     @property
     def grouped(self) -> bool:
