@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -65,6 +66,8 @@ def test_each_follows_the_one_rule_and_resumes_in_a_moved_folder(tmp_path, layou
     write(tmp_path / "old")
     dataset = read(tmp_path / "old", decode=True).map(vision.RandomResizedCrop(8), "image").repeat(2)
     check(dataset, workers=(2,))
+    for sent in (pickle.loads(pickle.dumps(dataset)), fl.from_json(dataset.to_json())):
+        assert_same(rows_of(sent), rows_of(dataset))
     state = read(tmp_path / "old").loader(seed=1).state_dict()
     shutil.move(tmp_path / "old", tmp_path / "new")
     read(tmp_path / "new").loader().load_state_dict(state)

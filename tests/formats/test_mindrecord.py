@@ -56,6 +56,7 @@ def test_it_shuffles_shards_samples_and_resumes(tmp_path):
     dataset = fl.MindDataset(paths[1], num_shards=2, shard_id=1)
     check(dataset.padded_batch(4))
     assert_same(rows_of(pickle.loads(pickle.dumps(dataset))), rows_of(dataset))
+    assert_same(rows_of(fl.from_json(dataset.to_json())), rows_of(dataset))
     by_name = {row[2]: row for row in make_rows(30)}
     rows = list(fl.MindDataset(tmp_path / "x*"))
     assert_same(rows, [by_name.pop(row[2]) for row in rows])

@@ -58,6 +58,8 @@ def _in_partition(root: Location, usage: str, rows: list[tuple[str, str]]) -> li
 
 
 class CelebA(ImageFiles):
+    label_columns = ("attr",)
+
     def __init__(
         self,
         dataset_dir: str,
