@@ -64,7 +64,12 @@ bool read_list(Bytes list, int kind, FeatureColumn* column, int64_t& count) {
     if (kind == FeatureColumn::kFloats && run.size() % 4) return false;
     if (kind == FeatureColumn::kBytes && column) column->lengths.push_back(run.size());
     count += kind == FeatureColumn::kBytes ? 1 : run.size() / 4;
-    append(column, run.data(), run.size());
+    if (kind == FeatureColumn::kBytes && column && column->lent_from) {
+      const int64_t distance = run.data() - column->lent_from;
+      append(column, &distance, sizeof distance);
+    } else {
+      append(column, run.data(), run.size());
+    }
   }
   return true;
 }

@@ -17,6 +17,7 @@ struct FeatureColumn {
 
   std::string name;
   Kind kind;
+  const char* lent_from;         // If set, a byte string's value is its int64 distance from here, and not a copy.
   std::vector<int64_t> counts;   // Of values, for each record.
   std::vector<int64_t> lengths;  // Of each byte string.
   std::vector<uint8_t> values;

@@ -15,6 +15,9 @@ namespace {
 
 using Spans = Array<const int64_t, nb::shape<-1, 3>>;
 
+using Buffer = Array<const uint8_t, nb::ndim<1>>;
+
+std::string_view view(const Buffer& data) { return {reinterpret_cast<const char*>(data.data()), data.size()}; }
 std::string_view view(const nb::bytes& data) { return {data.c_str(), data.size()}; }
 
 template <typename T>
@@ -51,12 +54,12 @@ nb::tuple lines_of(const nb::bytes& data, bool final, int delimiter, bool lone_c
   return nb::make_tuple(to_numpy(std::move(found.spans)), found.used, found.lines, found.misquoted);
 }
 
-nb::bytes join_lines(const nb::bytes& data, const Spans& spans) {
+nb::bytes join_lines(const Buffer& data, const Spans& spans) {
   nb::bytes joined = uninitialized(total_length(spans, data.size()) + spans.shape(0));
   char* out = PyBytes_AsString(joined.ptr());
   for (size_t i = 0; i < spans.shape(0); ++i) {
     *out++ = '\n';
-    std::memcpy(out, data.c_str() + spans(i, 0), spans(i, 1) - spans(i, 0));
+    std::memcpy(out, data.data() + spans(i, 0), spans(i, 1) - spans(i, 0));
     out += spans(i, 1) - spans(i, 0);
   }
   return joined;
@@ -74,9 +77,10 @@ int read_fully(int descriptor, char* out, int64_t begin, int64_t end) {
   return 0;
 }
 
-nb::object read_spans(int descriptor, size_t size, const Spans& spans) {
-  nb::bytes joined = uninitialized(total_length(spans, size));
-  char* out = PyBytes_AsString(joined.ptr());
+// Returns false if the file ends too soon.
+bool read_spans(int descriptor, size_t size, const Spans& spans, const Array<uint8_t, nb::ndim<1>>& target) {
+  require(total_length(spans, size) == target.size(), "the target has the wrong size");
+  char* out = reinterpret_cast<char*>(target.data());
   int failure = 0;
   {
     nb::gil_scoped_release released;
@@ -106,16 +110,18 @@ nb::object read_spans(int descriptor, size_t size, const Spans& spans) {
     PyErr_SetFromErrno(PyExc_OSError);
     throw nb::python_error();
   }
-  return failure ? nb::none() : nb::object(joined);
+  return !failure;
 }
 
-nb::object read_examples(const nb::bytes& data, const Spans& spans, const std::vector<std::string>& names,
-                         const std::vector<int>& kinds) {
+nb::object read_examples(const Buffer& data, const Spans& spans, const std::vector<std::string>& names,
+                         const std::vector<int>& kinds, bool lend) {
   require(names.size() == kinds.size(), "each name needs a kind");
   total_length(spans, data.size());
   const std::string_view frames = view(data);
   std::vector<FeatureColumn> columns;
-  for (size_t i = 0; i < names.size(); ++i) columns.push_back({names[i], FeatureColumn::Kind(kinds[i]), {}, {}, {}});
+  for (size_t i = 0; i < names.size(); ++i) {
+    columns.push_back({names[i], FeatureColumn::Kind(kinds[i]), lend ? frames.data() : nullptr, {}, {}, {}});
+  }
   bool usual = true;
   {
     nb::gil_scoped_release released;

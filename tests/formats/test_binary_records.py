@@ -116,7 +116,7 @@ def test_the_native_checksum_agrees_with_the_library_at_every_length(simd):
     native.kernels.allow_simd(simd)
     try:
         spans = native.kernels.cut_frames(data).reshape(-1, 3)
-        ((_, lengths, _),) = native.kernels.read_examples(data, spans, ["b"], [1])
+        ((_, lengths, _),) = native.kernels.read_examples(np.frombuffer(data, np.uint8), spans, ["b"], [1], False)
     finally:
         native.kernels.allow_simd(True)
     assert lengths.tolist() == list(range(40))
@@ -235,3 +235,12 @@ def test_what_tensorflow_writes(tmp_path, peer_python):
     """
     subprocess.run([peer_python("tensorflow"), "-c", script, tmp_path / "a"], check=True)
     assert numbers_of(open_files("tfrecord", tmp_path / "a")) == list(range(-3, 200))
+
+
+def test_large_records_are_the_same_through_the_index(saved):
+    rng = np.random.default_rng(0)
+    rows = [example(image=[rng.bytes(30_000 + n)], name=[b"%d" % n], tags=[b"a"] * n) for n in range(4)]
+    dataset = fl.TFRecordDataset(saved(*map(frame, rows)), shuffle=False)
+    indexed = list(dataset.split([1.0], randomize=False)[0])
+    assert_same(indexed, list(dataset), "rows")
+    assert indexed[0][0].flags.writeable

@@ -16,6 +16,7 @@ from feedline.formats.framing import Records
 from feedline.formats.tfrecord_framing import unframe
 
 STORED = dict(zip(KINDS, map(np.dtype, (np.uint8, np.float32, np.int64)), strict=True))
+_LARGE_RECORD = 2**14
 
 
 class Values(NamedTuple):
@@ -104,14 +105,29 @@ def features_of(record: bytes) -> Mapping[str, Any]:
 
 
 def parse_examples(records: Records, features: Sequence[Feature]) -> list[Column]:
-    found = None
     if native.ACTIVE:
         names, kinds = [feature.name for feature in features], [KINDS.index(feature.kind) + 1 for feature in features]
-        found = native.kernels.read_examples(records.data, records.spans, names, kinds)
-    if found is None:
-        examples = [features_of(record) for record in records]
-        found = [_by_protobuf(examples, feature) for feature in features]
-    return [feature.column(Values(*values)) for feature, values in zip(features, found, strict=True)]
+        data = records.array
+        lend = data.flags.writeable and len(data) >= _LARGE_RECORD * len(records)
+        if (found := native.kernels.read_examples(data, records.spans, names, kinds, lend)) is not None:
+            return [
+                _lent(feature, Values(*values), data)
+                if lend and feature.kind == "bytes_list"
+                else feature.column(Values(*values))
+                for feature, values in zip(features, found, strict=True)
+            ]
+    examples = [features_of(record) for record in records]
+    return [feature.column(_by_protobuf(examples, feature)) for feature in features]
+
+
+def _lent(feature: Feature, values: Values, data: Array) -> Column:
+    """`values.data` holds where the byte strings lie in `data`. Only a column that fills much of it keeps it alive."""
+    starts = values.data.view(np.int64).tolist()
+    pieces = [data[start : start + length] for start, length in zip(starts, values.lengths.tolist(), strict=True)]
+    plain = feature.spec == Spec((None,), data.dtype) and (values.counts == 1).all()
+    if plain and 4 * values.lengths.sum() >= len(data):
+        return pieces
+    return feature.column(values._replace(data=np.concatenate([data[:0], *pieces])))
 
 
 def _by_protobuf(examples: Sequence[Mapping[str, Any]], feature: Feature) -> Values:

@@ -45,7 +45,7 @@ class Framing(Protocol):
 class Records:
     """`base` is where `data` starts in its file's content."""
 
-    data: bytes
+    data: bytes | memoryview
     spans: Spans
     base: int = 0
 
@@ -56,7 +56,11 @@ class Records:
         return Records(self.data, self.spans[rows], self.base)
 
     def __iter__(self) -> Iterator[bytes]:
-        return (self.data[begin:end] for begin, end, _ in self.spans.tolist())
+        return (bytes(self.data[begin:end]) for begin, end, _ in self.spans.tolist())
+
+    @property
+    def array(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.data, np.uint8)
 
     @property
     def place(self) -> int:

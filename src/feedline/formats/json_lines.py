@@ -116,7 +116,7 @@ class JsonLines(TextRecords):
 
     def _by_arrow(self, records: Records) -> list[Column] | None:
         pa, reader = arrow(), arrow("json")
-        ends = np.frombuffer(records.data, np.uint8)[records.spans[:, :2] - np.array([0, 1])]
+        ends = records.array[records.spans[:, :2] - np.array([0, 1])]
         if ends.tobytes() != b"{}" * len(records):
             return None
         data = joined(records)

@@ -63,7 +63,7 @@ def _patterns(delimiter: bytes | None, lone_cr: bool) -> list[re.Pattern[bytes]]
 def joined(records: Records) -> bytes:
     """The records, each after an LF."""
     if native.ACTIVE:
-        return native.kernels.join_lines(records.data, records.spans)
+        return native.kernels.join_lines(records.array, records.spans)
     return b"\n".join([b"", *records])
 
 

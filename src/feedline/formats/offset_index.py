@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from feedline.core import native
-from feedline.core.columns import Column
+from feedline.core import native, workspace
+from feedline.core.columns import Array, Column
 from feedline.core.files import FileChanged, retrying
 from feedline.core.permutation import Positions
 from feedline.formats.framing import Records, Spans, as_spans
@@ -88,12 +88,14 @@ class IndexedRecords(IndexedStream["RecordFiles"]):
         ascending = indices[order]
         spans = table.spans[ascending]
         edges = np.searchsorted(ascending, table.firsts)
-        parts = np.flatnonzero(edges[1:] > edges[:-1]).tolist()
-        data = b"".join([_read_spans(table.holders[part], spans[edges[part] : edges[part + 1]]) for part in parts])
         lengths = spans[:, 1] - spans[:, 0]
         ends, asked = np.cumsum(lengths), np.empty_like(spans)
+        data = workspace.allocate((int(ends[-1]),), np.dtype(np.uint8))
+        for part in np.flatnonzero(edges[1:] > edges[:-1]).tolist():
+            first, last = edges[part], edges[part + 1] - 1
+            _read_spans(table.holders[part], spans[first : last + 1], data[ends[first] - lengths[first] : ends[last]])
         asked[order] = np.stack([ends - lengths, ends, spans[:, 2]], axis=1)
-        records = Records(data, asked)
+        records = Records(data.data, asked)
         try:
             return self.source.parse(records)
         except ValueError as error:
@@ -102,14 +104,13 @@ class IndexedRecords(IndexedStream["RecordFiles"]):
             raise self.source.placed(error, records) from None
 
 
-def _read_spans(file: File, spans: Spans) -> bytes:
-    """The bytes of ascending spans, back to back."""
+def _read_spans(file: File, spans: Spans, target: Array) -> None:
+    """Fills `target` with the bytes of ascending spans, back to back."""
     if native.ACTIVE and not file.remote:
         with file.open() as stream:
-            data = retrying(lambda: native.kernels.read_spans(stream.fileno(), file.size, spans))
-        if data is None:
-            raise FileChanged(file.name)
-        return data
+            if not retrying(lambda: native.kernels.read_spans(stream.fileno(), file.size, spans, target)):
+                raise FileChanged(file.name)
+        return
     runs: list[list[list[int]]] = []
     gap = _REMOTE_GAP if file.remote else 0
     for span in spans.tolist():
@@ -117,7 +118,7 @@ def _read_spans(file: File, spans: Spans) -> bytes:
             runs.append([])
         runs[-1].append(span)
     pieces = file.read_ranges((run[0][0], run[-1][1] - run[0][0]) for run in runs)
-    return b"".join(
+    target.data[:] = b"".join(
         piece[begin - run[0][0] : end - run[0][0]]
         for run, piece in zip(runs, pieces, strict=True)
         for begin, end, _ in run

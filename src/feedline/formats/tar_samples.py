@@ -55,10 +55,10 @@ def _pax_fields(text: bytes) -> dict[bytes, bytes]:
     return fields
 
 
-def _member(data: bytes, begin: int, check: bool) -> Member:
+def _member(data: bytes | memoryview, begin: int, check: bool) -> Member:
     """Its end lies past that of `data` if it is incomplete."""
     at, fields = begin, dict[bytes, bytes]()
-    while len(header := data[at : at + _BLOCK]) == _BLOCK:
+    while len(header := bytes(data[at : at + _BLOCK])) == _BLOCK:
         if check:
             _check(header)
         kind, size = header[156], _number(header[124:136])
@@ -76,13 +76,13 @@ def _member(data: bytes, begin: int, check: bool) -> Member:
             regular = kind in _REGULAR and b"GNU.sparse.major" not in fields
             return Member(folder + slash + stem if belongs else None, extension.lower(), begin, content, at, regular)
         if kind == ord("L"):
-            fields[b"path"] = data[content].partition(b"\0")[0]
+            fields[b"path"] = bytes(data[content]).partition(b"\0")[0]
         elif kind in b"xX":
-            fields |= _pax_fields(data[content])
+            fields |= _pax_fields(bytes(data[content]))
     return Member(None, b"", begin, slice(0), at + _BLOCK, False)
 
 
-def members(data: bytes, begin: int, end: int) -> Iterator[Member]:
+def members(data: bytes | memoryview, begin: int, end: int) -> Iterator[Member]:
     """Those of one sample, whose headers were checked when it was cut."""
     while begin < end:
         member = _member(data, begin, False)

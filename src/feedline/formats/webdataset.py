@@ -44,7 +44,7 @@ class WebDataset(RecordFiles):
         rows = [self._sample(records.data, begin, end) for begin, end, _ in records.spans.tolist()]
         return [list(column) for column in zip(*rows, strict=True)]
 
-    def _sample(self, data: bytes, begin: int, end: int) -> list[Any]:
+    def _sample(self, data: bytes | memoryview, begin: int, end: int) -> list[Any]:
         listed = list(members(data, begin, end))
         key, present = _text(listed[0].key), {member.extension: member for member in listed}
         if len(present) < len(listed):
@@ -64,5 +64,5 @@ class WebDataset(RecordFiles):
                     f"{key}.{name} is a link or a sparse file; pack with tar --dereference --hard-dereference"
                 )
             else:
-                row.append(data[member.content])
+                row.append(bytes(data[member.content]))
         return row
