@@ -13,6 +13,7 @@ NB_MODULE(_native, module) {
   module.def("allow_simd", feedline::allow_simd);
   feedline::bind_keys(module);
   feedline::bind_images(module);
+  feedline::bind_audio(module);
   feedline::bind_edits(module);
   feedline::bind_records(module);
 }

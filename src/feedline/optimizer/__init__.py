@@ -7,6 +7,7 @@ from feedline.optimizer.fuse_image_kernels import fuse_image_kernels
 from feedline.optimizer.lend_cached_rows import lend_cached_rows
 from feedline.optimizer.merge_maps import merge_maps
 from feedline.optimizer.prune_columns import prune_columns
+from feedline.optimizer.unpack_in_collate import unpack_in_collate
 from feedline.plan.node import Node
 
 
@@ -21,6 +22,7 @@ def optimize(plan: Node) -> tuple[Node, list[str]]:
         defer_file_reads,
         lend_cached_rows,
         fuse_collate,
+        unpack_in_collate,
     ):
         plan = rewrite(plan, notes)
     return plan, list(dict.fromkeys(notes))

@@ -57,7 +57,9 @@ def _tree_lines(program: Program, node: Node, batch: int | None = None, staged: 
 def _resume_costs(node: Node) -> Iterator[str]:
     if node.folds:
         return
-    if isinstance(node, Iterate | Sampled):
+    if own := getattr(node, "resume_cost", None):
+        yield own
+    elif isinstance(node, Iterate | Sampled):
         yield f"replays {node.describe()} from the start of the epoch"
     elif isinstance(node, Scan):
         yield f"reads one block of {node.source.label} again"

@@ -29,6 +29,7 @@ class Meter:
     waited: float = 0.0
     step_seconds: list[float] = field(default_factory=list)
     seconds_per_row: float = 0.0
+    cpu_per_row: float = 0.0
     least_seconds_per_row: float = float("inf")
     tasks: int = 0
     bytes_per_row: float = 0.0
@@ -39,6 +40,7 @@ class Meter:
         weight = 0.3 if self.rows else 1.0
         self.seconds_per_row += weight * (cost.stints[0].seconds / rows - self.seconds_per_row)
         self.bytes_per_row = max(size / rows, self.bytes_per_row + weight * (size / rows - self.bytes_per_row))
+        self.cpu_per_row += weight * (cost.stints[0].cpu_seconds / rows - self.cpu_per_row)
         self.least_seconds_per_row = min(self.least_seconds_per_row, cost.stints[0].seconds / rows)
         self.tasks += 1
         self.task_seconds += cost.stints[0].seconds

@@ -77,11 +77,14 @@ class Stage(Cursor):
         for segment in self._layout.segments:
             meter = segment.meter
             seconds = _TASK_SECONDS.get(segment.work.placement, _LONG_TASK_SECONDS)
+            # A built-in task waits about as long for the GIL or a server whatever its size, so waiting counts little.
+            waits = meter.seconds_per_row / (1 if segment.work.user_code else 8)
+            pace = max(meter.cpu_per_row, waits)
             size = min(_TASK_BYTES, self.budget() / (2 * segment.workers + 1))
             rows = min(
                 rows,
                 8 * meter.largest_task,
-                seconds / (meter.seconds_per_row + 1e-12),
+                seconds / (pace + 1e-12),
                 size / (meter.bytes_per_row + 1),
             )
         return max(1, int(rows) // self._layout.unit) * self._layout.unit
