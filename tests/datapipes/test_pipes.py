@@ -164,6 +164,8 @@ def test_a_stored_state_of_version_1_resumes():
         "position": {"items": 201, "from": 192, "carry": None, "inputs": [numbered, {"items": 96}]},
         "shape": "piped(branch(piped(window(parse(index)))),remember(branch(piped(window(parse(index))))))",
         "plan": [*branch, *branch, "InMemoryCache", "mux"],
+        "batch_size": None,
+        "ranks": {"count": 1, "index": 0, "fixed_by": None, "alone": False},
     }
 
     def make():
