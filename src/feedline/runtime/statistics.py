@@ -132,8 +132,10 @@ def _segment_remedy(segment: Segment, slowest: str, program: Program) -> str:
         return 'Python code on threads shares one core. Pass executor="processes" to the loader'
     if segment.workers < cores:
         return f"it uses {segment.workers} of {cores} cores. Pass workers={cores} to the loader"
-    if "Decode" in slowest or slowest == "read":
-        return "every core is busy reading and decoding. Add cache() after Decode, so that only the first epoch pays"
+    if slowest == "read":
+        return "every core is busy reading. Add cache() after the source, so that only the first epoch pays"
+    if "Decode" in slowest:
+        return "every core is busy decoding. Add cache() after Decode, so that only the first epoch pays"
     if work.user_code:
         return (
             f"every core is busy. Replace {slowest} by built-in operators, or add cache() after it if it is not random"
