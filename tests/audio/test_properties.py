@@ -4,6 +4,8 @@ import scipy.stats
 
 import feedline as fl
 from feedline import audio
+from feedline.core import native
+from tests.support.signals import sound
 
 
 @pytest.mark.parametrize(("kind", "axis"), [(audio.FrequencyMasking, 0), (audio.TimeMasking, 1)])
@@ -18,6 +20,16 @@ def test_masks_are_uniform_in_width_and_place(kind, axis):
     ]:
         assert len(counts) == size
         assert scipy.stats.chisquare(counts).pvalue > 0.001
+
+
+@pytest.mark.skipif(not native.ACTIVE, reason="needs the native kernels")
+@pytest.mark.parametrize("rates", [(8000, 16000), (44100, 16000), (48000, 8000), (9513, 8000)])
+@pytest.mark.parametrize("samples", [1, 7, 20011])
+def test_resampling_gives_the_same_bytes_without_the_native_kernel(rates, samples, monkeypatch):
+    operator, stereo = audio.Resample(*rates), sound(samples, channels=(2,))
+    expected = operator(stereo)
+    monkeypatch.setattr(native, "ACTIVE", False)
+    assert operator(stereo).tobytes() == expected.tobytes()
 
 
 def test_clips_shorter_than_a_frame_or_a_mask_still_work():

@@ -47,7 +47,9 @@ TOLERANCES = {
         "MelSpectrogram()(stereo)",
         "MelSpectrogram(8000, 256, 200, 80, 50.0, 3500.0, 10, 40, power=1.0, normalized=True)(digit)",
         "MFCC()(digit)",
-        "MFCC(8000, 13, 2, NormMode.NONE, True, {'n_fft': 256, 'win_length': 200, 'hop_length': 80, 'n_mels': 30})(stereo)",
+        "MFCC(8000, 13, 2, NormMode.NONE, True, dict(n_fft=256, win_length=200, hop_length=80, n_mels=30, pad=0,"
+        " f_min=0.0, f_max=4000.0, window=WindowType.HAMMING, power=2.0, normalized=False, center=True, onesided=True,"
+        " pad_mode=BorderType.REFLECT, norm=NormType.NONE, mel_scale=MelType.HTK))(stereo)",
         "Resample(8000, 16000)(stereo)",
         "Resample(44100, 16000)(digit)",
         "Resample(8000, 6000, ResampleMethod.KAISER_WINDOW, 16, 0.9, 8.0)(digit)",

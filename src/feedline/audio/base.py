@@ -1,5 +1,6 @@
 """What the audio operators accept: arrays whose last axes are time, or frequency and time."""
 
+import functools
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ _NEEDS = {
 }
 
 
+@functools.cache
 def scipy_module(name: str) -> Any:
     return require(f"scipy.{name}", "audio", "This audio operator")
 

@@ -131,7 +131,10 @@ class Framing:
         return extend(signal, self.margin, self.margin, self.border)
 
     def analyse(self, signal: Array) -> Array:
-        frames = np.lib.stride_tricks.sliding_window_view(self.padded(signal), self.size, -1)[..., :: self.hop, :]
+        padded = np.ascontiguousarray(self.padded(signal))
+        shape = (*signal.shape[:-1], self.frame_count(signal.shape[-1]), self.size)
+        strides = (*padded.strides[:-1], self.hop * padded.itemsize, padded.itemsize)
+        frames: Array = np.ndarray(shape, padded.dtype, padded, 0, strides)
         fft = scipy_module("fft")
         spectra: Array = (fft.rfft if self.onesided else fft.fft)(frames * self.window(signal.dtype))
         return spectra

@@ -74,6 +74,8 @@ class MelScale(AudioOperator):
                 f"the spectrogram has {signal.shape[-2]} frequencies, but n_stft is {self.n_stft}; "
                 "set it to n_fft // 2 + 1"
             )
+        if signal.ndim == 2:
+            return np.asarray(self.bank @ signal)
         planes = [self.bank @ plane for plane in signal.reshape(-1, *signal.shape[-2:])]
         return np.stack(planes).reshape(*signal.shape[:-2], self.n_mels, -1)
 

@@ -6,28 +6,46 @@ from typing import Any
 
 import numpy as np
 
-from feedline.audio.base import AudioOperator, Sides, scipy_module
+from feedline.audio.base import AudioOperator, Sides
 from feedline.audio.modes import ResampleMethod
-from feedline.core import checks
+from feedline.core import checks, native
 from feedline.core.columns import Array
 from feedline.core.enums import member
 
 _KAISER_BETA = 14.769656459379492
 _MOST_TAPS = 2**26
+_LANES = 8
+_BLOCK_VALUES = 2**18
 
 
 @functools.lru_cache(maxsize=32)
-def _lowpass(down: int, up: int, crossings: int, rolloff: float, beta: float | None, dtype: np.dtype[Any]) -> Array:
-    """A windowed sinc at `up` times the input's rate. Its middle lies on a multiple of `down`."""
-    cutoff = min(down, up) * rolloff
-    half = math.ceil(crossings * up / cutoff) * down
-    if 2 * half > _MOST_TAPS:
-        raise ValueError(f"rates in the ratio {down}:{up} need a filter of more than {_MOST_TAPS:,} taps; round them")
-    times = np.arange(-half, half + 1) * (cutoff / (down * up))
+def _filter_bank(
+    down: int, up: int, crossings: int, rolloff: float, beta: float | None, dtype: np.dtype[Any]
+) -> tuple[Array, int]:
+    """A windowed sinc for each place that an output may have between two inputs, and how many inputs precede it."""
+    cutoff = min(down, up) * rolloff / down
+    before = math.floor(crossings / cutoff)
+    taps = -(-(2 * before + 2) // _LANES) * _LANES
+    if up * taps > _MOST_TAPS:
+        raise ValueError(f"rates in the ratio {down}:{up} need filters of more than {_MOST_TAPS:,} taps; round them")
+    times = (np.arange(taps) - before - np.arange(up)[:, None] / up) * cutoff
     reach = np.clip(times / crossings, -1, 1)
     window = np.cos(reach * np.pi / 2) ** 2 if beta is None else np.i0(beta * np.sqrt(1 - reach**2)) / np.i0(beta)
-    taps: Array = np.sinc(times) * window * (np.abs(reach) < 1) * (cutoff / down)
-    return taps.astype(dtype)
+    return (np.sinc(times) * window * (np.abs(reach) < 1) * cutoff).astype(dtype), before
+
+
+def _polyphase(signals: Array, bank: Array, down: int, target: Array) -> None:
+    """The twin of native/polyphase.cpp, with its order of additions."""
+    (up, taps), count = bank.shape, target.shape[1]
+    windows = np.lib.stride_tricks.sliding_window_view(signals, taps, axis=1)
+    block = max(1, _BLOCK_VALUES // taps // len(signals))
+    for begin in range(0, count, block):
+        starts, phases = np.divmod(np.arange(begin, min(begin + block, count)) * down, up)
+        products = windows[:, starts] * bank[phases]
+        sums: Any = sum(products[..., tap : tap + _LANES] for tap in range(0, taps, _LANES))
+        for half in (4, 2, 1):
+            sums = sums[..., :half] + sums[..., half:]
+        target[:, begin : begin + block] = sums[..., 0]
 
 
 def resample(
@@ -37,9 +55,14 @@ def resample(
         return waveform
     common = math.gcd(rate, new_rate)
     down, up = rate // common, new_rate // common
-    taps = _lowpass(down, up, crossings, rolloff, beta, waveform.dtype)
-    delay, count = len(taps) // 2 // down, -(-waveform.shape[-1] * up // down)
-    return np.ascontiguousarray(scipy_module("signal").upfirdn(taps, waveform, up, down)[..., delay : delay + count])
+    bank, before = _filter_bank(down, up, crossings, rolloff, beta, waveform.dtype)
+    *lead, samples = waveform.shape
+    signals = np.zeros((math.prod(lead), samples + bank.shape[1]), waveform.dtype)
+    signals[:, before : before + samples] = waveform.reshape(-1, samples)
+    target = np.empty((len(signals), -(-samples * up // down)), waveform.dtype)
+    kernel = native.kernels.polyphase if native.ACTIVE and waveform.dtype == np.float32 else _polyphase
+    kernel(signals, bank, down, target)
+    return target.reshape(*lead, -1)
 
 
 class Resample(AudioOperator):

@@ -49,8 +49,10 @@ class Spectrogram(AudioOperator):
             spectra /= self.framing.gain
         if not self.power:
             return to_pairs(spectra)
-        powers = spectra.real**2 + spectra.imag**2
-        return np.ascontiguousarray((powers if self.power == 2 else powers ** (self.power / 2)).swapaxes(-1, -2))
+        parts = spectra.view(signal.dtype)
+        squares = np.square(parts, out=parts).swapaxes(-1, -2)
+        powers: Array = np.add(squares[..., ::2, :], squares[..., 1::2, :], order="C")
+        return powers if self.power == 2 else powers ** (self.power / 2)
 
     def sides(self, *sides: int | None) -> Sides:
         frames = sides[0] and max(0, self.framing.frame_count(sides[0] + 2 * self.pad))
