@@ -85,6 +85,23 @@ def test_splitting_a_batch_at_a_time_changes_neither_rows_nor_checkpoints(tmp_pa
     assert ["a,b", "c"] in [row for batch in check_pipe(make) for _, row in batch]
 
 
+def test_batches_of_rows_are_those_of_torchs_collation():
+    from torch.utils.data import default_collate
+
+    from feedline.torch import DataLoader
+
+    def batches(content, **options):
+        return list(DataLoader(wrap([("f", content)]).parse_csv(**options), batch_size=3))
+
+    for content in (b"a,b\n,\n1,2\n3,\n", b"a\nb\n", b'a,"b,c"\nd,e\n', b"\n\n"):
+        rows = list(csv.reader(content.decode().splitlines()))
+        assert batches(content) == [default_collate(rows[at : at + 3]) for at in range(0, len(rows), 3)]
+    assert batches(b"a,b\n", return_path=True) == [default_collate([("f", ["a", "b"])])]
+    for uneven in (b"a,b\nc\nd,e,f\n", b"a\n\nb\n"):
+        with pytest.raises(fl.DataError, match="equal size"):
+            batches(uneven)
+
+
 @pytest.mark.parametrize(
     ("content", "make", "message"),
     [

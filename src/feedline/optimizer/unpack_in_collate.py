@@ -20,6 +20,11 @@ class _UnpackFirst(Collator):
         self.user_code, self.function = collator.user_code, getattr(collator, "function", None)
 
     def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:
+        # A collator says so if it makes of rows of strings one tuple for each field, as torch's default does.
+        if getattr(self._collator, "transposes_text", False) and (
+            fields := self._unpacking.transposed(list(members[0]))
+        ):
+            return [fields]
         return self._collator.collate(columns, [self._unpacking.compute_chunk(*members)], info)
 
     def __repr__(self) -> str:

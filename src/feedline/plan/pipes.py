@@ -130,6 +130,10 @@ class Unpacking(Transform):
     def compute(self, *values: Any, **keywords: Any) -> Any:
         return tuple(self.compute_chunk(values))
 
+    def transposed(self, rows: Sequence[Any]) -> list[tuple[str, ...]] | None:
+        """`list(zip(*elements))`, if the elements would be equally long lists of strings and this is quicker."""
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Branch(Unary):

@@ -7,7 +7,7 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 from feedline.core import checks
@@ -195,6 +195,16 @@ class SplitFields(Unpacking):
         rows = _fields([row for _, row in elements] if self._with_path else elements, self._delimiter)
         rows = list(map(tuple, rows)) if self._as_tuple else rows
         return [(pair[0], row) for pair, row in zip(elements, rows, strict=True)] if self._with_path else rows
+
+    def transposed(self, rows: Sequence[Any]) -> list[tuple[str, ...]] | None:
+        if self._as_tuple or set(map(type, rows)) != {str} or not all(rows):
+            return None
+        # No line holds a line feed, so one between the lines shows whether each has the width of the first.
+        delimiter, width = self._delimiter, rows[0].count(self._delimiter) + 1
+        fields = tuple(f"{delimiter}\n{delimiter}".join(rows).split(delimiter))
+        if len(fields) + 1 != len(rows) * (width + 1) or fields[width :: width + 1].count("\n") != len(rows) - 1:
+            return None
+        return [fields[column :: width + 1] for column in range(width)]
 
 
 def _parsed_by_csv(block: list[str], lines: _Lines, first: int, options: dict[str, Any]) -> Iterator[Records]:
