@@ -18,7 +18,7 @@ _UNKNOWN_SIZES = (range(0x7FFF0000, 0x80010000), range(0xFFFF0000, 2**32))
 _BLOCK_FRAMES = 2**22
 
 
-def _plain_wav(data: bytes) -> tuple[Array, int] | None:
+def _plain_wav(data: bytes | memoryview) -> tuple[Array, int] | None:
     """Reads 16-bit WAV, for which opening libsndfile costs more than decoding. Refuses any WAV that is cut short."""
     if data[:4] != b"RIFF" or data[8:12] != b"WAVE":
         return None
@@ -42,7 +42,7 @@ def _plain_wav(data: bytes) -> tuple[Array, int] | None:
     return None
 
 
-def decode_audio(data: bytes) -> tuple[Array, int]:
+def decode_audio(data: bytes | memoryview) -> tuple[Array, int]:
     """The samples as float32 of shape (channels, time), and their rate."""
     if (plain := _plain_wav(data)) is not None:
         return plain
@@ -76,12 +76,12 @@ class Decode(Transform):
 
     def compute(self, data: Any) -> Array:
         if isinstance(data, np.ndarray) and data.dtype == np.uint8 and data.ndim == 1:
-            data = data.tobytes()
+            data = np.ascontiguousarray(data).data
         if not isinstance(data, bytes | bytearray | memoryview):
             got = Spec.of(data) if isinstance(data, np.ndarray) else type(data).__name__
             fix = "add transforms.ReadFile first" if isinstance(data, str) else "if it is decoded, leave Decode out"
             raise TypeError(f"it needs the bytes of an audio file, and got {got}; {fix}")
-        waveform, rate = decode_audio(bytes(data))
+        waveform, rate = decode_audio(memoryview(data))
         if self.mono:
             waveform = waveform[0] if len(waveform) == 1 else waveform.mean(axis=0)
         return resample(waveform, rate, self.sample_rate) if self.sample_rate and waveform.size else waveform
