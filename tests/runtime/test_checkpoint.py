@@ -1,12 +1,14 @@
 import copy
 import itertools
 import json
+import pickle
 import shutil
 
 import numpy as np
 import pytest
 
 import feedline as fl
+from feedline.runtime.clock import Timed
 from feedline.runtime.cursor import Cursor
 from feedline.runtime.cursors.registry import load_cursors
 from feedline.testing import assert_same
@@ -49,6 +51,7 @@ class TestStoredStates:
         load_cursors()
         stored.LOADERS["torch, iterable"]()
         unseen = {kind for kind in kinds(Cursor) if "next" in vars(kind) and kind.__module__.startswith("feedline.")}
+        unseen.remove(Timed)  # It has no state of its own.
         for kind in list(unseen):
             monkeypatch.setattr(kind, "next", lambda *call, k=kind, real=kind.next: unseen.discard(k) or real(*call))
         for make in stored.LOADERS.values():
@@ -147,6 +150,11 @@ def test_other_objects_and_newer_formats_are_refused():
         loaded(numbers(), json.dumps(state))
     with pytest.raises(ValueError, match="needs a newer feedline"):
         loaded(numbers(), {**state, "version": 2})
+
+
+def test_pickling_a_loader_points_to_its_state():
+    with pytest.raises(TypeError, match="state_dict"):
+        pickle.dumps(numbers().loader())
 
 
 def test_a_state_is_not_changed_by_loading_or_by_going_on():

@@ -45,8 +45,8 @@ def test_mixes_keep_the_one_rule(number):
     parts = [random_pipeline(3 * number + at).project(["x", "y"]) for at in range(3)]
     stop = rng.choice(["first", "all", "never"])
     if stop != "first":
-        parts = [part + fl.NumpySlicesDataset({"x": [1], "y": [2]}) for part in parts]
-    check(fl.mix(parts, [rng.uniform(1, 5) for _ in parts], stop=stop), limit=60, workers=(2,), executor="threads")
+        parts = [part + fl.NumpySlicesDataset({"x": range(20), "y": range(20)}) for part in parts]
+    check(fl.mix(parts, [rng.uniform(1, 5) for _ in parts], stop=stop), limit=40, workers=(2,), executor="threads")
 
 
 @NUMBERS

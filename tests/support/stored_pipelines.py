@@ -94,6 +94,26 @@ def torch_loader(iterable, **arguments):
     return DataLoader(Counting() if iterable else range(40), 3, **arguments)
 
 
+def pipe_loader(build):
+    from feedline.datapipes.iter import IterableWrapper
+    from feedline.torch import DataLoader
+
+    return DataLoader(build(IterableWrapper), None)
+
+
+def zipped(first, second):
+    return first.zip(second)
+
+
+PIPES = {
+    "mux": lambda wrap: wrap(range(20)).mux(wrap(range(100, 120))),
+    "groupby": lambda wrap: wrap(range(40)).groupby(same, group_size=1, buffer_size=3),
+    "parsed file": lambda wrap: wrap([files("0.csv")]).open_files().parse_csv(),
+    "fork": lambda wrap: zipped(*wrap(Backwards()).fork(2)),
+    "in memory": lambda wrap: wrap(range(40)).in_memory_cache(),
+    "prefetch": lambda wrap: wrap(Backwards()).prefetch(4),
+}
+
 DATASETS = {
     "index": lambda: numbers().map(Noise()),
     "index, batched and sharded": lambda: numbers().repeat(3).shard(2, 1).map(Noise()).batch(3),
@@ -133,6 +153,7 @@ LOADERS = {
         name: lambda name=name: DATASETS[name]().loader(seed=7, on_error="replace" if "stand-in" in name else "raise")
         for name in DATASETS
     },
+    **{f"pipe, {name}": lambda name=name: pipe_loader(PIPES[name]) for name in PIPES},
     "torch, map-style": lambda: torch_loader(False, shuffle=True),
     "torch, iterable": lambda: torch_loader(True),
 }

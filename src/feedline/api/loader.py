@@ -3,7 +3,7 @@
 import functools
 import secrets
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from feedline import optimizer
 from feedline.api.output import OUTPUTS, converters, delivery, device_delivery
@@ -159,6 +159,9 @@ class Loader:
         self._passes.close()
         if self._device is not None:
             self._device.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Loader cannot be pickled: save its state_dict(), or pass the Dataset to the other process")
 
     def __enter__(self) -> Self:
         return self

@@ -32,7 +32,7 @@ def share_of(node: Node) -> tuple[int, int] | None:
     """The number of ranks and this one's, if this node divides the rows."""
     if isinstance(order := order_of(node), Shard):
         return order.count, order.index
-    return getattr(node, "share", None) if isinstance(node, Scan) else None
+    return node.share if isinstance(node, Scan) else None
 
 
 def shares(plan: Node) -> list[tuple[int, int]]:

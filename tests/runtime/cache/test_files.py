@@ -163,13 +163,16 @@ def test_after_a_power_cut_only_synced_rows_are_believed(rows, monkeypatch, tmp_
     gc.collect()
     running = rows.dataset()
     rows.run(running)
-    crashed = Rows(shutil.copytree(rows.directory, tmp_path / "crashed"))
-    synced = np.fromfile(crashed.file("index.bin"), "<i8")[3]
-    with open(crashed.file("rows.bin"), "r+b") as file:
+    shutil.copytree(rows.directory, tmp_path / "at the cut")
+    del running
+    gc.collect()
+    shutil.copytree(tmp_path / "at the cut", rows.directory, dirs_exist_ok=True)
+    synced = np.fromfile(rows.file("index.bin"), "<i8")[3]
+    with open(rows.file("rows.bin"), "r+b") as file:
         file.seek(synced)
-        file.write(bytes(crashed.file("rows.bin").stat().st_size - synced))
+        file.write(bytes(rows.file("rows.bin").stat().st_size - synced))
     monkeypatch.setattr(files, "boot_id", lambda: b"the second boot.")
-    assert [crashed.run(), crashed.run()] == [ROWS - 20, 0]
+    assert [rows.run(), rows.run()] == [ROWS - 20, 0]
 
 
 @pytest.mark.parametrize("name", ["rows.bin", "index.bin"])
