@@ -118,3 +118,38 @@ def test_a_spent_iterator_is_no_empty_epoch(spent):
     assert len(list(dataset)) == 3
     with pytest.raises(fl.DataError, match="cannot start again"):
         list(dataset)
+
+
+def test_a_source_that_is_its_own_iterator_is_not_rewound():
+    class Rewinding:
+        def __iter__(self):
+            self.rows = iter(range(5))
+            return self
+
+        def __next__(self):
+            return next(self.rows)
+
+    loader = fl.GeneratorDataset(Rewinding(), "x").take(9).loader()
+    assert [[int(x) for (x,) in loader] for _ in range(2)] == [[0, 1, 2, 3, 4]] * 2
+
+
+def test_an_indexed_objects_arrays_are_neither_changed_nor_shared():
+    def add_one(x):
+        x += 1
+        return x
+
+    class Refills:
+        buffer = np.zeros(1)
+
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, index):
+            self.buffer[0] = index
+            return self.buffer
+
+    rows = [(np.zeros(1),)]
+    assert [x[0] for (x,) in fl.GeneratorDataset(rows, "x").repeat(8).map(add_one, "x")] == [1] * 8
+    assert rows[0][0][0] == 0
+    ((batch,),) = fl.GeneratorDataset(Refills(), "x", shuffle=False).batch(4).loader()
+    assert batch.ravel().tolist() == [0, 1, 2, 3]

@@ -51,3 +51,17 @@ def stop_after(loader, count):
     batches = iter(loader)
     first = list(itertools.islice(batches, count))
     return first, json.loads(json.dumps(loader.state_dict()))
+
+
+class Rewinding(IterableDataset):
+    """It is its own iterator, and each `iter` takes it back to the start."""
+
+    def __iter__(self):
+        self.count = 0
+        return self
+
+    def __next__(self):
+        if self.count == 5:
+            raise StopIteration
+        self.count += 1
+        return self.count

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from torch.utils import data
 
 from feedline.testing import assert_same
 from feedline.torch import DataLoader
-from tests.support.torch_datasets import Rows, SplitStream, Stream
+from tests.support.torch_datasets import Rewinding, Rows, SplitStream, Stream
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
@@ -236,3 +237,15 @@ def test_a_collation_that_the_user_registered_is_used(monkeypatch):
     table = data._utils.collate.default_collate_fn_map
     monkeypatch.setitem(table, torch.Tensor, lambda batch, collate_fn_map: torch.cat(batch))
     both(Rows(lambda i: np.arange(i), 5), lambda: {"batch_size": 3}, 1)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_object_that_is_its_own_iterator_is_not_rewound(workers):
+    expected = list(data.DataLoader(Rewinding(), 2))
+    for dataset, arguments in (
+        (Rewinding(), {}),
+        (Rows(), {"sampler": Rewinding()}),
+        (Rows(), {"sampler": Rewinding(), "distributed": True}),
+    ):
+        loader = DataLoader(dataset, 2, num_workers=workers, **arguments)
+        assert_same([list(itertools.islice(loader, 9)) for _ in range(2)], [expected] * 2)

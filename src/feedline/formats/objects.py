@@ -131,7 +131,9 @@ class IndexedObject(RowSource):
 
     def read_row(self, index: int) -> Sequence[Any]:
         item = self.owner[index]
-        return item if type(item) is tuple else self._shape(item)
+        row = item if type(item) is tuple else self._shape(item)
+        # A map may write to its input, and the object may fill the same array again.
+        return [value.copy() if type(value) is np.ndarray else value for value in row]
 
     def begin_epoch(self, epoch: int) -> None:
         self.hooks(epoch)

@@ -89,6 +89,9 @@ class CollateSamples(Collator):
     def __init__(self, function: Callable[[Any], Any] | None) -> None:
         self.function = function
         self.user_code = function is not None
+        table = torch_collate.default_collate_fn_map
+        stock_text = table.get(str) is torch_collate.collate_str_fn and list not in table
+        self.transposes_text = function is None and stock_text
 
     def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:
         samples: Any = list(members[0])

@@ -113,7 +113,8 @@ class Reader:
             # Nothing is replayed for such a dataset, so a batch's draws must not depend on earlier ones.
             seed_all(combine(self._start.key, self._start.reader, self._count))
         size, samples = min(most, self.batch_size or 1), []
-        for sample in itertools.islice(self._items, size):
+        # Not `islice`, which calls `iter` again, and so rewinds a dataset that is its own iterator.
+        for sample in map(next, itertools.repeat(self._items, size)):
             samples.append(sample)
             self._count += 1
         self._ended = len(samples) < size

@@ -104,7 +104,7 @@ class Dealt:
         self.__qualname__ = f"{qualified_name(sampler)} over {count} ranks"
 
     def __iter__(self) -> Iterator[Any]:
-        items, first = iter(self._sampler), None
+        items, first = itertools.chain(self._sampler), None
         while turn := list(itertools.islice(items, self._count)):
             first = first or turn
             yield turn[self._index] if self._index < len(turn) else first[(self._index - len(turn)) % len(first)]

@@ -38,7 +38,8 @@ class Replayed:
         with self._context:
             try:
                 if self._items is None:
-                    self._items = iter(self._start())
+                    # Each `islice` calls `iter` again, which would rewind an object that is its own iterator.
+                    self._items = itertools.chain(self._start())
                     self._wind(self._items)
                 for item in itertools.islice(self._items, count):
                     taken.append(convert(item))
