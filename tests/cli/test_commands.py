@@ -1,6 +1,8 @@
 import json
 import sys
+import tarfile
 import warnings
+import wave
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +12,7 @@ from PIL import Image
 import feedline as fl
 from feedline.cli import app
 from tests.support.browser import rendered
+from tests.support.image_sets import write_celeba, write_coco, write_manifest
 from tests.support.images import write_image_folder
 
 SCRIPT = """
@@ -124,3 +127,61 @@ def test_a_users_mistake_gets_a_message_and_no_traceback(feedline, arguments, me
     done = feedline(*arguments)
     assert done.code == 2
     assert message in done.err
+
+
+def checked(feedline, *arguments):
+    return json.loads(feedline("check", *arguments, "--json").out)
+
+
+def test_images_without_class_folders(feedline, tmp_path):
+    for name, content in (("1.jpg", b""), ("labels.csv", b"a,b\n1,2\n"), ("README.txt", b"Photographs")):
+        (tmp_path / "photos/class0" / name).write_bytes(content)
+    for options in ((), ("--format", "images")):
+        report = checked(feedline, "photos/class0", *options)
+        assert (report["rows"], [fault["sample"] for fault in report["faults"]]) == (5, ["photos/class0/1.jpg"])
+    assert feedline("preview", "photos/class1/0.jpg").code == 0
+
+
+def test_sounds_are_decoded_in_a_plain_folder_and_in_a_tar(feedline, tmp_path):
+    (tmp_path / "sounds").mkdir()
+    with wave.open("sounds/a.wav", "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(range(200)))
+    (tmp_path / "sounds/b.wav").write_bytes((tmp_path / "sounds/a.wav").read_bytes()[:100])
+    with tarfile.open("sounds.tar", "w") as archive:
+        archive.add("sounds")
+    for path in ("sounds", "sounds.tar"):
+        report = checked(feedline, path)
+        assert report["rows"] == len(report["faults"]) == 1
+        assert "the file ends after" in report["faults"][0]["reason"]
+
+
+def test_a_coco_file_finds_its_images(feedline, tmp_path):
+    (tmp_path / "coco/annotations").mkdir(parents=True)
+    write_coco(tmp_path / "coco/train").rename("coco/annotations/train.json")
+    report = checked(feedline, "coco/annotations/train.json")
+    assert (report["format"], report["rows"], report["classes"]) == ("coco", 2, {"cat": 2, "sky": 1})
+    assert feedline("preview", "coco/annotations/train.json").code == 0
+
+
+def test_a_folder_with_annotations_is_read_through_them(feedline, tmp_path):
+    write_celeba(tmp_path / "faces")
+    write_manifest(tmp_path / "listed")
+    reports = [checked(feedline, path) for path in ("faces", "listed")]
+    assert [(report["format"], report["rows"]) for report in reports] == [("celeba", 3), ("manifest", 3)]
+
+
+def test_records_are_known_by_their_first_bytes_and_so_are_images_in_them(feedline, tmp_path):
+    (tmp_path / "records").mkdir()
+    (tmp_path / "records/README.txt").write_text("Photographs")
+    photo = (tmp_path / "photos/class0/0.jpg").read_bytes()
+    fl.NumpySlicesDataset({"data": [photo, photo[:-200]]}).save("records/train.data", file_type="tfrecord")
+    report = checked(feedline, "records")
+    assert (report["format"], report["rows"], len(report["faults"])) == ("tfrecord", 1, 1)
+
+
+def test_arrays_in_a_tar_are_no_faults(feedline):
+    columns = {"image": np.ones((2, 5, 4, 1), np.uint8), "label": np.array([[7], [7]])}
+    fl.NumpySlicesDataset(columns).save("arrays.tar", file_type="tar")
+    report = checked(feedline, "arrays.tar")
+    assert (report["faults"], report["classes"], report["sizes"]["image"]["largest"]) == ([], {"7": 2}, [5, 4, 1])

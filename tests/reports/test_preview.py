@@ -82,3 +82,24 @@ def test_saving_and_notebooks(training, tmp_path):
     assert preview._repr_html_().count("<img") == 3 * 5
     with pytest.raises(ValueError, match=r"\.html or \.png"):
         preview.save(tmp_path / "sheet.pdf")
+
+
+def test_normalization_is_undone_inside_joint_and_stretched_where_it_is_unknown():
+    image, joint = textured(20, 20), vision.Joint([vision.Normalize([120] * 3, [60] * 3)])
+    cell = show("image", {"image": joint(image)}, [joint])
+    assert cell.picture == show("image", {"image": image}, []).picture
+    assert cell.caption.endswith(" to 2.25")
+    assert np.asarray(show("image", {"image": joint(image)}, []).picture).std() > 40
+
+
+def test_steps_before_a_warm_cache_are_shown():
+    dataset = fl.NumpySlicesDataset({"x": np.arange(9)}).filter(lambda x: x > 2).map(np.negative).cache()
+    expected = [x for (x,) in dataset.loader(seed=0)]
+    samples, (source, negated) = take_snapshots(dataset._plan, 6, seed=0)
+    assert [negated.rows[sample]["x"] for sample in samples] == expected
+    assert [-source.rows[sample]["x"] for sample in samples] == expected
+
+
+def test_tensors_that_numpy_refuses_are_shown():
+    torch = pytest.importorskip("torch")
+    assert show("x", {"x": torch.ones(2, dtype=torch.bfloat16, requires_grad=True)}, []).text == "[1. 1.]"

@@ -180,3 +180,9 @@ def test_joint_finds_its_columns_in_a_pipeline_on_real_annotations(shared_data):
     rows = list(dataset.loader(as_dict=True))
     assert all(len(row["bbox"]) == len(row["category_id"]) == len(row["iscrowd"]) for row in rows)
     assert max(row["category_id"].max(initial=0) for row in rows) > 1
+
+
+def test_a_box_that_reaches_past_the_horizon_covers_what_it_does_in_the_image():
+    tilt = vision.Perspective([(0, 0), (99, 0), (99, 99), (0, 99)], [(45, 50), (55, 50), (99, 99), (0, 99)])
+    _, boxes = vision.Joint([tilt], boxes="bbox")(textured(100, 100), [[0, 0, 100, 100], [0, 0, 100, 300]])
+    assert boxes[0].tolist() == boxes[1].tolist()

@@ -1,5 +1,6 @@
 """`feedline check`."""
 
+import io
 import warnings
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,26 +14,34 @@ import feedline as fl
 from feedline.cli.data_paths import Data, recognize
 from feedline.cli.targets import Format
 from feedline.cli.terminal import AsJson, out, print_json, progress_bar
+from feedline.formats.audio_folder import AUDIO_EXTENSIONS
 from feedline.formats.image_folder import IMAGE_EXTENSIONS
 
-_LABELS = ("label", "cls", "fine_label")
+_LABELS = ("label", "cls", "fine_label", "category_id")
 _MOST_CLASSES_SHOWN = 40
+_IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")
+_HOLD_ANY_FILE = ("tar", "tfrecord", "mindrecord", "parquet")
 
 
-class _ImageShape(fl.Transform):
-    """Decodes the whole of an encoded image, and keeps only its shape. Other values stay as they are."""
+class _Opened(fl.Transform):
+    """Decodes a file that a column holds, as its name or its first bytes suggest. Of an image, the shape is kept."""
 
     label = "Decode"
 
+    def __init__(self, column: str) -> None:
+        ending = f".{column.rpartition('.')[2]}".lower()
+        self.image = column in ("image", "image/encoded", "img") or ending in IMAGE_EXTENSIONS
+        self.audio = ending in AUDIO_EXTENSIONS
+
     def compute(self, value: Any) -> Any:
-        encoded = isinstance(value, bytes) or (
-            isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.uint8
-        )
-        return np.broadcast_to(np.uint8(0), fl.vision.Decode()(value).shape) if encoded else value
-
-
-def _holds_images(name: str) -> bool:
-    return name in ("image", "image/encoded", "img") or f".{name.rpartition('.')[2]}".lower() in IMAGE_EXTENSIONS
+        if not (isinstance(value, bytes) or (isinstance(value, np.ndarray) and (value.ndim, value.dtype) == (1, "u1"))):
+            return value
+        head = bytes(value[:8])
+        if head.startswith(b"\x93NUMPY"):
+            return np.load(io.BytesIO(bytes(value)), allow_pickle=False)
+        if self.image or head.startswith(_IMAGE_SIGNATURES):
+            return np.broadcast_to(np.uint8(0), fl.vision.Decode()(value).shape)
+        return fl.audio.Decode()(value) if self.audio else value
 
 
 @dataclass
@@ -64,10 +73,11 @@ def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -
     loader = None
     try:
         dataset = data.open()
-        class_names = {number: name for name, number in dataset.get_class_indexing().items() if isinstance(number, int)}
+        class_names = {int(np.ravel(number)[0]): name for name, number in dataset.get_class_indexing().items()}
         findings.classes.update(dict.fromkeys(class_names.values(), 0))
-        for name in filter(_holds_images, dataset.get_col_names()):
-            dataset = dataset.map(_ImageShape(), name)
+        for name in dataset.get_col_names():
+            if name == "image" or data.format in _HOLD_ANY_FILE:
+                dataset = dataset.map(_Opened(name), name)
         loader = dataset.loader(as_dict=True, on_error="skip", max_errors=2**62, workers=workers)
         task = bar.add_task(place[-40:], total=dataset._plan.length())
         with loader:

@@ -1,15 +1,23 @@
 """Recognizes the format of a file or folder."""
 
 import glob
+import json
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import feedline as fl
+from feedline.cli.coco_files import is_coco, open_coco
+from feedline.cli.loose_files import AudioFiles, ImageFiles
+from feedline.formats.audio_folder import AUDIO_EXTENSIONS
 from feedline.formats.image_folder import IMAGE_EXTENSIONS
+from feedline.formats.tfrecord_framing import stated_length
 
-_AUDIO_EXTENSIONS = (".wav", ".flac", ".ogg", ".mp3")
+_MEDIA = {**dict.fromkeys(IMAGE_EXTENSIONS, "images"), **dict.fromkeys(AUDIO_EXTENSIONS, "audio")}
+_LOOSE = {"images": ImageFiles, "audio": AudioFiles}
+_HEAD_BYTES = 2**16
 _COMPRESSED = (".gz", ".zst")
 _BY_ENDING = {
     **dict.fromkeys((".csv", ".tsv"), "csv"),
@@ -24,6 +32,22 @@ _BY_ENDING = {
 }
 
 
+def _only(paths: list[str]) -> str:
+    if len(paths) > 1:
+        raise ValueError(f"each of {', '.join(paths)} is a dataset of its own; name one")
+    return paths[0]
+
+
+def _open_voc(path: str, shuffle: Any) -> fl.Dataset:
+    usage = "trainval" if Path(path, "ImageSets/Main/trainval.txt").is_file() else "train"
+    return fl.VOCDataset(path, "Detection", usage, shuffle=shuffle)
+
+
+def _usages(manifest: str) -> list[str]:
+    text = Path(manifest).read_text(errors="replace").lower() if Path(manifest).is_file() else ""
+    return sorted(set(re.findall(r'"usage"\s*:\s*"(train|eval|inference)"', text))) or ["train"]
+
+
 def _readers() -> dict[str, Callable[..., fl.Dataset]]:
     return {
         "images": fl.ImageFolderDataset,
@@ -31,8 +55,10 @@ def _readers() -> dict[str, Callable[..., fl.Dataset]]:
         "mnist": fl.MnistDataset,
         "cifar10": fl.Cifar10Dataset,
         "cifar100": fl.Cifar100Dataset,
-        "voc": lambda path, shuffle: fl.VOCDataset(path, "Detection", shuffle=shuffle),
-        "manifest": lambda paths, shuffle: fl.ManifestDataset(paths[0], shuffle=shuffle),
+        "celeba": fl.CelebADataset,
+        "voc": _open_voc,
+        "coco": lambda paths, shuffle: open_coco(_only(paths), shuffle),
+        "manifest": lambda paths, **options: fl.ManifestDataset(_only(paths), **options),
         "csv": lambda paths, shuffle: fl.CSVDataset(paths, shuffle=shuffle, column_types="infer"),
         "jsonl": fl.JsonLinesDataset,
         "text": fl.TextFileDataset,
@@ -49,14 +75,19 @@ class Data:
 
     format: str
     place: str | list[str]
+    options: dict[str, str] = field(default_factory=dict)
 
     def open(self, shuffle: Any = False) -> fl.Dataset:
-        return _readers()[self.format](self.place, shuffle=shuffle)
+        if self.format in _LOOSE and isinstance(self.place, list):
+            return fl.from_source(_LOOSE[self.format](self.place), shuffle=shuffle)
+        return _readers()[self.format](self.place, shuffle=shuffle, **self.options)
 
     def pieces(self) -> list["Data"]:
         """Parts that can be read apart, so that one broken file hides nothing in the others."""
-        if isinstance(self.place, str) or self.format == "mindrecord":
+        if isinstance(self.place, str) or self.format in ("mindrecord", *_LOOSE):
             return [self]
+        if self.format == "manifest":
+            return [Data(self.format, [file], {"usage": usage}) for file in self.place for usage in _usages(file)]
         return [Data(self.format, [file]) for file in self.place]
 
 
@@ -68,20 +99,47 @@ def format_of_file(path: str) -> str | None:
     return _BY_ENDING.get(ending) or ("mindrecord" if Path(f"{path}.db").is_file() else None)
 
 
+def format_of_content(path: str) -> str | None:
+    if not Path(path).is_file():
+        return None
+    with open(path, "rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if stated_length(head) is not None:
+        return "tfrecord"
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    if not path.lower().endswith(".json"):
+        return None
+    first, _, rest = head.partition(b"\n")
+    try:
+        if rest.strip() and isinstance(json.loads(first), dict):
+            return "jsonl"
+    except ValueError:
+        pass
+    return "coco" if is_coco(head) else None
+
+
+def _kind_of(path: str) -> str | None:
+    return format_of_file(path) or _MEDIA.get(Path(path).suffix.lower()) or format_of_content(path)
+
+
 def _format_of_folder(folder: Path) -> str | None:
     marks = {
         "mnist": ("*-images?idx3-ubyte*",),
         "cifar10": ("data_batch_1*", "test_batch*"),
         "cifar100": ("train.bin", "test.bin", "meta"),
+        "celeba": ("list_attr_celeba.txt",),
         "voc": ("ImageSets/Main",),
+        "manifest": ("*.manifest",),
     }
     for name, patterns in marks.items():
         if any(any(folder.glob(pattern)) for pattern in patterns):
             return name
-    for path in folder.glob("*/**/*"):
-        if path.suffix.lower() in (*IMAGE_EXTENSIONS, *_AUDIO_EXTENSIONS):
-            return "audio" if path.suffix.lower() in _AUDIO_EXTENSIONS else "images"
-    return None
+    return _media_in_classes(folder)
+
+
+def _media_in_classes(folder: Path) -> str | None:
+    return next(filter(None, (_MEDIA.get(path.suffix.lower()) for path in folder.glob("[!.]*/**/*"))), None)
 
 
 def recognize(path: str, format: str | None = None) -> Data:
@@ -89,23 +147,26 @@ def recognize(path: str, format: str | None = None) -> Data:
     if format is not None and format not in _readers():
         raise ValueError(f"--format must be one of {', '.join(_readers())}, not {format!r}")
     if Path(path).is_dir():
-        if (found := format or _format_of_folder(Path(path))) and found not in _BY_ENDING.values():
+        found = format or _format_of_folder(Path(path))
+        loose = found in _LOOSE and not _media_in_classes(Path(path))
+        if found and not loose and found not in (*_BY_ENDING.values(), "coco"):
             return Data(found, path)
         files = sorted(str(file) for file in Path(path).iterdir() if file.is_file() and not file.name.startswith("."))
     else:
         files = [path] if "://" in path or Path(path).exists() else sorted(glob.glob(path))
         if not files:
             raise ValueError(f"{path} does not exist")
-    kinds = {file: format_of_file(file) for file in files if not file.endswith(".db")}
+    kinds = {file: _kind_of(file) for file in files if not file.endswith(".db")}
     formats = {format} if format else {kind for kind in kinds.values() if kind}
     if len(formats) > 1:
         formats.discard("text")  # A README beside the data.
+    if len(formats) > 1 and formats & _LOOSE.keys():
+        # Photographs with a table of labels, or tables with a chart.
+        media = sum(kind in _LOOSE for kind in kinds.values())
+        others = sum(kind in formats for kind in kinds.values()) - media
+        formats = formats & _LOOSE.keys() if media > others else formats - _LOOSE.keys()
     if len(formats) != 1:
-        seen = (
-            f"holds several formats ({', '.join(sorted(formats))})"
-            if formats
-            else "has no format that is known by name"
-        )
+        seen = f"holds several formats ({', '.join(sorted(formats))})" if formats else "has no known format"
         raise ValueError(f"{path} {seen}. Pass --format, one of {', '.join(_readers())}")
     (chosen,) = formats
     return Data(chosen, [file for file, kind in kinds.items() if kind == chosen] or list(kinds))

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import feedline as fl
-from feedline.cli.data_paths import recognize
+from feedline.cli.data_paths import format_of_content, recognize
 from feedline.cli.demo import training_transforms
 
 Target = Annotated[str, typer.Argument(help="script.py:name, a plan's .json file, or a data path.")]
@@ -50,10 +50,12 @@ def load_target(target: str, format: str | None) -> Any:
         return _from_script(Path(script), name)
     if target.endswith(".py"):
         raise ValueError(f"name the dataset or loader in the script, as in {target}:train")
-    if target.endswith(".json") and format is None:
+    if target.endswith(".json") and format is None and format_of_content(target) is None:
         return load_plan(Path(target))
     data = recognize(target, format)
-    return data.open(shuffle=True).map(training_transforms()).batch(64) if data.format == "images" else data.open()
+    if data.format == "images":
+        return data.open(shuffle=True).map(training_transforms()).batch(64)
+    return data.open().map(fl.vision.Decode()) if data.format in ("coco", "voc", "celeba", "manifest") else data.open()
 
 
 def load_plan(path: Path) -> fl.Dataset:

@@ -12,11 +12,13 @@ from feedline.core.columns import Array
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.vision.decode import Decode
+from feedline.vision.joint import Joint
 
 SIDE = 144
 _MOST_TOKENS = 48
 _MOST_CHARACTERS = 300
 _SHORTEST_SOUND = 1024
+_DARKEST_WHITE = 16
 _PALETTE = np.array([(230, 60, 60), (40, 190, 90), (60, 120, 255), (250, 200, 30), (200, 80, 220), (30, 200, 210)])
 _HEAT = np.array([(8, 6, 40), (90, 20, 120), (205, 65, 85), (250, 160, 30), (252, 252, 190)])
 
@@ -35,6 +37,10 @@ def _stretch(values: Array) -> Array:
     return np.clip(np.nan_to_num((values - low) / ((high - low) or 1)), 0, 1)
 
 
+def _parts(transforms: Sequence[Transform]) -> list[Transform]:
+    return [part for step in transforms for part in (step.whole if isinstance(step, Joint) else step).expand()]
+
+
 def _as_rgb(array: Array, transforms: Sequence[Transform]) -> Array | None:
     """The array as 8-bit RGB if it is an image, with any normalization undone."""
     if array.ndim == 2 and array.dtype.kind != "f" and min(array.shape) > 4:
@@ -47,11 +53,13 @@ def _as_rgb(array: Array, transforms: Sequence[Transform]) -> Array | None:
         return None
     pixels = array[..., :3].astype(np.float32)
     if array.dtype.kind == "f":
-        for transform in reversed(transforms):
+        for transform in reversed(_parts(transforms)):
             if transform.label.startswith("Normalize") and transform.builtin:
                 mean, std = (np.resize(getattr(transform, name, 0), pixels.shape[2]) for name in ("mean", "std"))
                 pixels = pixels * std + mean
-        pixels = pixels * 255 if pixels.max() <= 1.5 else pixels
+        # Between the two usual ranges lie images that were normalized in some other way.
+        if pixels.max() < _DARKEST_WHITE:
+            pixels = (pixels if pixels.max() <= 1.5 else _stretch(pixels)) * 255
     if not -64 <= pixels.min() <= pixels.max() <= 320:
         pixels = _stretch(pixels) * 255
     return np.broadcast_to(np.rint(pixels).clip(0, 255).astype(np.uint8), (*pixels.shape[:2], 3))
@@ -121,10 +129,15 @@ def show(name: str, row: dict[str, Any], transforms: Sequence[Transform]) -> Cel
     words = isinstance(value, list) and all(isinstance(item, str) for item in value)
     if not (words or isinstance(value, Image.Image) or hasattr(value, "__array__")):
         return Cell(name, text=reprlib.repr(value))
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        value = value.float() if "bfloat" in str(value.dtype) else value
     array = np.asarray(value)
     if array.ndim == 1 and array.dtype == np.uint8 and len(array) > _MOST_TOKENS:
         return _encoded(array, name)
     caption, plain = f"{name}: {Spec.of(array)}", array.squeeze()
+    if array.dtype.kind == "f" and plain.size > 64:
+        caption += f" from {array.min():.3g} to {array.max():.3g}"
     heard = any(type(transform).__module__.startswith("feedline.audio") for transform in transforms)
     if array.dtype.kind in "fc" and plain.size > 64:
         if max(plain.shape) >= _SHORTEST_SOUND and plain.size <= 2 * max(plain.shape):

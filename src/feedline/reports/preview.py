@@ -51,7 +51,7 @@ class Preview:
                 # Between the first step and the last, only what a step changed is worth the room.
                 cells.append(
                     [cell for name, cell in made.items() if last or shown.get((sample, name)) != cell]
-                    or [Cell("no change")]
+                    or [Cell("no change" if row else "")]
                 )
                 shown.update(((sample, name), cell) for name, cell in made.items())
             self._steps.append((snapshot.title, cells))

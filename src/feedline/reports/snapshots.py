@@ -10,6 +10,7 @@ from typing import Any
 from feedline.core.chunk import Chunk
 from feedline.core.transform import Transform
 from feedline.plan.batching import Collate, Grouping
+from feedline.plan.caching import Cached, CacheOptions
 from feedline.plan.node import Node, number, rewrite
 from feedline.plan.rowwise import Map, OneToOne, Op, Select
 from feedline.plan.structure import FlatMap
@@ -122,6 +123,9 @@ class _Recorder:
     def watch(self, node: Node) -> Node:
         if isinstance(node, Map):
             return _Watched(node.input, tuple(self._map_steps(node)), node.columns)
+        if isinstance(node, Cached):
+            # A warm cache would hide the steps before it.
+            return replace(node, options=CacheOptions())
         if isinstance(node, Collate):
             noting = _Watched(node.input, (_Look(self._note_members),), node.input.columns)
             node = replace(node, input=noting)

@@ -123,7 +123,11 @@ class Sample:
         keypoints = None if self.keypoints is None else _move_keypoints(self.keypoints, matrix, *after)
         if self.corners is None:
             return Sample(image, masks, None, self.labels, keypoints)
-        return Sample(image, masks, _move_boxes(self.corners, matrix, *after), self.labels, keypoints)._visible()
+        corners = self.corners
+        if matrix[2, :2].any():
+            # A corner outside the image may lie beyond a perspective's horizon, and come back on the other side.
+            corners = np.hstack([corners[:, :4].clip(0, before[::-1] * 2), corners[:, 4:]])
+        return Sample(image, masks, _move_boxes(corners, matrix, *after), self.labels, keypoints)._visible()
 
     def _visible(self) -> "Sample":
         assert self.corners is not None
