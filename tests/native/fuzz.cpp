@@ -1,5 +1,5 @@
 // Runs image jobs on damaged JPEGs and odd sizes. Built with sanitizers, it fails on any bad access.
-// Usage: fuzz ROUNDS FILE...
+// Usage: fuzz ROUNDS FILE... Without files, it runs the other kernels.
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -47,7 +47,13 @@ void damage(std::vector<uint8_t>& file) {
 
 }  // namespace
 
+void fuzz_kernels(int rounds);
+
 int main(int argc, char** argv) {
+  if (argc == 2) {
+    fuzz_kernels(std::atoi(argv[1]));
+    return 0;
+  }
   std::vector<std::vector<uint8_t>> files;
   for (int i = 2; i < argc; ++i) {
     std::ifstream stream(argv[i], std::ios::binary);
