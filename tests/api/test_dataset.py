@@ -152,6 +152,9 @@ def test_a_dataset_can_be_pickled():
         (lambda d: d.batch(2.0), "batch_size must be an integer"),
         (lambda d: d.repeat(0), "count must be at least 1"),
         (lambda d: d.repeat().shuffle(), "endless"),
+        (lambda d: d.repeat().filter(max).shuffle(), "endless"),
+        (lambda d: d.repeat().filter(max).get_dataset_size(), "without end"),
+        (lambda d: fl.feature.Standardize.fit(d.repeat().filter(max), "x"), "endless"),
         (lambda d: d.split([3, 3]), "add up to 6"),
         (lambda d: d.split([0.99, 0.01]), "empty"),
         (lambda d: d.shard(2, 2), "shard_id must be from 0 to 1"),
@@ -159,7 +162,7 @@ def test_a_dataset_can_be_pickled():
         (lambda d: d.bucket_batch_by_length("x", [3, 3], [1, 1, 1]), "rising"),
         (lambda d: fl.NumpySlicesDataset(([1], [1, 2])), "same number of rows"),
         (lambda d: fl.NumpySlicesDataset([1], shuffle=True, sampler=[0]), "cannot be combined with shuffle"),
-        (lambda d: fl.GeneratorDataset(lambda: [], "x", shuffle=True), r"\.shuffle\(buffer_size\)"),
+        (lambda d: fl.GeneratorDataset(list, "x", shuffle=True), r"\.shuffle\(buffer_size\)"),
     ],
 )
 def test_a_bad_argument_raises_at_its_call(call, message):

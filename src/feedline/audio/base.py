@@ -12,7 +12,6 @@ from feedline.core.transform import Transform
 
 Sides = tuple[int | None, ...]
 
-_WARM_BYTES = 8 * 2**20
 
 _NEEDS = {
     0: "an array of numbers",
@@ -25,16 +24,6 @@ _NEEDS = {
 @functools.cache
 def scipy_module(name: str) -> Any:
     return require(f"scipy.{name}", "audio", "This audio operator")
-
-
-@functools.cache
-def keep_heap_warm() -> None:
-    """Saves a page fault for every 4 kB of every temporary array.
-
-    glibc gives freed memory back to the system until it has seen one block of that size freed. This one is never
-    touched, so it costs nothing, and with other allocators it does nothing.
-    """
-    np.empty(_WARM_BYTES, np.uint8)
 
 
 def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -54,7 +43,6 @@ class AudioOperator(Transform):
         return sides
 
     def checked(self, value: Any) -> Array:
-        keep_heap_warm()
         needs = f"it needs {_NEEDS[self.axes]}, and got"
         if isinstance(value, bytes | bytearray | memoryview | str):
             first = "transforms.ReadFile and audio.Decode" if isinstance(value, str) else "audio.Decode"

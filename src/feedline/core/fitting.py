@@ -1,4 +1,4 @@
-"""One pass over a dataset, for operators that learn their parameters from it. They know only its public methods."""
+"""One pass over a dataset, for operators that learn their parameters from it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,11 +9,8 @@ _ROWS = 4096
 def check_dataset(dataset: Any) -> None:
     if not (hasattr(dataset, "loader") and hasattr(dataset, "project")):
         raise TypeError(f"dataset must be a Dataset, not {type(dataset).__name__}")
-    try:
-        len(dataset)
-    except TypeError as error:
-        if "without end" in str(error):
-            raise ValueError("the dataset is endless, so no pass over it would end; call take() on it first") from None
+    if dataset._endless:
+        raise ValueError("the dataset is endless, so no pass over it would end; call take() on it first")
 
 
 def column_batches(dataset: Any, columns: Sequence[str], *, ragged: bool) -> Iterator[tuple[Any, ...]]:

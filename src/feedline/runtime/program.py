@@ -1,5 +1,9 @@
 """A plan made ready to run: what lasts from pass to pass, and the choice of a cursor for each node."""
 
+import functools
+
+import numpy as np
+
 from feedline.plan.batching import Collate, Group
 from feedline.plan.leaves import Read
 from feedline.plan.node import Node, Parallel, walk
@@ -21,9 +25,20 @@ from feedline.runtime.stage import Stage
 from feedline.runtime.work import Env
 
 
+@functools.cache
+def _keep_heap_warm() -> None:
+    """Saves a page fault for every 4 kB of every temporary array.
+
+    glibc gives freed memory back to the system until it has seen one block of that size freed. This one is never
+    touched, so it costs nothing, and with other allocators it does nothing.
+    """
+    np.empty(8 * 2**20, np.uint8)
+
+
 class Program:
     def __init__(self, plan: Node, settings: Settings) -> None:
         load_cursors()
+        _keep_heap_warm()
         self.plan = plan
         self.settings = settings
         self.origins = Origins(plan)
