@@ -167,6 +167,7 @@ def test_a_coco_file_finds_its_images(feedline, tmp_path):
 def test_a_folder_with_annotations_is_read_through_them(feedline, tmp_path):
     write_celeba(tmp_path / "faces")
     write_manifest(tmp_path / "listed")
+    (tmp_path / "listed/log.json").write_text("{}\n{}\n")
     reports = [checked(feedline, path) for path in ("faces", "listed")]
     assert [(report["format"], report["rows"]) for report in reports] == [("celeba", 3), ("manifest", 3)]
 

@@ -53,7 +53,7 @@ class _Findings:
 
     def add_row(self, row: dict[str, Any], class_names: dict[Any, str]) -> None:
         self.rows += 1
-        label = next((row[name] for name in _LABELS if name in row), None)
+        label: Any = next((row[name] for name in _LABELS if name in row), ())
         for item in np.ravel(label).tolist():
             if isinstance(item, int | str | bytes):
                 name = item.decode(errors="replace") if isinstance(item, bytes) else class_names.get(item, str(item))

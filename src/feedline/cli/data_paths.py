@@ -119,8 +119,12 @@ def format_of_content(path: str) -> str | None:
     return "coco" if is_coco(head) else None
 
 
-def _kind_of(path: str) -> str | None:
-    return format_of_file(path) or _MEDIA.get(Path(path).suffix.lower()) or format_of_content(path)
+def _kinds(files: list[str]) -> dict[str, str | None]:
+    """Contents are asked only where no name tells, so that a stray file beside the data is left alone."""
+    named = {file: format_of_file(file) or _MEDIA.get(Path(file).suffix.lower()) for file in files}
+    if set(named.values()) - {"text", None}:
+        return named
+    return {file: kind or format_of_content(file) for file, kind in named.items()}
 
 
 def _format_of_folder(folder: Path) -> str | None:
@@ -156,7 +160,7 @@ def recognize(path: str, format: str | None = None) -> Data:
         files = [path] if "://" in path or Path(path).exists() else sorted(glob.glob(path))
         if not files:
             raise ValueError(f"{path} does not exist")
-    kinds = {file: _kind_of(file) for file in files if not file.endswith(".db")}
+    kinds = _kinds([file for file in files if not file.endswith(".db")])
     formats = {format} if format else {kind for kind in kinds.values() if kind}
     if len(formats) > 1:
         formats.discard("text")  # A README beside the data.

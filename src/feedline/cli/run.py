@@ -19,7 +19,7 @@ def _read_state(state: str) -> Any:
     try:
         return json.loads(state if state.lstrip().startswith("{") else Path(state).read_text(encoding="utf-8-sig"))
     except json.JSONDecodeError as error:
-        raise ValueError(f"--state {state:.60} is not JSON: {error}") from error
+        raise ValueError(f"--state {state:.300} is not JSON: {error}") from error
 
 
 def _stream(loader: fl.Loader, columns: list[str], epochs: int) -> None:

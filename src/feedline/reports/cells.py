@@ -34,7 +34,8 @@ class Cell:
 def _stretch(values: Array) -> Array:
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
-    return np.clip(np.nan_to_num((values - low) / ((high - low) or 1)), 0, 1)
+    stretched: Array = np.clip(np.nan_to_num((values - low) / ((high - low) or 1)), 0, 1)
+    return stretched
 
 
 def _parts(transforms: Sequence[Transform]) -> list[Transform]:
