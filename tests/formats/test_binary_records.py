@@ -207,12 +207,12 @@ def test_parquet_values_depend_on_their_type_alone(saved):
 
 
 def test_later_parquet_files_must_fit_the_first(tmp_path):
-    for name, columns in enumerate([{"n": [1]}, {"m": [0], "n": pa.array([2], pa.int8())}, {"n": [2.5]}, {"m": [1]}]):
+    for name, columns in enumerate([{"n": [1]}, {"m": [0], "n": pa.array([2], pa.int8())}, {"n": ["2"]}, {"m": [1]}]):
         (tmp_path / f"{name}.parquet").write_bytes(parquet_of(columns))
-    assert_same(list(fl.ParquetDataset(tmp_path / "[01]*")), [(np.int64(1),), (np.int64(2),)], "rows")
-    for other, message in ((2, "'n' is double here, but int64"), (3, "no column 'n'")):
+    assert_same(list(fl.ParquetDataset(tmp_path / "[01]*", ["n"])), [(np.int64(1),), (np.int64(2),)], "rows")
+    for other, message in ((2, "'n' is string here, but int64"), (3, "no column 'n'")):
         with pytest.raises(fl.DataError, match=f"{other}.parquet.*{message}"):
-            list(fl.ParquetDataset(tmp_path / f"[0{other}]*"))
+            list(fl.ParquetDataset(tmp_path / f"[0{other}]*", ["n"]))
 
 
 def test_very_many_parquet_files_start_without_their_footers(tmp_path, monkeypatch):

@@ -5,6 +5,8 @@ import os
 import pickle
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
@@ -71,6 +73,28 @@ def test_the_stored_form(tmp_path, indexes):
     assert np.fromfile(folder / "spans.bin", "<i8").tolist() == [0, 3, 1, 6, 9, 3, 0, 5, 1]
     assert (folder / "content.bin").read_bytes() == b"three"
     facts = {"format": 1, "counts": [2, 1], "copied": [False, True], "sizes": {"content.bin": 5, "spans.bin": 72}}
+    assert json.loads((folder / "index.json").read_text()) == facts
+
+
+@pytest.mark.parametrize(("version", "expected"), [(1, ["ne", "tw"]), (2, ["one", "two"])])
+def test_a_stored_index_is_used_only_in_its_own_format(tmp_path, indexes, version, expected):
+    """The stored spans differ from those of a new index, to show which is read."""
+    (tmp_path / "a.txt").write_bytes(b"one\ntwo")
+    assert len(fl.TextFileDataset(tmp_path / "a.txt")) == 2
+    (folder,) = indexes()
+    np.array([1, 3, 1, 4, 6, 2], "<i8").tofile(folder / "spans.bin")
+    facts = {"format": version, "counts": [2], "copied": [False], "sizes": {"content.bin": 0, "spans.bin": 48}}
+    (folder / "index.json").write_text(json.dumps(facts))
+    assert sorted(str(text) for (text,) in fl.TextFileDataset(tmp_path / "a.txt")) == expected
+
+
+def test_the_stored_form_for_parquet(tmp_path, indexes):
+    pq.write_table(pa.table({"n": [5, 6, 7]}), tmp_path / "a.parquet", row_group_size=2)
+    assert fl.ParquetDataset(tmp_path / "a.parquet")[2][0] == 7
+    (folder,) = indexes()
+    rows = (folder / "rows.arrow").read_bytes()
+    assert pa.ipc.open_file(rows).read_all().to_pydict() == {"n": [5, 6, 7]}
+    facts = {"format": 1, "counts": [2, 1], "sizes": {"rows.arrow": len(rows)}}
     assert json.loads((folder / "index.json").read_text()) == facts
 
 

@@ -77,3 +77,16 @@ def test_voc_classes_are_not_numbered_from_one_split_where_a_folder_cannot_be_li
         with pytest.raises(ValueError, match="name them in class_indexing"):
             fl.VOCDataset(server.url, "Detection")
         assert fl.VOCDataset(server.url, "Detection", class_indexing={"cat": 4})[0][2].tolist() == [[4]]
+
+
+def test_an_image_arrives_over_a_link_that_never_carries_it_whole(tmp_path):
+    image = np.random.default_rng(0).bytes(30_000)
+    line = b'{"source": "a.jpg", "usage": "train", "annotation": [{"name": "cat"}]}'
+    with http_server() as server:
+        server.files |= {"a.jpg": image, "data.manifest": line}
+        dataset = fl.ManifestDataset(f"{server.url}/data.manifest")
+        server.requests.clear()
+        assert dataset[0][0].tobytes() == image and len(server.requests) == 1
+        server.drop_after = 20_000
+        assert dataset[0][0].tobytes() == image
+        assert server.requests[-1][1] > 0

@@ -46,8 +46,11 @@ def _matrix(table: Any, dtype: np.dtype[Any]) -> Array | None:
 
 
 class FieldParser:
-    def __init__(self, dialect: Dialect, fields: Sequence[Field], decimal: str) -> None:
+    def __init__(self, dialect: Dialect, fields: Sequence[Field], decimal: str, header: Sequence[str]) -> None:
         self.dialect, self.fields, self.decimal = dialect, fields, decimal
+        # In a single column, a word that equals the header may well be data.
+        self._header = list(header) if len(header) > 1 else []
+        self._integers = [number for number, field in enumerate(fields) if field.dtype.kind in "iu"]
         self._numerals = [str(number) for number in range(len(fields))]
         self._readings: dict[frozenset[str], _Reading] = {}
 
@@ -60,6 +63,8 @@ class FieldParser:
                 "a quote stands in the middle of a field; "
                 "put the whole field in quotes and double those inside, or pass quoted=False"
             )
+        self._refuse_header(data, records)
+        self._refuse_hexadecimal(data, records)
         reading = self._reading(names)
         try:
             table = self._read(data, reading.options, len(records))
@@ -75,6 +80,26 @@ class FieldParser:
             if number not in found:
                 found[number] = self._column(number, table[str(number)], records)
         return [found[number] for number in reading.numbers if self.fields[number].name in names]
+
+    def _refuse_header(self, data: bytes, records: Records) -> None:
+        """Joining files with `cat` leaves their headers among the rows. A column of numbers refuses them anyway."""
+        if not self._header or (len(records) > 1 and not all(field.is_text for field in self.fields)):
+            return
+        mark = re.escape(self.dialect.delimiter)
+        cells = mark.join(f' *"?{re.escape(name)}"? *' for name in self._header)
+        header = f"(?:\ufeff)?{cells}".encode()
+        if re.search(b"\n" + header, data) and any(map(re.compile(header).fullmatch, records)):
+            raise ValueError("the row repeats the header, as when files were joined; remove it")
+
+    def _refuse_hexadecimal(self, data: bytes, records: Records) -> None:
+        """Arrow takes it for a bit pattern, so 0xFF would be -1 in int8."""
+        if not self._integers or not any(mark[1:] in data and mark in data for mark in (b"0x", b"0X")):
+            return
+        for line in (line for line in records if b"0x" in line.lower()):
+            cells = self.dialect.split(line.decode())
+            for number in self._integers if len(cells) == len(self.fields) else ():
+                if "x" in cells[number].lower():
+                    raise ValueError(self._misfit(self.fields[number], cells[number]))
 
     def _reading(self, names: frozenset[str]) -> "_Reading":
         if names not in self._readings:
@@ -147,11 +172,11 @@ class FieldParser:
             try:
                 self._read(data, self._options([number]), 1)
             except ValueError:
-                field, text = self.fields[number], cells[number]
-                return (
-                    f"column {field.name!r} has {text[:60]!r}, which is no {field.dtype}; {self._remedy(field, text)}"
-                )
+                return self._misfit(self.fields[number], cells[number])
         return "the row is not valid CSV"
+
+    def _misfit(self, field: Field, text: str) -> str:
+        return f"column {field.name!r} has {text[:60]!r}, which is no {field.dtype}; {self._remedy(field, text)}"
 
     def _remedy(self, field: Field, text: str) -> str:
         other = "," if self.decimal == "." else "."

@@ -74,8 +74,11 @@ class CSV(TextRecords):
         self._dialect = Dialect(field_delim or ",", quoted)
         self._learn_layout(field_delim is None)
         first = self.first_records()
-        lines = itertools.islice(first[1], _ROWS_FOR_TYPES) if first else ()
+        blocks = itertools.chain([first[1]], self.sample_after(*first)) if first else ()
+        lines = itertools.islice(itertools.chain.from_iterable(blocks), _ROWS_FOR_TYPES)
         rows = [self._dialect.split(line.decode(errors="replace")) for line in lines]
+        if not self._has_header and rows and [cell.strip() for cell in rows[0]] == self._names:
+            warn(f"the first row of {self.files[0]} equals column_names, and is read as data; skip_rows=1 skips it")
         sample = [[row[n].strip() for row in rows if len(row) == len(self._names)] for n in range(len(self._names))]
         fields = self._fields(sample, column_defaults, column_types if isinstance(column_types, Mapping) else {})
         infers = column_types == "infer"
@@ -89,7 +92,7 @@ class CSV(TextRecords):
                 decimal = csv_dialect.find_decimal(list(itertools.chain(*typed)), self._dialect.delimiter)
         if infers:
             fields = [self._inferred(field, cells, decimal) for field, cells in zip(fields, sample, strict=True)]
-        self._parser = FieldParser(self._dialect, fields, decimal)
+        self._parser = FieldParser(self._dialect, fields, decimal, self._names if self._has_header else ())
         self.columns = tuple(field.name for field in fields if field.name)
 
     def _inferred(self, field: Field, cells: Sequence[str], decimal: str) -> Field:

@@ -1,10 +1,11 @@
 """One JSON object on each line.
 
-Each column's type is learnt from the first block, so no value depends on where blocks are cut. Arrow parses the blocks
+Each column's type is learnt from the first rows, so no value depends on where blocks are cut. Arrow parses the blocks
 that keep to those types. Python's parser takes the others, and gives the same values where Arrow would have any.
 """
 
 import contextlib
+import itertools
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -22,8 +23,14 @@ from feedline.formats.text_files import TextRecords
 
 JSON_ENDINGS = (".jsonl", ".json", ".ndjson")
 _SCALARS = {(str,): "string", (bool,): "bool", (int,): "int64", (float,): "float64", (float, int): "float64"}
-_NUMPY = {"string": str, "bool": bool, "int64": np.int64, "float64": np.float64}
-_ACCEPTED: dict[str, set[type]] = {"string": {str}, "bool": {bool}, "int64": {int}, "float64": {int, float}}
+_NUMPY = {"string": str, "bool": bool, "int64": np.int64, "uint64": np.uint64, "float64": np.float64}
+_ACCEPTED: dict[str, set[type]] = {
+    "string": {str},
+    "bool": {bool},
+    "int64": {int},
+    "uint64": {int},
+    "float64": {int, float},
+}
 
 Kind = tuple[str, bool] | None
 """Arrow's name for a type and whether the column holds lists of it, or None for any other column."""
@@ -50,8 +57,11 @@ def json_object(line: bytes) -> dict[str, Any]:
 def _kind(values: list[Any]) -> Kind:
     values = [value for value in values if value is not None]
     lists = bool(values) and all(isinstance(value, list) for value in values)
-    types = {type(item) for value in values for item in (value if lists else [value])}
-    name = _SCALARS.get(tuple(sorted(types, key=str)))
+    items = list(itertools.chain.from_iterable(values)) if lists else values
+    name = _SCALARS.get(tuple(sorted(set(map(type, items)), key=str)))
+    # Hashes would otherwise be int64 and uint64 by turns, and a batch of both is float64.
+    if name == "int64" and min(items) >= 0 and 2**63 <= max(items) < 2**64:
+        name = "uint64"
     return None if name is None else (name, lists)
 
 
@@ -62,6 +72,8 @@ def _conformed(value: Any, kind: Kind) -> Any:
         with contextlib.suppress(OverflowError):
             if lists and isinstance(value, list) and set(map(type, value)) <= _ACCEPTED[name]:
                 return np.array(value, _NUMPY[name])
+            if kind == ("uint64", False) and type(value) is int and value >= 0:
+                return np.uint64(value)
             if kind == ("float64", False) and (value is None or type(value) is int):
                 return float("nan" if value is None else value)
     return value
@@ -92,7 +104,7 @@ class JsonLines(TextRecords):
         self._kinds = {name: _kind([row.get(name) for row in rows]) for name in self.columns}
 
     def _first_rows(self) -> tuple[list[dict[str, Any]], bool]:
-        """The sound rows of the first block, and whether there are no others."""
+        """The sound rows of about a block, and whether there are no others."""
         if (first := self.first_records()) is None:
             return [], True
         (file, records), rows = first, []
@@ -106,6 +118,9 @@ class JsonLines(TextRecords):
                 rows = rows or [json_object(next(iter(records)))]
             except ValueError as error:
                 raise self.placed(error, records) from None
+        for line in itertools.chain.from_iterable(self.sample_after(file, records)):
+            with contextlib.suppress(ValueError):
+                rows.append(json_object(line))
         return rows, len(self.files) == 1 and len(records.data) < BLOCK_BYTES
 
     def parse(self, records: Records) -> Sequence[Column]:

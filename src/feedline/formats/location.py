@@ -79,11 +79,8 @@ class Location:
         return retrying(read)
 
     def read_small(self) -> bytes:
-        """In a single request, which starts again if the connection drops."""
-        if not self.remote:
-            return self.read()
-        system, path = remote.filesystem(self.path, self.options)
-        return bytes(remote.patiently(self.path, lambda: system.cat_file(path)))
+        """In a single request, unless the connection drops."""
+        return remote.read_whole(self.path, self.options) if self.remote else self.read()
 
     def files(self, depth: int | None = 1) -> list[str]:
         """The sorted relative names of the files down to `depth`, without hidden ones. A missing folder has none."""

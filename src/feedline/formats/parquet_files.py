@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from feedline.core import checks
-from feedline.core.errors import is_machine_fault
+from feedline.core.errors import is_machine_fault, warn
 from feedline.core.source import Block, Job, ParallelStream, Source
 from feedline.core.spec import Spec
 from feedline.formats import remote
@@ -79,6 +79,37 @@ def _footer(file: File) -> tuple[Any, Any]:
         return reader.metadata, reader.schema_arrow
 
 
+def _plain(kind: Any) -> Any:
+    return kind.value_type if arrow().types.is_dictionary(kind) else kind
+
+
+def _wider(kind: Any, other: Any) -> Any:
+    """The type that holds the values of both, or None."""
+    pa = arrow()
+    if kind == other:
+        return kind
+    try:
+        schemas = [pa.schema([("column", one)]) for one in (kind, other)]
+        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        return None
+
+
+def _cast(array: Any, kind: Any) -> Any:
+    """None where values would change: Arrow's own checks let it round floats, parse text and make 2 true."""
+    pa, found = arrow(), _plain(array.type)
+    checked = pa.types.is_integer(kind) and (pa.types.is_integer(found) or pa.types.is_floating(found))
+    offsets_only = str(found).replace("large_", "") == str(kind).replace("large_", "")
+    try:
+        return array.cast(kind) if checked or offsets_only or _wider(kind, found) == kind else None
+    except pa.ArrowException:
+        return None
+
+
+def _named(schema: Any) -> list[str]:
+    return [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
+
+
 class Parquet(ParallelStream):
     def __init__(
         self, paths: Paths, columns: Sequence[str] | None = None, storage_options: StorageOptions = None
@@ -88,14 +119,20 @@ class Parquet(ParallelStream):
         footers = remote.each(_footer, looked_at, files[0].remote)
         self._footers = {file: footer for file, (footer, _) in zip(looked_at, footers, strict=True)}
         footer, schema = footers[0]
-        ordinary = [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
-        self.columns = checks.names("columns", ordinary if columns is None else columns)
+        self.columns = checks.names("columns", _named(schema) if columns is None else columns)
         if absent := [name for name in self.columns if name not in schema.names]:
             raise ValueError(f"columns names {absent[0]!r}, but {files[0]} has the columns {schema.names}")
-        kinds = {name: schema.field(name).type for name in self.columns}
-        self._types = {
-            name: kind.value_type if arrow().types.is_dictionary(kind) else kind for name, kind in kinds.items()
-        }
+        self._types = {name: _plain(schema.field(name).type) for name in self.columns}
+        unread: dict[str, File] = {}
+        for file, (_, other) in zip(looked_at, footers, strict=True):
+            for name in () if other == schema else _named(other):
+                if (kind := self._types.get(name)) is None:
+                    unread.setdefault(name, file)
+                elif (wider := _wider(kind, _plain(other.field(name).type))) is not None:
+                    self._types[name] = wider
+        if columns is None and unread:
+            name, file = next(iter(unread.items()))
+            warn(f"column {name!r} of {file} is not read, since {files[0]} lacks it; pass columns= to choose")
         unpacked = sum(footer.row_group(group).total_byte_size for group in range(footer.num_row_groups))
         self._row_bytes = max(1, unpacked // max(1, footer.num_rows))
         self._parts = (
@@ -168,11 +205,8 @@ class Parquet(ParallelStream):
         pa, arrays = arrow(), []
         for name in self.columns:
             array, kind = batch.column(name), self._types[name]
-            if array.type != kind:
-                try:
-                    array = array.cast(kind)
-                except pa.ArrowException:
-                    raise ValueError(f"column {name!r} is {array.type} here, but {kind} in the first file") from None
+            if (found := array.type) != kind and (array := _cast(array, kind)) is None:
+                raise ValueError(f"column {name!r} is {found} here, but {kind} in the first file")
             array.validate(full=True)
             arrays.append(array)
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema())

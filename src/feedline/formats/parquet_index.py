@@ -24,7 +24,7 @@ class IndexedParquet(IndexedStream["Parquet"]):
     def _index(self) -> tuple[list[Any], Positions, Positions]:
         """The mapped batches, the first row of each batch, and that of each part."""
         pa = arrow()
-        folder, facts = stored_index(self.files, [self.label, *self.columns], self._build)
+        folder, facts = stored_index(self.files, [self.label, *map(str, self.source.schema())], self._build)
         with pa.memory_map(str(folder / "rows.arrow")) as mapped:
             reader = pa.ipc.open_file(mapped)
             batches = [reader.get_batch(number) for number in range(reader.num_record_batches)]

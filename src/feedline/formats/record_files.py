@@ -17,11 +17,12 @@ from feedline.core.errors import explain_error
 from feedline.core.source import BadRecord, Block, Job, ParallelStream, Source
 from feedline.formats.compression import compression_of, open_content, pass_over
 from feedline.formats.encodings import as_utf8
-from feedline.formats.framing import Framing, Records, cut_stream
+from feedline.formats.framing import BLOCK_BYTES, Framing, Records, cut_stream
 from feedline.formats.offset_index import IndexedRecords
 from feedline.formats.storage import File, identity, looking_at
 
 _LARGEST_TO_SEARCH = 64 * 2**20
+_MOST_SAMPLED_FILES = 32
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,22 @@ class RecordFiles(ParallelStream):
                     self._row_bytes = int((records.spans[:, 1] - records.spans[:, 0]).mean())
                     return file, records
         return None
+
+    def sample_after(self, file: File, records: Records) -> Iterator[Records]:
+        """The first blocks of the next files, where `first_records` gave too little to judge the columns by."""
+        size, start = len(records.data), self.files.index(file) + 1
+        for other in self.files[start : start + _MOST_SAMPLED_FILES - 1]:
+            if size >= BLOCK_BYTES:
+                return
+            try:
+                with contextlib.closing(self.records(other)) as blocks:
+                    more = next(blocks, None)
+            except ValueError:
+                # The pass reports the damage, at its place.
+                return
+            if more is not None:
+                size += len(more.data)
+                yield more
 
     def parts(self) -> Sequence[File]:
         return self.files

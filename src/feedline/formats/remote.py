@@ -294,6 +294,22 @@ class RemoteReader(io.RawIOBase):
         super().close()
 
 
+def read_whole(url: str, options: Options) -> bytes:
+    """A small object of unknown size in one request. If that breaks, it is read like a large one, from offsets."""
+    system, path = filesystem(url, options)
+    try:
+        return bytes(system.cat_file(path))
+    except Exception as error:
+        if not _may_pass(error):
+            raise
+    try:
+        size, version = describe(url, options)
+    except ValueError:
+        # Without a size there are no ranges.
+        return bytes(patiently(url, lambda: system.cat_file(path)))
+    return read_ranges(url, size, version, options, [(0, size)])[0]
+
+
 def read_ranges(url: str, size: int, version: str, options: Options, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
     def read(span: tuple[int, int]) -> bytes:
         offset, length = span

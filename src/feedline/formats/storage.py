@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from feedline.core.describe import digest
-from feedline.core.errors import DataError, explain_error
+from feedline.core.errors import DataError, explain_error, warn
 from feedline.core.files import FileChanged, retrying
 from feedline.formats import remote
 
@@ -25,6 +25,8 @@ StorageOptions = Mapping[str, Any] | None
 
 MOST_FILES = 10_000_000
 _BRACES = re.compile(r"\{(?:(\d+)\.\.(\d+)|([^{}]*,[^{}]*))\}")
+_PACKED = re.compile(r"\.(gz|zst|zstd|bz2|xz)$")
+_SIDE_FILE = re.compile(r"(\.(bak|old|orig|tmp|part|lock|crc|md5|sha\d+|idx|index)|~|^dataset_infos?\.json)$")
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ def find_file(path: PathLike, options: StorageOptions = None) -> File:
 def find_files(argument: str, paths: Paths, options: StorageOptions = None, endings: Sequence[str] = ()) -> list[File]:
     """The files that paths, globs, brace patterns and folders name, sorted by path.
 
-    A folder stands for the files in and below it whose names hold one of `endings`, except hidden ones.
+    A folder stands for the files in and below it whose names hold one of `endings`, except hidden ones and
+    side files: backups, checksums and indexes.
     """
     if options is not None and not isinstance(options, Mapping):
         raise TypeError(f"storage_options must be a dict, not {type(options).__name__}")
@@ -108,6 +111,7 @@ def find_files(argument: str, paths: Paths, options: StorageOptions = None, endi
     if not patterns:
         raise ValueError(f"{argument} must name at least one file")
     files: list[File] = []
+    named_by: dict[str, str] = {}
     for given in patterns:
         expanded = [given] if os.path.exists(given) else expand_braces(given)
         matches = remote.each(lambda pattern: _matches(pattern, options, endings), expanded, remote.is_url(given))
@@ -115,6 +119,10 @@ def find_files(argument: str, paths: Paths, options: StorageOptions = None, endi
             if not found:
                 raise ValueError(f"{argument}: there is no file at {remote.shown(pattern)}")
             files += found
+            if again := [file for file in found if named_by.setdefault(file.path, given) != given]:
+                warn(f"{argument} reaches {again[0]} by two paths or patterns, so its rows come twice")
+    if twins := [file for file in files if _PACKED.search(file.path) and _PACKED.sub("", file.path) in named_by]:
+        warn(f"{argument} has {twins[0]} and its unpacked copy, so their rows come twice; use a pattern for one kind")
     return sorted(files, key=lambda file: file.path)
 
 
@@ -162,7 +170,9 @@ def _belongs(relative: str, endings: Sequence[str]) -> bool:
     steps = relative.replace(os.sep, "/").strip("/").split("/")
     name = f"{steps[-1].lower()}."
     hidden = any(step.startswith(".") for step in steps) or steps[-1].startswith("_") or "_temporary" in steps
-    return not hidden and (not endings or any(f"{end}." in name or f"{end}-" in name for end in endings))
+    if hidden or _SIDE_FILE.search(steps[-1].lower()):
+        return False
+    return not endings or any(f"{end}." in name or f"{end}-" in name for end in endings)
 
 
 def _matches(pattern: str, options: StorageOptions, endings: Sequence[str]) -> list[File]:

@@ -2,6 +2,7 @@
 
 import bisect
 import copy
+import glob
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -62,7 +63,9 @@ def find_shards(paths: Paths, options: StorageOptions) -> list[Shard]:
     if isinstance(paths, list | tuple) and paths:
         return _shards([file for path in paths for file in files(path)])
     shards = _shards(files(paths))
-    return _with_siblings(shards[0]) if len(shards) == 1 else shards
+    given = os.path.basename(remote.shown(str(paths)))
+    pattern = glob.has_magic(given) and given != os.path.basename(shards[0].file.name)
+    return _with_siblings(shards[0]) if len(shards) == 1 and not pattern else shards
 
 
 def _parts(file: File, spans: Array) -> list[Buffer]:

@@ -43,7 +43,11 @@ class TFRecordWriter(Writer):
         if not items:
             return self._kinds.get(name, kind), items
         if (first := self._kinds.setdefault(name, kind)) != kind:
-            raise Unfit(name, row, f"is {kind_of(value)}, but earlier rows made it a {first}; give it one type")
+            raise Unfit(
+                name,
+                row,
+                f"is {kind_of(value)}, but earlier rows made it {first.removesuffix('_list')}; give it one type",
+            )
         return kind, items
 
     def _numbers(self, name: str, row: int, values: Any) -> tuple[str, list[Any]]:
