@@ -166,7 +166,7 @@ def test_tfrecord_warns_when_it_rounds(tmp_path):
         ("mindrecord", [np.int32(1), 2**40], "of row 1 is int64, but earlier rows made it int32"),
         ("mindrecord", ["a", None], "of row 1 is None"),
         ("mindrecord", [np.ones((2, 2)), np.ones((3, 3))], "of row 1 has the shape .* only one side vary"),
-        ("tfrecord", [1, "a"], "of row 1 is text, but earlier rows made it a int64_list"),
+        ("tfrecord", [1, "a"], "of row 1 is text, but earlier rows made it int64;"),
         ("tfrecord", [np.uint64(2**63)], "of row 0 is uint64"),
         ("tfrecord", [1e300], "of row 0 is too large for float32"),
         ("parquet", [1, 2, "a", 3], "of row 2 is text, which does not fit"),

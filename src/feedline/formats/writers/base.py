@@ -61,9 +61,9 @@ def plain(value: Any) -> Any:
 
 
 def kind_of(value: Any) -> str:
+    """For messages."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype == np.uint64 and not is_numeric(value):
         return "uint64 past the range of int64"
-    """For messages."""
     if isinstance(value, str | bytes):
         return "text" if isinstance(value, str) else "bytes"
     if isinstance(value, np.ndarray | np.generic):
