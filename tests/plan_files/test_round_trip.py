@@ -102,6 +102,11 @@ def test_a_later_change_to_a_list_of_operators_is_not_in_the_plan():
     round_trip(dataset)
 
 
+def test_columns_keep_their_order_through_a_tool_that_sorts_keys():
+    text = fl.NumpySlicesDataset({"x": [1], "t": [2]}).to_json()
+    assert fl.from_json(json.dumps(json.loads(text), sort_keys=True)).get_col_names() == ["x", "t"]
+
+
 def test_the_stored_sample_of_version_1_still_gives_its_batches():
     dataset = fl.from_json(Path(__file__).with_name("plan-1.json").read_text())
     assert [[image.tolist(), label.tolist()] for image, label in dataset.loader(seed=0)] == [

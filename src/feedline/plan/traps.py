@@ -1,7 +1,6 @@
 """Warnings for pipelines that run, but almost surely not as their authors meant."""
 
 import contextlib
-import dataclasses
 import functools
 import inspect
 import random
@@ -75,24 +74,15 @@ def _held(value: Any) -> Iterator[Any]:
 def _is_own_generator(value: Any) -> bool:
     torch_generator = getattr(sys.modules.get("torch"), "Generator", random.Random)
     kinds = (np.random.Generator, np.random.RandomState, random.Random, torch_generator)
-    shared = (
-        random.random.__self__,
-        np.random.random.__self__,
-        getattr(sys.modules.get("torch"), "default_generator", None),
-    )  # type: ignore[attr-defined]
-    return (
-        isinstance(value, kinds) and not isinstance(value, random.SystemRandom) and not any(value is g for g in shared)
-    )
+    of_modules = (getattr(function, "__self__", None) for function in (random.random, np.random.random))
+    shared = (*of_modules, getattr(sys.modules.get("torch"), "default_generator", None))
+    own = isinstance(value, kinds) and not isinstance(value, random.SystemRandom)
+    return own and not any(value is generator for generator in shared)
 
 
 def warn_of_own_generators(nodes: list[Node]) -> None:
     """For nodes whose user code runs on several workers."""
-    level = [
-        getattr(node, field.name)
-        for node in nodes
-        if dataclasses.is_dataclass(node)
-        for field in dataclasses.fields(node)
-    ]
+    level = [value for node in nodes for value in vars(node).values()]
     seen: set[int] = set()
     for _ in range(7):
         holders, level = [value for value in level[:500] if id(value) not in seen], []

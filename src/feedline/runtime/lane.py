@@ -12,6 +12,7 @@ from feedline.core.errors import warn
 from feedline.runtime.executors.base import Executor, Tracked, WorkerLost
 from feedline.runtime.feeds import Task
 from feedline.runtime.layout import Segment
+from feedline.runtime.settings import Settings
 from feedline.runtime.work import Env, Job, Outcome, Ticket
 
 STALL_SECONDS = 60.0
@@ -24,9 +25,7 @@ class Host(Protocol):
 
     env: Env
     live: bool
-    timeout: float | None
-    window: Callable[[int], int]
-    least_window: Callable[[str, int], int]
+    settings: Settings
 
     def budget(self) -> int: ...
 
@@ -103,7 +102,7 @@ class Lane:
             return True
         rows = sum(task.count for task, _ in self._window) + self._window[-1][0].count
         return (
-            len(self._window) < self._host.window(self.segment.workers)
+            len(self._window) < self._host.settings.window(self.segment.workers)
             and rows * meter.bytes_per_row <= self._host.budget()
         )
 
@@ -115,21 +114,21 @@ class Lane:
     def _least_window(self) -> int:
         """The tasks that keep the workers busy, whatever their size. Fewer do where threads share a task."""
         segment, meter = self.segment, self.segment.meter
-        least = self._host.least_window(segment.work.placement, segment.workers)
+        least = self._host.settings.least_window(segment.work.placement, segment.workers)
         return least and max(least, round(segment.workers * meter.task_seconds / meter.seconds))
 
     def _submit(self, task: Task) -> Future[Outcome]:
         assert self._executor is not None
         work, meter, job = self.segment.work, self.segment.meter, Job(self._host.env, task.value)
         trivial = meter.rows and meter.seconds_per_row * task.count < _NOT_WORTH_A_HANDOVER
-        if trivial and work.placement == "threads" and not work.user_code and self._host.timeout is None:
+        if trivial and work.placement == "threads" and not work.user_code and self._host.settings.timeout is None:
             future: Future[Outcome] = Future()
             future.set_result(work(job))
             return future
         return self._executor.submit(work, job, self.segment.workers)
 
     def _wait(self, task: Task, future: Future[Outcome]) -> Outcome:
-        start, timeout = time.perf_counter(), self._host.timeout
+        start, timeout = time.perf_counter(), self._host.settings.timeout
         while not future.done():
             left = STALL_SECONDS if timeout is None else min(STALL_SECONDS, start + timeout - time.perf_counter())
             if concurrent.futures.wait([future], max(0.0, left)).done:

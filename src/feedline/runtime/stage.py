@@ -46,9 +46,7 @@ class Stage(Cursor):
         self.inputs = feed.inputs
         self.env = replace(scope.env, batch_origin=feed.lead - first_batch * layout.unit) if layout.group else scope.env
         self.live = feed.live
-        self.timeout = resources.settings.timeout
-        self.window = resources.settings.window
-        self.least_window = resources.settings.least_window
+        self.settings = resources.settings
         self._error: BaseException | None = None
         self._stand_ins = StandIns() if self.env.on_error == "replace" and not feed.absolute else None
         # No cycle through the lanes, so that dropped batches go back to the pool at once.

@@ -152,7 +152,7 @@ def from_json(text: str | bytes) -> Dataset:
     try:
         plan = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
         if not isinstance(plan, dict) or type(plan.get("feedline_plan")) is not int:
-            raise ValueError('this is not a plan: it has no "feedline_plan" version')
+            raise ValueError('this is not a plan: it needs a whole number as its "feedline_plan" version')
         if plan["feedline_plan"] > VERSION:
             raise ValueError(f"this plan has format version {plan['feedline_plan']}, and needs a newer feedline")
         return _dataset(_fields(plan, "feedline_plan", "steps", "$schema").get("steps"))

@@ -67,7 +67,8 @@ def _value(value: Any) -> Any:
     if isinstance(value, tuple):
         return {"$tuple": [_value(item) for item in value]}
     if isinstance(value, Mapping):
-        plain = all(isinstance(key, str) and not key.startswith("$") for key in value)
+        # The order of columns has a meaning, and many JSON tools sort an object's keys.
+        plain = all(isinstance(key, str) and not key.startswith("$") for key in value) and list(value) == sorted(value)
         return (
             {key: _value(item) for key, item in value.items()}
             if plain
