@@ -176,5 +176,6 @@ class MappingMethods(DatasetBase):
 
     def apply(self, apply_func: Callable[["Dataset"], "Dataset"]) -> "Dataset":
         """Calls a function from dataset to dataset, so that it can stand in a chain of methods."""
-        result = checks.function("apply_func", apply_func)(self)
-        return self._derive(plan_of("the result of apply_func", result))
+        result: Dataset = checks.function("apply_func", apply_func)(self)
+        plan_of("the result of apply_func", result)
+        return result
