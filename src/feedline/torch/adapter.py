@@ -11,8 +11,8 @@ from feedline.core.rng import combine
 from feedline.plan.batching import Collate
 from feedline.plan.node import Node
 from feedline.plan.orders import Shard
+from feedline.plan.ranks import shares
 from feedline.plan.rowwise import RowWise
-from feedline.plan.samplers import is_sharded
 from feedline.plan.structure import Reorder
 from feedline.torch.workers import info_hidden
 
@@ -32,7 +32,7 @@ class PlanDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def __init__(self, plan: Node) -> None:
         self._plan = plan
         seed = config.chosen_seed()
-        self._seed = (0 if is_sharded(plan) else int(torch.randint(2**53, ()))) if seed is None else seed
+        self._seed = (0 if shares(plan) else int(torch.randint(2**53, ()))) if seed is None else seed
         # The name of the latest pass, above the number of the next. As one word, it needs no lock.
         self._latest = torch.zeros((), dtype=torch.int64).share_memory_()
         self._passes = 0

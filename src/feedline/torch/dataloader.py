@@ -204,6 +204,7 @@ class _Batches:
     def __init__(self, loader: DataLoader[Any]) -> None:
         self._loader = loader
         self._rows: Iterator[Any] | None = None
+        self._failed = False
 
     def __iter__(self) -> Self:
         return self
@@ -216,8 +217,14 @@ class _Batches:
         if self._rows is None:
             self._pins = loader.pin_memory and loader.device is None and _can_pin()
             self._rows = loader._driver.begin(loader)
+        if self._failed:
+            self._failed = False
+            warn('the rest of this epoch is left out, since an error ended it. To go on instead, pass on_error="skip"')
         try:
             batch = next(self._rows)
+        except DataError:
+            self._failed = not loader._iterable
+            raise
         except TimeoutError as error:
             if loader.timeout and type(error) is TimeoutError and not hasattr(error, "__notes__"):
                 raise _Timeout(str(error)) from None

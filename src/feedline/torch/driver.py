@@ -15,7 +15,7 @@ from feedline.core.rng import combine
 from feedline.formats.objects import IndexedObject
 from feedline.plan.leaves import Read
 from feedline.plan.node import walk
-from feedline.plan.samplers import is_sharded
+from feedline.plan.ranks import shares
 from feedline.runtime.settings import Settings
 from feedline.torch.epochs import UserObjects
 from feedline.torch.iterable_style import keeps_state
@@ -86,7 +86,7 @@ class Driver:
     def _proposed_seed(self, loader: "DataLoader[Any]") -> int:
         if (given := vars(loader)["seed"]) is not None:
             return int(given)
-        ranks_must_agree = loader.distributed or (loader._has_plan and is_sharded(self._design(loader)[0].plan))
+        ranks_must_agree = loader.distributed or (loader._has_plan and shares(self._design(loader)[0].plan))
         chosen = config.chosen_seed()
         if ranks_must_agree or (chosen is not None and loader.generator is None):
             return chosen or 0
@@ -94,11 +94,8 @@ class Driver:
 
     def _design(self, loader: "DataLoader[Any]") -> tuple[Design, Settings]:
         context, workers = loader.multiprocessing_context, vars(loader)["num_workers"]
-        # A dataset's state describes the last batch only if nothing is read ahead.
-        unhurried = not workers and keeps_state(loader._source)
         settings = Settings(
             workers,
-            memory=1 if unhurried else None,
             timeout=loader.timeout or None,
             prefetch=loader.prefetch_factor,
             start_method=None if context is None else context.get_start_method(),
@@ -108,6 +105,10 @@ class Driver:
         found = design(loader, settings, self._objects.changing)
         if loader.timeout and not (workers or loader._has_plan or "executor" in found.arguments):
             raise ValueError("timeout needs num_workers > 0, since nothing can interrupt the caller's own thread")
+        lowered = found.lowered is not None and found.lowered.plan is not None
+        if not workers and (keeps_state(loader._source) or not (lowered or loader._has_plan)):
+            # Without workers torch reads nothing ahead, so a loop may steer its dataset or sampler at each step.
+            settings = dataclasses.replace(settings, memory=1)
         sources = (node.source for node in walk(found.plan) if isinstance(node, Read))
         if any(isinstance(source, IndexedObject) and source.hooks for source in sources):
             settings = dataclasses.replace(settings, persistent=False)

@@ -26,6 +26,8 @@ class UserObjects:
         self._watches = [watch for each in samplers if (watch := watch_epoch(each)) is not None]
         self._calls = [watch.calls for watch in self._watches]
         self._at_start: list[dict[str, Any]] = []
+        self._passes: list[int] = []
+        """The epochs so far, which need not count up from 0. Kept only where `on_epoch_end` may have to be replayed."""
         self.begun: int | None = None
         self.told: int | None = None
 
@@ -48,12 +50,16 @@ class UserObjects:
         for hooks in (self._dataset_hooks, self._sampler_hooks):
             _call(hooks, seed, epoch)
         self._at_start = [_sampler_state(sampler) for sampler in self._samplers]
+        if epoch != self.begun and (self._dataset_hooks.ends_epochs or self._sampler_hooks.ends_epochs):
+            self._passes.append(epoch)
         self.begun, self.told = epoch, told
 
     def save(self, epoch: int, inside: bool) -> dict[str, Any]:
         """Samplers run ahead of the loop, so `inside` a pass they are saved as it found them, and replayed."""
         samplers = self._at_start if epoch == self.begun else [_sampler_state(each) for each in self._samplers]
         state: dict[str, Any] = {"begun": self.begun, "told": self.told, "samplers": copy.deepcopy(samplers)}
+        if self._passes != list(range(len(self._passes))):
+            state["passes"] = list(self._passes)
         if keeps_state(self._dataset) and not (self._iterable and inside):
             state["dataset"] = copy.deepcopy(self._dataset.state_dict())
         return state
@@ -72,10 +78,13 @@ class UserObjects:
         if "dataset" in state and keeps_state(self._dataset):
             self._dataset.load_state_dict(copy.deepcopy(state["dataset"]))
         replayed = [self._sampler_hooks, *([] if keeps_state(self._dataset) else [self._dataset_hooks])]
+        done, self._passes = len(self._passes), []
+        if self.begun is not None and (self._dataset_hooks.ends_epochs or self._sampler_hooks.ends_epochs):
+            self._passes = list(state.get("passes", range(self.begun + 1)))
         for hooks in (self._dataset_hooks, self._sampler_hooks):
-            if self.begun is not None and hooks in replayed and hooks.ends_epochs:
+            if hooks in replayed and hooks.ends_epochs:
                 # The only way to where it was: through the ends of the same epochs, with the same draws.
-                for epoch in range(0 if hooks.epoch is None else hooks.epoch + 1, self.begun + 1):
+                for epoch in self._passes[done:]:
                     _call(hooks, seed, epoch)
             hooks.epoch = self.begun
 

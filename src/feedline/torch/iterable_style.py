@@ -22,7 +22,10 @@ def keeps_state(owner: Any) -> bool:
 
 @dataclass(frozen=True)
 class Start:
-    """Opens a pass for one of `count` readers. With `probing`, it finds out whether there should be only one."""
+    """Opens a pass for one of `count` readers. With `probing`, it finds out whether there should be only one.
+
+    With `asking`, it reads nothing, and only tells whether the worker's start has shown that the dataset splits itself.
+    """
 
     key: int
     epoch: int
@@ -30,6 +33,7 @@ class Start:
     count: int
     saved: State | None
     probing: bool = False
+    asking: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,14 +61,17 @@ class Reader:
         self._ranks = ranks
         self._items: Iterator[Any] | None = None
         self._count = 0
+        self._has_worker = True
 
     def __call__(self, start: Start | None) -> Reading:
+        if start is not None and start.asking:
+            return Reading([], {}, alone=not workers.info_was_read())
         if start is not None:
             self._start, self._items, self._count = start, None, 0
             self._context = IteratorContext(combine(start.key, start.reader), start.epoch)
             self._ended = bool(start.saved and start.saved.get("ended"))
             self._keepers: dict[str, Any] = {}
-            if start.count == 1:
+            if start.count == 1 and self._has_worker:
                 workers.work_alone()
         batches: list[Any] = []
         failure, self._operator = None, qualified_name(self.dataset)
@@ -131,7 +138,10 @@ class Reader:
         return {"items": self._count} | {name: copy.deepcopy(o.state_dict()) for name, o in self._keepers.items()}
 
     def fresh(self) -> "Reader":
-        return Reader(self.dataset, self.batch_size, self.drop_last, self.collate, self._ranks)
+        """One for the caller's thread. That may be in another loader's worker, whose worker info is not its own."""
+        reader = Reader(self.dataset, self.batch_size, self.drop_last, self.collate, self._ranks)
+        reader._has_worker = False
+        return reader
 
 
 def _filters_shards(dataset: Any) -> bool:

@@ -21,7 +21,7 @@ from feedline.runtime.access import Access, Bases, GroupAccess, ReadAccess, acce
 from feedline.runtime.feeds import SamplerFeed, Task, sampler_feed
 from feedline.runtime.work import Env, Ticket
 from feedline.torch.collation import WholeBatch
-from feedline.torch.racks import Rack
+from feedline.torch.racks import Rack, snapshot
 
 # Positions from here on stand for a sampler's keys that are no indices, which travel beside their task.
 _FIRST_KEY = 2**37
@@ -191,6 +191,9 @@ class _SampleAccess(ReadAccess):
                     samples.append(rack.take(dataset[keys[row]]) if rack.useful else dataset[keys[row]])
                 except Exception as error:
                     errors[row] = (node.source.label, error)
+            if node.batched and end - begin == 1 and end < len(keys) and begin not in errors:
+                # torch collates before it reads on, so with batches of one a dataset may fill the same array again.
+                samples[-1] = snapshot(samples[-1])
         for row, (label, failure) in errors.items():
             if records[row] == _FIRST_KEY:
                 errors[row] = (f"{label}[{keys[row]!r:.200}]", failure)

@@ -31,6 +31,20 @@ def is_like(value: Any, first: Any) -> bool:
     return type(value) is type(first) and is_plain(value) and value.dtype == first.dtype and value.shape == first.shape
 
 
+def snapshot(sample: Any) -> Any:
+    """An equal sample that shares no array, list or dict with this one."""
+    kind = type(sample)
+    if kind is dict:
+        return {key: snapshot(value) for key, value in sample.items()}
+    if kind is list and sample and type(sample[0]) in (int, float, str):
+        return sample.copy()
+    if kind in (tuple, list):
+        return kind(map(snapshot, sample))
+    if not is_plain(sample):
+        return sample
+    return sample.copy("K") if kind is np.ndarray else sample.clone()
+
+
 def room_for(count: int, first: Any) -> Any:
     """An empty batch of such values, in the memory that it will be delivered in."""
     if type(first) is np.ndarray:

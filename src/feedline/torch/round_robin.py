@@ -5,7 +5,7 @@ import time
 import weakref
 from collections import deque
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -111,6 +111,11 @@ class RoundRobin(Cursor):
         if self._crew is None:
             first, self._waiting = not self._waiting, {reader: deque()}
             return self._inline(self._start(reader) if first else None)
+        if self._probing and getattr(self._settings.initializer, "worker_init_fn", None) is not None:
+            # Worker 0 may be given the share that the dataset had anyway, so the change shows only in another.
+            question = self._crew.submit(self._readers.reader, replace(self._start(1), asking=True), 1)
+            if not self._wait(1, question).alone:
+                self._probing, self._readers.splits = False, True
         # Until it is known that the dataset splits itself, a second reader could take items that are then lost.
         for other in range(len(self._states)) if not (self._waiting or self._probing) else [reader]:
             if not self._ended(other):

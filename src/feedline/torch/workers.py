@@ -3,8 +3,11 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from numbers import Integral
+from pathlib import PurePath
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data._utils import worker as torch_worker
 
@@ -40,9 +43,26 @@ class WorkerStart:
         take_over_default_collate()
         _fields_read.clear()
         if self.worker_init_fn is not None:
+            before = _plain_attributes(self.dataset)
             self.worker_init_fn(worker)
+            # A function that writes the worker's share into the dataset needs only its argument for that.
+            if _plain_attributes(self.dataset) != before:
+                _fields_read.add("id")
         # Seeding NumPy is what most of these functions are for, and it splits nothing.
         _fields_read.discard("seed")
+
+
+def _plain_attributes(dataset: Any) -> dict[str, Any]:
+    """What could name a share: numbers, text, and the sizes of collections. Not files, connections or generators."""
+    found: dict[str, Any] = {}
+    for name, value in getattr(dataset, "__dict__", {}).items():
+        if isinstance(value, Integral | str | PurePath | range | slice):
+            found[name] = value
+        elif isinstance(value, list | tuple | set | dict):
+            found[name] = len(value)
+        elif isinstance(value, np.ndarray | torch.Tensor):
+            found[name] = value.shape
+    return {name: repr(value) for name, value in found.items()}
 
 
 def info_was_read() -> bool:
