@@ -95,6 +95,11 @@ class EpochHooks:
     def __bool__(self) -> bool:
         return bool(self._ending or self._setting)
 
+    def way_to(self, epoch: int) -> range:
+        """The epochs to begin in turn, so that `on_epoch_end` has run for each one before `epoch`."""
+        first = 0 if self.epoch is None else self.epoch + 1
+        return range(min(first, epoch) if self._ending else epoch, epoch + 1)
+
     def __call__(self, epoch: int) -> None:
         outer, _forwarding.active = _forwarding.active, True
         try:
