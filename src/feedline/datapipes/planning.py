@@ -1,10 +1,11 @@
 """From pipes to a plan, and from a plan to the iterator that a plain `for` loop gets."""
 
+import copy
 import itertools
 import secrets
 import sys
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,14 +27,40 @@ from feedline.plan.samplers import is_sharded
 from feedline.plan.structure import Reorder
 
 SHUFFLE_BUFFER = 10_000
+_REFILLABLE = frozenset({list, np.ndarray, deque, bytearray})
 
 
 @dataclass(eq=False)
 class Seed:
-    """Counts the loops that use a seed, apart for each branch of a fork, so that the n-th loops of all agree."""
+    """Counts the loops that use a seed, apart for each branch of a fork, so that the n-th loops of all agree.
+
+    A loop that one branch left early and then began anew, as after a look at its first element, is skipped by the rest.
+    """
 
     value: int | None = None
     loops: Counter[tuple[int, ...]] = field(default_factory=Counter)
+    unfinished: dict[tuple[int, ...], int] = field(default_factory=dict)
+    given_up: set[int] = field(default_factory=set)
+
+    def count(self, branches: tuple[int, ...] = ()) -> int:
+        """The epoch of a new loop."""
+        epoch = self.loops[branches]
+        while branches and epoch in self.given_up:
+            epoch += 1
+        self.loops[branches] = epoch + 1
+        return epoch
+
+    def branch_loop(self, branches: tuple[int, ...], plan: Node, seed: int) -> Iterator[Any]:
+        """It is counted at its first element, so that `zip(a, b)` and `zip(b, a)` agree alike."""
+
+        def elements() -> Iterator[Any]:
+            epoch = self.unfinished[branches] = self.count(branches)
+            yield from run_inline(plan, seed, epoch)
+            self.unfinished.pop(branches, None)
+
+        if branches in self.unfinished:
+            self.given_up.add(self.unfinished.pop(branches))
+        return elements()
 
 
 @dataclass
@@ -220,15 +247,28 @@ def made_safe(elements: Iterable[Any], run: Run | None = None) -> Iterator[Any]:
     It may fill the same list or array again, or close the file that it has just given.
     """
     for element in elements:
-        kind = type(element)
-        if kind is tuple and (loan := Loan.of(element := adopted(element))) is not None:
+        if type(element) is tuple and (loan := Loan.of(element := adopted(element))) is not None:
             if run is not None:
                 run.hand_over()
             yield element
             del element
             loan.recall()
         else:
-            yield element.copy() if kind is list or kind is dict or kind is np.ndarray else element
+            yield _snapshot(element)
+
+
+def _snapshot(element: Any) -> Any:
+    kind = type(element)
+    if kind is tuple and not _REFILLABLE.isdisjoint(map(type, element)):
+        return tuple([_own(item) for item in element])
+    if kind is dict:
+        plain = _REFILLABLE.isdisjoint(map(type, element.values()))
+        return element.copy() if plain else {name: _own(item) for name, item in element.items()}
+    return _own(element)
+
+
+def _own(value: Any) -> Any:
+    return copy.copy(value) if type(value) in _REFILLABLE else value
 
 
 def needs_plan(pipe: Any) -> bool:
@@ -243,10 +283,13 @@ def iterate(pipe: Any, make: Callable[[Build], Node]) -> Iterator[Any]:
     worker = torch_loader.worker_of(pipe)
     build = Build(worker=worker and Shard(worker.num_workers, worker.id, "uneven"))
     plan = make(build)
-    seed, epoch = _seed_and_epoch(pipe, plan, build, worker)
+    seed, epochs = _seed_and_epochs(pipe, plan, build, worker)
     if build.worker is not None and not build.worker_divided:
         plan = beneath_maps(plan, build.worker)
-    elements = run_inline(plan, seed, epoch)
+    if isinstance(epochs, Seed) and build.forks:
+        elements = epochs.branch_loop(tuple(branch for _, branch in build.forks), plan, seed)
+    else:
+        elements = run_inline(plan, seed, epochs.count() if isinstance(epochs, Seed) else epochs)
     return elements if worker is None else torch_loader.unaware_of_workers(elements)
 
 
@@ -261,7 +304,8 @@ def beneath_maps(plan: Node, shard: Shard) -> Node:
     return plan.with_inputs([beneath_maps(plan.input, shard)]) if isinstance(plan, Map) else Reorder(plan, shard)
 
 
-def _seed_and_epoch(pipe: Any, plan: Node, build: Build, worker: Any) -> tuple[int, int]:
+def _seed_and_epochs(pipe: Any, plan: Node, build: Build, worker: Any) -> tuple[int, Seed | int]:
+    """The seed, and the epoch or what counts the epochs."""
     nested = seeded_calls.keys is not None and workspace.current.epoch is not None
     if nested and not build.seeds and not build.forks:
         # User code in a pipeline loops over this pipe, and that pipeline must repeat itself when it is resumed.
@@ -269,19 +313,16 @@ def _seed_and_epoch(pipe: Any, plan: Node, build: Build, worker: Any) -> tuple[i
         return config.get_seed() if is_sharded(plan) else seeded_calls.keys.bits(), workspace.current.epoch or 0
     own = vars(pipe).setdefault("_feedline_loops", Seed())
     counted = build.seeds[-1] if build.seeds else build.forks[0][0] if build.forks else own
-    branches = tuple(branch for _, branch in build.forks)
-    epoch = counted.loops[branches]
-    counted.loops[branches] += 1
     if build.seeds:
-        return combine(0, *(seed.value or 0 for seed in build.seeds)), epoch
+        return combine(0, *(seed.value or 0 for seed in build.seeds)), counted
     if config.chosen_seed() is not None or is_sharded(plan):
-        return config.get_seed(), epoch
+        return config.get_seed(), counted
     if worker is not None:
-        return (worker.seed - worker.id) % 2**64, epoch
+        return (worker.seed - worker.id) % 2**64, counted
     torch = sys.modules.get("torch")
     if torch is not None and build.shufflers and counted is own:
         # As in the original, so that `torch.manual_seed` repeats a shuffle.
         return int(torch.empty((), dtype=torch.int64).random_()), 0
     if counted.value is None:
         counted.value = secrets.randbits(53) if torch is None else torch.initial_seed()
-    return counted.value, epoch
+    return counted.value, counted
