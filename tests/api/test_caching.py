@@ -128,6 +128,26 @@ def test_a_stream_is_left_alone_once_it_is_kept_whole(where):
     assert first != second and sorted(first) == sorted(second) == [(2 * x,) for x in range(40)]
 
 
+@pytest.mark.parametrize("value", [int, str, lambda n: np.full(2, n)])
+def test_two_passes_of_a_generator_that_shuffles_are_not_mixed(value, where):
+    passes = itertools.count()
+
+    def rows():
+        return ((value(n),) for n in np.random.default_rng(next(passes)).permutation(3000).tolist())
+
+    dataset = fl.GeneratorDataset(rows, ["x"]).cache(**where)
+    assert len(list(itertools.islice(dataset, 100))) == 100
+    filling = [str(x) for (x,) in dataset]
+    assert [str(x) for (x,) in dataset] == filling and len(set(filling)) == 3000
+    assert next(passes) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_cache_after_the_shard_of_a_stream_keeps_the_ranks_in_step():
+    stream = fl.GeneratorDataset(lambda: ((n,) for n in range(5)), ["x"])
+    assert [len(list(stream.shard(2, rank).cache().loader())) for rank in range(2)] == [3, 3]
+
+
 def test_a_stream_resumes_where_its_cache_is_gone():
     loader = stream().map(Spy()).cache().loader(seed=0)
     list(loader)

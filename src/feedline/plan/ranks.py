@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from feedline.core.errors import warn
 from feedline.plan.batching import Group
+from feedline.plan.caching import Cached
 from feedline.plan.leaves import Scan
 from feedline.plan.mixing import Mix
 from feedline.plan.node import INFINITE, Node, walk
@@ -71,7 +72,7 @@ def uneven_step(plan: Node) -> Node | None:
     found = (uneven_step(child) for child in plan.inputs if shares(child))
     if (earlier := next(filter(None, found), None)) is not None:
         return earlier
-    sized = _counts_alike(plan) or plan.length() is not None
+    sized = _counts_alike(plan) or isinstance(plan, Cached) or plan.length() is not None
     return plan if not sized and any(shares(child) for child in plan.inputs) else None
 
 

@@ -85,6 +85,13 @@ def read_layout(data: Bytes, address: int) -> Layout:
     return Layout(json.loads(data[address + 8 : address + 8 + min(size, 2**24)].tobytes()))
 
 
+def holds(data: Bytes, address: int, form: Form, buffers: Sequence[Any]) -> bool:
+    """Whether the row at `address` has this layout and these values."""
+    layout = int.from_bytes(data[address + 8 : address + 16].tobytes(), "little")
+    expected = ((layout, layout_text(form)), (address + HEADER, b"".join(buffers)))
+    return all(data[start : start + len(content)].tobytes() == content for start, content in expected)
+
+
 def encode_row(values: Sequence[Any]) -> tuple[Form, list[Any]]:
     """The layout of a row, and the buffers that follow its header."""
     form, buffers = [], []

@@ -117,6 +117,10 @@ class Files:
         words[_END] = end
         words[rows + _WORDS] = addresses
 
+    def forget(self, rows: NDArray[np.int64]) -> None:
+        """The caller is `writing`, and the rows are entered."""
+        self._words[rows + _WORDS] = 0
+
     def finish(self, count: int) -> None:
         """Notes the length of a stream, if all its rows are here."""
         addresses = self._map_index()[_WORDS : _WORDS + count]

@@ -4,6 +4,7 @@ A checkpoint's fingerprint forgives much, since a refusal costs a run. This one 
 would train on the wrong data in silence. What it cannot see through, it refuses, unless the user gave a key.
 """
 
+import collections
 import contextlib
 import dataclasses
 import dis
@@ -29,11 +30,13 @@ from feedline.plan.node import Node, walk
 
 _READS_THE_WORLD = frozenset(
     {"open", "load", "loadtxt", "fromfile", "memmap", "imread", "read", "read_bytes", "read_text", "read_image"}
-    | {"read_csv", "urlopen", "environ", "getenv", "globals", "eval", "exec", "import_module", "__import__"}
+    | {"read_csv", "urlopen", "environ", "getenv", "argv", "globals", "eval", "exec", "import_module", "__import__"}
 )
 _NOT_PART_OF_THE_ROWS = frozenset({"id", "parallel", "options", "written", "lent"})
 _PLAIN = (type(None), type(...), bool, int, float, complex, bytes, range, slice, re.Pattern, np.dtype, np.ufunc)
-_CLASS_BOOKKEEPING = re.compile(r"_abc_|__(?!call__|init__|getitem__|getattr__)\w+__$")
+_EXTENSIBLE = (enum.Enum, int, float, str, tuple, list, set, frozenset, Mapping, np.ndarray)
+_SPECIAL = re.compile(r"_abc_|__\w+__$")
+_IDLE_METHODS = re.compile(r"__(repr|del|[gs]etstate|reduce\w*|getnewargs\w*|annotate\w*|replace)__$")
 
 
 class NeedsKey(ValueError):
@@ -66,6 +69,35 @@ def _installed(module: str | None) -> bool:
     path = getattr(sys.modules.get(module or ""), "__file__", None) or getattr(sys.modules.get(top), "__file__", "")
     libraries = ("site-packages", "dist-packages")
     return bool(path) and (path.startswith(sysconfig.get_path("stdlib")) or any(name in path for name in libraries))
+
+
+def _home(value: Any) -> str | None:
+    """The module that has the code. `functools.wraps` may have given a function another one's name."""
+    if isinstance(value, types.ModuleType):
+        return value.__name__
+    return value.__globals__.get("__name__") if isinstance(value, types.FunctionType) else value.__module__
+
+
+def _module_digest(module: str) -> str | None:
+    """A package of the user's own is often installed again under the same version."""
+    path = getattr(sys.modules.get(module), "__file__", None) or ""
+    if not path.endswith(".py") or not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "blake2b").hexdigest()
+
+
+def _members(kind: type) -> Iterator[tuple[str, Any]]:
+    """What a class's author wrote, without what Python, `enum` and `namedtuple` added."""
+    added: tuple[str, ...] = ()
+    if issubclass(kind, tuple) and "_fields" in vars(kind):
+        added = (*vars(kind)["_fields"], "_make", "_replace", "_asdict")
+    for name, member in vars(kind).items():
+        if issubclass(kind, enum.Enum) and name.startswith("_") and not isinstance(member, types.FunctionType):
+            continue
+        acts = name == "__call__" or (isinstance(member, types.FunctionType) and not _IDLE_METHODS.match(name))
+        if name not in added and (acts or not _SPECIAL.match(name)):
+            yield name, member
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -106,8 +138,12 @@ class _Hasher:
         self._put(qualified_name(value))
 
     def add(self, value: Any) -> None:
+        if isinstance(value, _EXTENSIBLE) and not _installed(type(value).__module__):
+            self._add_subclass(value)
         if isinstance(value, enum.Enum):
             self._put(describe(value))
+        elif isinstance(value, np.ufunc) and value.__name__.endswith("(vectorized)"):
+            self.refuse(f"{self._user} uses numpy.frompyfunc, which hides its function", value)
         elif isinstance(value, _PLAIN):
             self._put(value.pattern if isinstance(value, re.Pattern) else None, value)
         elif isinstance(value, str | os.PathLike):
@@ -125,6 +161,12 @@ class _Hasher:
         else:
             self._seen[id(value)] = (len(self._seen), value)
             self._add_object(value)
+
+    def _add_subclass(self, value: Any) -> None:
+        """What a user's class adds to a plain value: its methods and attributes."""
+        self.add(type(value))
+        if self._options.key is None:
+            self.add(value.value if isinstance(value, enum.Enum) else getattr(value, "__dict__", None))
 
     def _add_items(self, items: Any) -> None:
         self._put(type(items).__name__, len(items))
@@ -149,6 +191,8 @@ class _Hasher:
             self._add_items(sorted(value, key=describe))
         elif isinstance(value, Mapping):
             self._add_items(list(value.items()))
+            if isinstance(value, collections.defaultdict):
+                self.add(value.default_factory)
         elif isinstance(value, functools.partial):
             self.add((value.func, value.args, value.keywords))
         elif isinstance(value, types.MethodType):
@@ -177,6 +221,8 @@ class _Hasher:
 
     def _add_array(self, array: Any) -> None:
         self._put(array.dtype.descr, array.shape)
+        if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+            self._add_array(np.ma.getmaskarray(array))
         if array.dtype.hasobject:
             self._add_items(array.ravel().tolist())
         elif self._read_data:
@@ -203,9 +249,9 @@ class _Hasher:
             self._add_text_attributes(getattr(source, "owner", source))
             self._put(source.identity(), source.columns, len(source) if isinstance(source, Source) else None)
             return
-        self._user, self._in_source = source.label, True
+        outer, self._user, self._in_source = self._user, source.label, True
         self._add_built_in(source)
-        self._in_source = False
+        self._user, self._in_source = outer, False
         remote = any(isinstance(value, str) and "://" in value for value in source.given_arguments().values())
         if remote and next(_files(source), None) is None:
             self.refuse(f"{source.label} does not know when its remote files were last changed", source)
@@ -240,23 +286,27 @@ class _Hasher:
                     self._add_file(os.path.join(folder, name))
 
     def _add_code(self, value: Any) -> None:
-        module = value.__name__ if isinstance(value, types.ModuleType) else value.__module__
+        module = _home(value) or ""
         self._put(qualified_name(value))
         if self._in_source and not isinstance(value, type):
             self.refuse(f"{self._user} reads its data through {qualified_name(value)}", value)
         elif _installed(module):
             top = module.partition(".")[0]
             self._put(module, None if top == "feedline" else getattr(sys.modules.get(top), "__version__", None))
+            if self._read_data and top != "feedline" and top not in sys.stdlib_module_names:
+                self._put(_module_digest(module))
             if getattr(value, "__name__", "") in _READS_THE_WORLD:
                 self.refuse(f"{value.__name__} reads from outside the pipeline", value)
             if isinstance(value, types.FunctionType) and "<locals>" in value.__code__.co_qualname:
                 self._add_captured(value)
+            if isinstance(value, types.FunctionType) and not _installed(value.__module__):
+                self.add(getattr(value, "__wrapped__", None))  # A library's decorator around the user's function.
         elif isinstance(value, types.FunctionType):
             self._add_function(value)
         elif isinstance(value, type):
             self.add(value.__bases__)
-            for name, member in vars(value).items():
-                if not _CLASS_BOOKKEEPING.match(name) and (self._options.key is None or callable(member)):
+            for name, member in _members(value):
+                if self._options.key is None or callable(member):
                     self.add((name, getattr(member, "__func__", None) or getattr(member, "fget", member)))
         else:
             name = getattr(value, "__name__", "")
@@ -273,11 +323,13 @@ class _Hasher:
                 self.refuse(f"{self._user} uses {outside[0]}, and so may read from outside the pipeline", function)
             for instruction in dis.get_instructions(code):
                 name = instruction.argval
-                if instruction.opname == "LOAD_GLOBAL" and name in function.__globals__:
+                if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME") and name in function.__globals__:
                     self.add(function.__globals__[name])
                 elif instruction.opname == "IMPORT_NAME" and not _installed(name):
                     self.refuse(f"{self._user} imports {name}", function)
         self._add_captured(function)
+        if self._options.key is None and vars(function):
+            self.add(vars(function))
         self._user = outer
 
     def _add_captured(self, function: types.FunctionType) -> None:

@@ -80,7 +80,9 @@ class Store:
         return self._open.files.count
 
     def finish(self, count: int) -> None:
-        self._open.files.finish(count)
+        with self._open.files.writing():
+            if not self._open.stopped:
+                self._open.files.finish(count)
 
     def get(self, rows: Positions, lent: Sequence[bool]) -> Found:
         """`lent` says for each column whether it may hold read-only views of the files."""
@@ -116,8 +118,11 @@ class Store:
             layout = state.layouts[address] = entries.read_layout(data, address)
         return layout
 
-    def put(self, rows: Positions, columns: Sequence[Column], origins: Positions) -> None:
-        """Without columns, it notes that a filter dropped the rows."""
+    def put(self, rows: Positions, columns: Sequence[Column], origins: Positions, *, renew: bool = False) -> None:
+        """Without columns, it notes that a filter dropped the rows.
+
+        With `renew`, they replace other rows that an unfinished pass over a stream left in their places.
+        """
         state = self._open
         if state.stopped or not len(rows):
             return
@@ -128,6 +133,12 @@ class Store:
         except Exception as error:
             return self._stop(state, f"a value cannot be pickled ({explain_error(error)})")
         with state.files.writing():
+            if renew and state.files.count is None:
+                addresses, data = state.files.addresses(rows), state.files.data()
+                for at in np.flatnonzero(addresses).tolist():
+                    form, buffers = (table[0], [table[1][at, HEADER:]]) if table else encoded[at]
+                    if not entries.holds(data, int(addresses[at]), form, buffers):
+                        state.files.forget(rows[at : at + 1])
             _, firsts = np.unique(rows, return_index=True)
             new = firsts[state.files.addresses(rows[firsts]) == 0]
             batch = _Batch(state, min(self._budget, state.files.end + state.files.room()))

@@ -71,6 +71,8 @@ class CacheCursor(Cursor):
         self._row = self._start = state["row"] if state else 0
         self._count = self._store.count
         self._piece = 1
+        # A generator may shuffle by itself, and parts of two of its passes would then repeat and lose rows.
+        self._may_vary = any(part.user_code for part in walk(node) if not part.inputs)
         if self._count is None:
             saved = state and state["input"]
             if saved is None:
@@ -84,7 +86,7 @@ class CacheCursor(Cursor):
         while (span := self.inputs[0].next(want)) is not None:
             first, self._row = self._row, self._row + len(span)
             rows = np.arange(first, self._row)
-            self._store.put(rows, span.chunk.columns, span.chunk.origins - self._base)
+            self._store.put(rows, span.chunk.columns, span.chunk.origins - self._base, renew=self._may_vary)
             if self._row > self._start:
                 return self._passed_on(span, first).part(max(0, self._start - first), len(span))
         self._store.finish(self._row)
