@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from feedline.core.errors import warn
 from feedline.plan.batching import Group
-from feedline.plan.caching import Cached
 from feedline.plan.leaves import Scan
 from feedline.plan.mixing import Mix
 from feedline.plan.node import INFINITE, Node, walk
@@ -67,6 +66,8 @@ def _counts_alike(node: Node) -> bool:
 
 def uneven_step(plan: Node) -> Node | None:
     """The step that can give the ranks different numbers of rows, so that a collective call would hang."""
+    from feedline.plan.caching import Cached  # That module depends on this one.
+
     if endless(plan):
         return None
     found = (uneven_step(child) for child in plan.inputs if shares(child))
