@@ -14,6 +14,7 @@ from feedline.runtime.buffers import BufferPool
 from feedline.runtime.clock import ConsumerClock, Timed
 from feedline.runtime.cursor import Cursor, Scope, State
 from feedline.runtime.cursors.registry import load_cursors, may_fault, open_cursor
+from feedline.runtime.epoch_start import begin_epoch
 from feedline.runtime.executors.base import Executor
 from feedline.runtime.executors.factory import make_executor
 from feedline.runtime.failures import FailureLog
@@ -74,8 +75,7 @@ class Program:
 
     def begin(self, seed: int, epoch: int, state: State | None) -> tuple[Cursor, FailureLog]:
         """Opens a pass. Each must be given to `end`."""
-        for node in walk(self.plan):
-            node.begin_epoch(epoch)
+        begin_epoch(self.plan, seed, epoch)
         for executor in self._executors.values():
             executor.begin_pass(epoch)
         log = FailureLog(self.origins, epoch, self.settings.max_errors)
