@@ -15,7 +15,6 @@ from feedline.plan.batching import Group
 from feedline.plan.leaves import SourceLeaf
 from feedline.plan.node import INFINITE, Node, walk
 from feedline.plan.orders import Repeat, Slice
-from feedline.plan.ranks import endless
 from feedline.plan.reshuffling import stored_order, with_random_access
 from feedline.plan.rowwise import OneToOne
 from feedline.plan.structure import Reorder, order_of
@@ -28,7 +27,7 @@ def count_rows(plan: Node) -> int:
     while isinstance(plan, OneToOne):
         plan = plan.input
     length = plan.length()
-    if endless(plan):
+    if plan.endless:
         raise ValueError("this dataset repeats without end, so it has no size")
     return sum(1 for _ in Loader(plan, seed=config.get_seed(), _purpose="look")) if length is None else length
 
@@ -45,7 +44,7 @@ class InspectingMethods(DatasetBase):
 
     @property
     def _endless(self) -> bool:
-        return endless(self._plan)
+        return self._plan.endless
 
     def __bool__(self) -> bool:
         return True

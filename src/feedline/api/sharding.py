@@ -11,7 +11,7 @@ from feedline.plan.leaves import Scan
 from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, check_distinct, walk
 from feedline.plan.orders import Repeat, Shard, Window
-from feedline.plan.ranks import endless, share_of, shares
+from feedline.plan.ranks import share_of, shares
 from feedline.plan.rowwise import Filter, Map, Select
 from feedline.plan.sequences import dealt_by_size
 from feedline.plan.structure import Concat, FlatMap, Reorder, order_of
@@ -45,7 +45,7 @@ def sharded(plan: Node, shard: Shard) -> Node:
         raise ValueError("this dataset is sharded already, and sharding it again would lose rows")
     check_distinct(Reorder(plan, shard).columns, "mask_column")
     # Ranks that read different files get different numbers of rows, which does no harm where no epoch ends.
-    if shard.count > 1 and shard.mask_column is None and endless(plan):
+    if shard.count > 1 and shard.mask_column is None and plan.endless:
         divided = _by_parts(plan, replace(shard, remainder="pad"))
         if divided is not None and any(isinstance(node, Scan) and share_of(node) for node in walk(divided)):
             return divided
@@ -61,7 +61,7 @@ def _by_parts(node: Node, shard: Shard) -> Node | None:
     if isinstance(node, Map | Select | Filter | FlatMap | Concat | Mix) or isinstance(order_of(node), Repeat | Window):
         inputs = [found for child in node.inputs if (found := _by_parts(child, shard)) is not None]
         return node.with_inputs(inputs) if len(inputs) == len(node.inputs) else None
-    return None if endless(node) else Reorder(node, shard)
+    return None if node.endless else Reorder(node, shard)
 
 
 def _beneath_maps(plan: Node, shard: Shard) -> Node:

@@ -22,8 +22,8 @@ from feedline.datapipes.streams import Loan, adopted
 from feedline.plan.node import INFINITE, Node
 from feedline.plan.orders import Permute, Shard, Window
 from feedline.plan.pipes import Declared, Parse, Piped, Run
+from feedline.plan.ranks import shares
 from feedline.plan.rowwise import Filter, Map
-from feedline.plan.samplers import is_sharded
 from feedline.plan.structure import Reorder
 
 SHUFFLE_BUFFER = 10_000
@@ -310,12 +310,12 @@ def _seed_and_epochs(pipe: Any, plan: Node, build: Build, worker: Any) -> tuple[
     if nested and not build.seeds and not build.forks:
         # User code in a pipeline loops over this pipe, and that pipeline must repeat itself when it is resumed.
         assert seeded_calls.keys is not None
-        return config.get_seed() if is_sharded(plan) else seeded_calls.keys.bits(), workspace.current.epoch or 0
+        return config.get_seed() if shares(plan) else seeded_calls.keys.bits(), workspace.current.epoch or 0
     own = vars(pipe).setdefault("_feedline_loops", Seed())
     counted = build.seeds[-1] if build.seeds else build.forks[0][0] if build.forks else own
     if build.seeds:
         return combine(0, *(seed.value or 0 for seed in build.seeds)), counted
-    if config.chosen_seed() is not None or is_sharded(plan):
+    if config.chosen_seed() is not None or shares(plan):
         return config.get_seed(), counted
     if worker is not None:
         return (worker.seed - worker.id) % 2**64, counted

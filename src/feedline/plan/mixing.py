@@ -90,6 +90,9 @@ class Mix(Nary):
             self._lengths[sizes] = self._length_for(np.array(sizes))
         return self._lengths[sizes]
 
+    def outlasts(self, endless_inputs: list[bool]) -> bool:
+        return all(endless_inputs) if self.stop == "first" else any(endless_inputs)
+
     def _length_for(self, sizes: Positions) -> int:
         def over(total: int) -> bool:
             taken = self.taken(np.array([total]))[0]

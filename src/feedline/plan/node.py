@@ -64,6 +64,16 @@ class Node:
         return None
 
     @property
+    def endless(self) -> bool:
+        """Also known where the length is not, as after a filter."""
+        length = self.length()
+        return self.outlasts([node.endless for node in self.inputs]) if length is None else length >= INFINITE
+
+    def outlasts(self, endless_inputs: list[bool]) -> bool:
+        """Whether it never ends, given which of its inputs never do."""
+        return any(endless_inputs)
+
+    @property
     def indexed(self) -> bool:
         """Whether any row can be computed without those before it."""
         return False

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from feedline.core.errors import warn
 from feedline.plan.batching import Group
+from feedline.plan.caching import Cached
 from feedline.plan.leaves import Scan
 from feedline.plan.mixing import Mix
-from feedline.plan.node import INFINITE, Node, walk
+from feedline.plan.node import Node, walk
 from feedline.plan.orders import Repeat, Shard, Slice
 from feedline.plan.rowwise import Filter, RowWise
 from feedline.plan.structure import Concat, Reorder, Zip, order_of
@@ -39,17 +40,6 @@ def shares(plan: Node) -> list[tuple[int, int]]:
     return list(dict.fromkeys(share for node in walk(plan) if (share := share_of(node)) is not None))
 
 
-def endless(node: Node) -> bool:
-    """Also true where the length is unknown, as after a filter."""
-    if (length := node.length()) is not None:
-        return length >= INFINITE
-    if isinstance(order := order_of(node), Slice) and order.stop < INFINITE:
-        return False
-    if isinstance(node, Zip | Mix):
-        return all(map(endless, node.parts))
-    return any(map(endless, node.inputs))
-
-
 def _after_the_shard(node: Node) -> Iterator[Node]:
     """The steps that see only this rank's rows, the earliest first."""
     if any(shares(child) for child in node.inputs):
@@ -66,9 +56,7 @@ def _counts_alike(node: Node) -> bool:
 
 def uneven_step(plan: Node) -> Node | None:
     """The step that can give the ranks different numbers of rows, so that a collective call would hang."""
-    from feedline.plan.caching import Cached  # That module depends on this one.
-
-    if endless(plan):
+    if plan.endless:
         return None
     found = (uneven_step(child) for child in plan.inputs if shares(child))
     if (earlier := next(filter(None, found), None)) is not None:
@@ -107,5 +95,5 @@ def warn_if_out_of_step(plan: Node, on_error: str) -> None:
             f"{step.describe()} comes after the shard, {hang} Call shard() after it, or repeat() without end and count "
             'the steps. If the ranks never wait for each other, say so with shard(remainder="uneven")'
         )
-    elif on_error == "skip" and not endless(plan):
+    elif on_error == "skip" and not plan.endless:
         warn(f'on_error="skip" drops a sample on one rank alone, {hang} Pass on_error="replace"')

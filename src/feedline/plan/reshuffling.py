@@ -8,7 +8,6 @@ from feedline.plan.leaves import Read, Scan
 from feedline.plan.mixing import Mix
 from feedline.plan.node import INFINITE, Node, rewrite, walk
 from feedline.plan.orders import Permute, Window
-from feedline.plan.ranks import endless
 from feedline.plan.rowwise import Filter, Map, RowWise, Select
 from feedline.plan.structure import Concat, Reorder, Sampled, order_of
 
@@ -47,7 +46,7 @@ def with_random_access(node: Node) -> Node | None:
 
 
 def fully_shuffled(node: Node) -> Node:
-    if endless(node):
+    if node.endless:
         raise ValueError("an endless dataset cannot be shuffled fully; shuffle before repeat, or give a buffer_size")
     return _shuffled_by_index(node) or Reorder(node, Window(INFINITE))
 

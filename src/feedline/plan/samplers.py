@@ -12,7 +12,7 @@ from feedline.core.describe import Described, qualified_name
 from feedline.core.permutation import Positions
 from feedline.plan.draws import Draw, DrawDistinct, PerClass, Pick
 from feedline.plan.leaves import Read
-from feedline.plan.node import Node, check_columns, walk
+from feedline.plan.node import Node, check_columns
 from feedline.plan.orders import Permute, Shard, Slice
 from feedline.plan.rowwise import Map
 from feedline.plan.structure import Reorder, Sampled
@@ -250,7 +250,3 @@ def apply_sampler(node: Node, sampler: Any) -> Node:
 def sampled(node: Node, sampler: Iterable[Any]) -> Node:
     """The sampler goes beneath any maps, which can then fuse with those that follow."""
     return node.with_inputs([sampled(node.input, sampler)]) if isinstance(node, Map) else Sampled(node, sampler)
-
-
-def is_sharded(plan: Node) -> bool:
-    return any(isinstance(node, Reorder) and isinstance(node.order, Shard) for node in walk(plan))

@@ -10,7 +10,7 @@ import numpy as np
 from feedline.core.describe import qualified_name
 from feedline.core.spec import Spec
 from feedline.plan.node import INFINITE, Ids, Nary, Node, Unary
-from feedline.plan.orders import Order, Repeat, Shard, Split
+from feedline.plan.orders import Order, Repeat, Shard, Slice, Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,9 @@ class Reorder(Unary):
     def folds(self) -> bool:
         # Batches that are only repeated or cut short stay a stream, so that a skipped sample leaves no short batch.
         return self.input.folds if self.order.sequential else self.indexed
+
+    def outlasts(self, endless_inputs: list[bool]) -> bool:
+        return endless_inputs[0] and not (isinstance(self.order, Slice) and self.order.stop < INFINITE)
 
     @property
     def reshuffles(self) -> bool:
@@ -96,6 +99,9 @@ class Zip(_Join):
     def length(self) -> int | None:
         lengths = self._lengths()
         return None if lengths is None else min(lengths)
+
+    def outlasts(self, endless_inputs: list[bool]) -> bool:
+        return all(endless_inputs)
 
     def specs(self) -> dict[str, Spec]:
         return {name: spec for part in self.parts for name, spec in part.specs().items()}
