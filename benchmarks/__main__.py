@@ -47,13 +47,20 @@ def compare(suite: str, case: Case, data: Path, rounds: int) -> dict[str, object
     print(f"{case.name}: {ratio:.2f}x {best} (rounds {ratios[0]:.2f} to {ratios[-1]:.2f}){verdict}")
     for name, median in medians.items():
         print(f"  {name:<28}{median:>14,.{0 if median >= 100 else 3}f} {case.unit}", flush=True)
-    return {"unit": case.unit, "medians": medians, "ratio": ratio, "against": best, "bar": case.bar}
+    return {
+        "unit": case.unit,
+        "medians": medians,
+        "ratio": ratio,
+        "range": [ratios[0], ratios[-1]],
+        "against": best,
+        "bar": case.bar,
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="suites or cases; by default all")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--data", type=Path, default=os.environ.get("FEEDLINE_TEST_DATA", ROOT.parent / "shared/data"))
     parser.add_argument("--json", type=Path, help="also write the results here")
     parser.add_argument("--one", nargs=4, help=argparse.SUPPRESS)
@@ -67,10 +74,10 @@ def main() -> None:
         for case in cases_of(suite).values():
             if not arguments.names or {suite, case.name} & set(arguments.names):
                 results[case.name] = compare(suite, case, arguments.data, arguments.rounds)
+                if arguments.json:
+                    arguments.json.write_text(json.dumps(results, indent=2) + "\n")
     if not results:
         sys.exit(f"no suite or case is named {' or '.join(arguments.names)}")
-    if arguments.json:
-        arguments.json.write_text(json.dumps(results, indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M))
 
 
-@pytest.mark.parametrize("page", filter(code_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     draw_demo_set(tmp_path / "photos" / "train", 48)
     (tmp_path / "page.py").write_text(code_of(page))

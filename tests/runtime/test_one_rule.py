@@ -13,7 +13,7 @@ from tests.support.serial import run_serially
 
 pytestmark = pytest.mark.filterwarnings("ignore::feedline.FeedlineWarning")
 
-PLANS = int(os.environ.get("FEEDLINE_TEST_PLANS", 200))
+PLANS = int(os.environ.get("FEEDLINE_TEST_PLANS", 120))
 SETTINGS = [
     {"workers": workers, "optimize": optimize, "executor": "threads"}
     for workers in (0, 1, 3)

@@ -84,6 +84,7 @@ def test_current_epoch_reaches_maps_and_generators():
         fl.current_epoch()
 
 
+@pytest.mark.filterwarnings("ignore::feedline.FeedlineWarning")
 def test_skipped_records_are_never_read():
     read = []
 

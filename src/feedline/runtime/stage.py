@@ -24,7 +24,7 @@ from feedline.runtime.work import Ticket
 _TASK_SECONDS = {"inline": 0.004, "threads": 0.010}
 _LONG_TASK_SECONDS = 0.030
 # Small batches are views of their task's memory, so a kept batch keeps this much alive at most.
-_TASK_BYTES = 4 * 2**20
+_TASK_BYTES = 8 * 2**20
 _MOST_ROWS = 65536
 _MOST_SUBSTITUTES = 50
 
