@@ -3,6 +3,8 @@
 #include <jerror.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 
 namespace feedline {
 namespace {
@@ -11,6 +13,13 @@ namespace {
 constexpr int kMargin = 2;
 // libjpeg-turbo interpolates in another way when a chroma row has fewer than three samples.
 constexpr int kMinimumWidth = 16;
+
+// How libjpeg's private entropy decoder has begun in every version from 6b to libjpeg-turbo 3.
+struct EntropyMethods {
+  void (*start_pass)(j_decompress_ptr);
+  boolean (*decode_mcu)(j_decompress_ptr, JBLOCKROW*);
+};
+constexpr bool kKnownLayout = LIBJPEG_TURBO_VERSION_NUMBER < 4000000;
 
 }  // namespace
 
@@ -32,6 +41,11 @@ void JpegDecoder::on_message(j_common_ptr info, int level) {
   if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR) give_up(info);
 }
 
+boolean JpegDecoder::decode_mcu(j_decompress_ptr info, JBLOCKROW* blocks) {
+  if (!static_cast<JpegDecoder*>(info->client_data)->huffman_.decode_mcu(blocks)) give_up(reinterpret_cast<j_common_ptr>(info));
+  return TRUE;
+}
+
 bool JpegDecoder::open(const uint8_t* data, size_t size) {
   if (size < 4 || data[0] != 0xFF || data[1] != 0xD8 || data[2] != 0xFF) return false;
   has_end_marker_ = data[size - 2] == 0xFF && data[size - 1] == 0xD9;
@@ -51,6 +65,10 @@ bool JpegDecoder::decode(const Rect& region, Scratch& memory, View& pixels) {
   if (setjmp(escape_)) return false;
   jpeg_start_decompress(&info_);
   const Size whole = size();
+  if (kKnownLayout && !jpeg_has_multiple_scans(&info_) && huffman_.start(info_)) {
+    const auto method = &decode_mcu;
+    std::memcpy(reinterpret_cast<char*>(info_.entropy) + offsetof(EntropyMethods, decode_mcu), &method, sizeof method);
+  }
   // Without its end marker a file may be cut short below the region. A file of several scans has been read
   // whole by now, and its block smoothing looks further than the margin.
   if (has_end_marker_ && !jpeg_has_multiple_scans(&info_)) {
@@ -67,6 +85,7 @@ bool JpegDecoder::decode(const Rect& region, Scratch& memory, View& pixels) {
 void JpegDecoder::read_rows(Rect wanted, Scratch& memory, View& pixels) {
   JDIMENSION x = wanted.x, width = wanted.width;
   if (width < info_.output_width) jpeg_crop_scanline(&info_, &x, &width);
+  huffman_.keep_columns(info_, x, width);
   pixels = memory.image({static_cast<int>(x), wanted.y, static_cast<int>(width), wanted.height}, 3);
   if (wanted.y > 0) jpeg_skip_scanlines(&info_, wanted.y);
   constexpr int kRowsPerCall = 16;

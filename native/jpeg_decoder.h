@@ -9,6 +9,7 @@
 
 #include <jpeglib.h>
 
+#include "huffman.h"
 #include "image.h"
 
 namespace feedline {
@@ -27,12 +28,14 @@ class JpegDecoder {
 
  private:
   static void give_up(j_common_ptr info);
+  static boolean decode_mcu(j_decompress_ptr info, JBLOCKROW* blocks);
   static void on_message(j_common_ptr info, int level);
   void read_rows(Rect wanted, Scratch& memory, View& pixels);
 
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   std::jmp_buf escape_;
+  HuffmanDecoder huffman_;
   bool created_ = false;
   bool has_end_marker_ = false;
 };

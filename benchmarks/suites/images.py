@@ -35,7 +35,7 @@ def few_and_many(data: Path, folder: Path) -> None:
 
 
 def speed(epoch: Epoch, folder: Path, train: bool = True) -> float:
-    return rate(epoch(folder, train), len, warm_up=2)
+    return rate(epoch(folder, train), len, warm_up=4)
 
 
 def first_batch(epoch: Epoch, folder: Path) -> float:

@@ -39,7 +39,7 @@ def test_edits_blends_and_record_readers_on_odd_sizes_and_damaged_input(fuzz):
 
 def test_damaged_jpegs_and_odd_sizes_under_address_and_undefined_behaviour_sanitizers(fuzz, tmp_path):
     files = []
-    for height, width in [(1, 1), (1, 70), (70, 1), (16, 16), (17, 33), (90, 121)]:
+    for height, width in [(1, 1), (1, 70), (70, 1), (16, 16), (17, 33), (90, 121), (150, 170)]:
         for number, options in enumerate([{"subsampling": 0}, {"subsampling": 1}, {"progressive": True}, {}]):
             pixels = textured(height, width)
             files.append(tmp_path / f"{height}x{width}-{number}.jpg")

@@ -36,6 +36,23 @@ def test_jpegs_equal_pillows(mode, options):
     assert np.array_equal(vision.Decode()(file.getvalue()), Image.open(file).convert("RGB"))
 
 
+@pytest.mark.parametrize("quality", [5, 75, 100])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"optimize": True}, {"subsampling": 0}, {"subsampling": 1}, {"restart_marker_rows": 1}, {"mode": "L"}],
+)
+def test_regions_of_large_jpegs_equal_pillows(quality, options):
+    pixels = textured(333, 517)
+    pixels[100:200] = np.random.default_rng(0).integers(0, 2, (100, 517, 3)) * 255
+    pixels[:40] = 0
+    data = encoded(pixels[..., 0] if "mode" in options else pixels, quality=quality, **options)
+    whole, crop = np.asarray(Image.open(io.BytesIO(data)).convert("RGB")), vision.RandomCrop((60, 70))
+    assert np.array_equal(vision.Decode()(data), whole)
+    regions = fl.NumpySlicesDataset([data]).repeat(20).map([vision.Decode(), crop]).batch(20)
+    expected = fl.NumpySlicesDataset([whole]).repeat(20).map(crop).batch(20)
+    assert np.array_equal(regions.loader(seed=0).peek()[0], expected.loader(seed=0, optimize=False).peek()[0])
+
+
 def test_sixteen_bits_are_scaled_and_exif_is_off_by_default():
     levels = np.array([[0, 255, 256, 65535]], np.uint16)
     assert vision.Decode()(encoded(levels, "PNG"))[0, :, 0].tolist() == [0, 0, 1, 255]

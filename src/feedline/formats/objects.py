@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core.columns import Array
 from feedline.core.describe import qualified_name
 from feedline.core.errors import PipelineMistake
 from feedline.core.source import RowSource
+
+_WATCHED_ROWS = 16
 
 
 class RowShape:
@@ -117,11 +120,16 @@ class EpochHooks:
 class IndexedObject(RowSource):
     """An object with `__getitem__` and `__len__`."""
 
+    lends_arrays = True
+
     def __init__(self, owner: Any, columns: Sequence[str]) -> None:
         self.owner = owner
         self.columns = tuple(columns)
         self._shape = RowShape(columns)
         self.hooks = EpochHooks(owner)
+        self._watched: list[Array] | None = []
+        self._rows_watched = 0
+        self._refills = False
 
     @property
     def user_code(self) -> bool:
@@ -137,8 +145,21 @@ class IndexedObject(RowSource):
     def read_row(self, index: int) -> Sequence[Any]:
         item = self.owner[index]
         row = item if type(item) is tuple else self._shape(item)
-        # A map may write to its input, and the object may fill the same array again.
+        if self._watched is None and not self._refills:
+            return row
+        self._watch([value for value in row if type(value) is np.ndarray])
         return [value.copy() if type(value) is np.ndarray else value for value in row]
+
+    def _watch(self, arrays: list[Array]) -> None:
+        """Copying each row at once would double a cheap one's cost, so only an object that refills arrays pays it."""
+        watched = self._watched
+        if watched is None:
+            return
+        self._refills |= any(np.may_share_memory(new, old) for new in arrays for old in watched)
+        watched += arrays
+        self._rows_watched += 1
+        if self._refills or self._rows_watched >= _WATCHED_ROWS:
+            self._watched = None
 
     def begin_epoch(self, epoch: int) -> None:
         self.hooks(epoch)

@@ -11,7 +11,7 @@ import numpy as np
 
 from feedline.core import workspace
 from feedline.core.chunk import Chunk, Failure, merge
-from feedline.core.columns import Column, as_values, join
+from feedline.core.columns import Column, as_values, copied, join
 from feedline.core.errors import PipelineMistake, is_machine_fault
 from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine, combine_all
@@ -141,7 +141,8 @@ class ReadAccess(Access):
                     errors[row] = (source.label, mistake)
         if errors:
             rows = [values for row, values in enumerate(rows) if row not in errors]
-        return [list(map(operator.itemgetter(place), rows)) for place in range(len(source.columns))]
+        columns: list[Column] = [list(map(operator.itemgetter(place), rows)) for place in range(len(source.columns))]
+        return list(map(copied, columns)) if source.lends_arrays else columns
 
 
 class StepsAccess(Access):
