@@ -80,7 +80,7 @@ def tensorflow_cifar(by_batch: bool, folder: Path) -> float:
 def jpeg_records(data: Path, folder: Path) -> None:
     import feedline as fl
 
-    photographs(data, folder / "photos", 8)
+    photographs(data, folder / "photos", 20)
     fl.ImageFolderDataset(folder / "photos").save(folder / "photos.mindrecord", 4)
 
 

@@ -96,7 +96,7 @@ def examples_tensorflow(folder: Path) -> float:
 
 
 def write_jpegs(kind: str, data: Path, folder: Path) -> None:
-    photographs(data, folder / "folder")
+    photographs(data, folder / "folder", 20)
     paths = sorted((folder / "folder").glob("*/*"))
     classes = sorted({path.parent for path in paths})
     for shard in range(SHARDS):

@@ -54,14 +54,22 @@ def test_before_any_batch_there_is_no_verdict():
 
 
 @pytest.mark.parametrize(
-    ("on_cpu", "useful_threads", "expected"), [(0.05, 8, 8), (0.05, 1000, 32), (0.05, 2, 2), (0.95, 8, 2)]
+    ("on_cpu", "speed", "expected"),
+    [
+        (0.05, lambda threads: min(threads, 8), 8),
+        (0.05, lambda threads: threads, 32),
+        (0.05, lambda threads: min(threads, 2), 2),
+        (0.95, lambda threads: threads, 2),
+        (0.6, lambda threads: 1 / threads, 1),
+        (0.3, lambda threads: 1 / threads, 1),
+    ],
 )
-def test_the_tuner_adds_threads_only_while_waiting_tasks_gain_from_them(monkeypatch, on_cpu, useful_threads, expected):
+def test_the_tuner_keeps_only_thread_counts_that_are_faster(monkeypatch, on_cpu, speed, expected):
     now, meter, workers = 0.0, Meter(), 2
     monkeypatch.setattr(tuner, "perf_counter", lambda: now)
     tuning = tuner.Tuner(workers)
     for _ in range(5000):
-        gap = 0.02 / min(workers, useful_threads)
+        gap = 0.02 / speed(workers)
         now += gap
         meter.waited += gap
         meter.record(10, Cost((gap * workers,), gap * workers * on_cpu, (Stint(now, gap * workers, 0, 0),)), 0)
