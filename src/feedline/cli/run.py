@@ -32,8 +32,9 @@ def _stream(loader: fl.Loader, columns: list[str], epochs: int) -> None:
         try:
             while loader.epoch < epochs:
                 for batch in loader:
-                    stream.write(batch, loader.state_dict())
-                    state = loader.state_dict()
+                    after = loader.state_dict()
+                    stream.write(batch, after)
+                    state = after
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sink.fileno())
             return
