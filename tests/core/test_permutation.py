@@ -57,6 +57,8 @@ def test_a_billion_rows_need_no_table():
         def read(self, indices):
             return [indices]
 
+    # A process's first loader imports the cursors and warms the heap, whatever the size of its data.
+    fl.NumpySlicesDataset([0]).loader().peek()
     tracemalloc.start()
     (first,) = fl.from_source(Billion()).shuffle().batch(256).loader(seed=0).peek()
     peak = tracemalloc.get_traced_memory()[1]
