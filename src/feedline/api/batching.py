@@ -23,7 +23,7 @@ BatchSize = int | Callable[[BatchInfo], int]
 LENGTH_COLUMN = "(length)"
 
 
-class _WithLength(Transform):
+class _WithLength(Transform, builtin=True):
     def compute(self, value: Any) -> tuple[Any, int]:
         if not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
             raise TypeError(f"it needs a sequence, and got {type(value).__name__}; pass element_length_function")
@@ -34,7 +34,7 @@ class _WithLength(Transform):
         return "length"
 
 
-class _WithUserLength(Function):
+class _WithUserLength(Function, builtin=True):
     def compute(self, *values: Any) -> tuple[Any, ...]:
         return (*values, int(np.asarray(self.function(*values)).item()))
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
 
 
-class DatasetCache(Described):
+class DatasetCache(Described, builtin=True):
     """MindSpore's `cache=` argument. It means `cache()` at that place, and needs no server.
 
     Args:

@@ -26,7 +26,7 @@ Names = str | Sequence[str]
 _TRIAL_ROWS = 16
 
 
-class _RowFunction(Function):
+class _RowFunction(Function, builtin=True):
     def __init__(self, function: Callable[..., Any], reads: tuple[str, ...], writes: tuple[str, ...]) -> None:
         super().__init__(function)
         self.reads, self.writes = reads, writes
@@ -39,7 +39,7 @@ class _RowFunction(Function):
         return tuple(row[name] for name in self.writes)
 
 
-class _RandomFunction(Function):
+class _RandomFunction(Function, builtin=True):
     random = True
 
     def compute(self, *values: Any, rng: Rng | None = None) -> Any:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _INT64 = (-(2**63), 2**63 - 1)
 
 
-class _MeasureWith(Function):
+class _MeasureWith(Function, builtin=True):
     def __init__(self, function: Callable[..., Any], max_size: float) -> None:
         super().__init__(function)
         self.measure = Measure(max_size)

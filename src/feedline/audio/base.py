@@ -30,7 +30,7 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float64 if dtype in (np.float64, np.complex128) else np.float32)
 
 
-class AudioOperator(Transform):
+class AudioOperator(Transform, builtin=True):
     """Works on the last `axes` axes. It computes in float64 if its input is that, and otherwise in float32."""
 
     axes: ClassVar[int] = 1

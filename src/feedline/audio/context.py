@@ -10,7 +10,7 @@ from feedline.core.columns import Array
 from feedline.core.enums import member
 
 
-class ComputeDeltas(AudioOperator):
+class ComputeDeltas(AudioOperator, builtin=True):
     """Gives the slope of each feature over time, the last axis, fitted to the `win_length` frames around each."""
 
     def __init__(self, win_length: int = 5, pad_mode: BorderType = BorderType.EDGE) -> None:
@@ -25,7 +25,7 @@ class ComputeDeltas(AudioOperator):
         return slopes / sum(step**2 for step in steps)
 
 
-class SlidingWindowCmn(AudioOperator):
+class SlidingWindowCmn(AudioOperator, builtin=True):
     """Subtracts a running mean from features of shape (..., time, feature), as Kaldi's apply-cmvn-sliding does.
 
     Args:

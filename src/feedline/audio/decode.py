@@ -62,7 +62,7 @@ def decode_audio(data: bytes | memoryview) -> tuple[Array, int]:
     return np.ascontiguousarray(np.concatenate(blocks).T), rate
 
 
-class Decode(Transform):
+class Decode(Transform, builtin=True):
     """Turns the bytes of a WAV, FLAC, OGG or MP3 file into float32 samples from -1 to 1, of shape (channels, time).
 
     Args:

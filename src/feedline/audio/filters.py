@@ -11,7 +11,7 @@ from feedline.core import checks
 from feedline.core.columns import Array
 
 
-class LFilter(AudioOperator):
+class LFilter(AudioOperator, builtin=True):
     """Filters a waveform by a difference equation.
 
     Args:
@@ -36,14 +36,14 @@ class LFilter(AudioOperator):
         return (np.clip(result, -1, 1) if self.clamp else result).astype(signal.dtype, order="C")
 
 
-class Filtfilt(LFilter):
+class Filtfilt(LFilter, builtin=True):
     """Applies `LFilter` forward and then backward, which shifts no phase. The ends are not padded."""
 
     def filtered(self, signal: Array) -> Array:
         return super().filtered(super().filtered(signal)[..., ::-1])[..., ::-1]
 
 
-class Biquad(LFilter):
+class Biquad(LFilter, builtin=True):
     """A second-order filter with the numerator `b0, b1, b2` and the denominator `a0, a1, a2`. It clips to [-1, 1]."""
 
     def __init__(self, b0: float, b1: float, b2: float, a0: float, a1: float, a2: float) -> None:
@@ -59,7 +59,7 @@ def _tuning(sample_rate: int, name: str, frequency: float, q: float) -> tuple[fl
     return math.cos(angle), math.sin(angle) / (2 * checks.positive("Q", q))
 
 
-class AllpassBiquad(Biquad):
+class AllpassBiquad(Biquad, builtin=True):
     """Shifts the phases around `central_freq`, in Hz, and keeps every amplitude. A higher `Q` narrows the band."""
 
     def __init__(self, sample_rate: int, central_freq: float, Q: float = 0.707) -> None:
@@ -67,7 +67,7 @@ class AllpassBiquad(Biquad):
         super().__init__(1 - alpha, -2 * cos, 1 + alpha, 1 + alpha, -2 * cos, 1 - alpha)
 
 
-class BandpassBiquad(Biquad):
+class BandpassBiquad(Biquad, builtin=True):
     """Keeps the band around `central_freq`, in Hz. Its peak gain is 1, or `Q` with `const_skirt_gain`."""
 
     def __init__(self, sample_rate: int, central_freq: float, Q: float = 0.707, const_skirt_gain: bool = False) -> None:
@@ -76,7 +76,7 @@ class BandpassBiquad(Biquad):
         super().__init__(peak, 0, -peak, 1 + alpha, -2 * cos, 1 - alpha)
 
 
-class BandrejectBiquad(Biquad):
+class BandrejectBiquad(Biquad, builtin=True):
     """Removes the band around `central_freq`, in Hz. A higher `Q` narrows it."""
 
     def __init__(self, sample_rate: int, central_freq: float, Q: float = 0.707) -> None:
@@ -84,7 +84,7 @@ class BandrejectBiquad(Biquad):
         super().__init__(1, -2 * cos, 1, 1 + alpha, -2 * cos, 1 - alpha)
 
 
-class EqualizerBiquad(Biquad):
+class EqualizerBiquad(Biquad, builtin=True):
     """Raises the band around `center_freq`, in Hz, by `gain` decibels. A higher `Q` narrows it."""
 
     def __init__(self, sample_rate: int, center_freq: float, gain: float, Q: float = 0.707) -> None:
@@ -93,7 +93,7 @@ class EqualizerBiquad(Biquad):
         super().__init__(1 + alpha * root, -2 * cos, 1 - alpha * root, 1 + alpha / root, -2 * cos, 1 - alpha / root)
 
 
-class HighpassBiquad(Biquad):
+class HighpassBiquad(Biquad, builtin=True):
     """Damps the frequencies below `cutoff_freq`, in Hz, by 12 dB an octave."""
 
     def __init__(self, sample_rate: int, cutoff_freq: float, Q: float = 0.707) -> None:
@@ -101,7 +101,7 @@ class HighpassBiquad(Biquad):
         super().__init__((1 + cos) / 2, -1 - cos, (1 + cos) / 2, 1 + alpha, -2 * cos, 1 - alpha)
 
 
-class LowpassBiquad(Biquad):
+class LowpassBiquad(Biquad, builtin=True):
     """Damps the frequencies above `cutoff_freq`, in Hz, by 12 dB an octave."""
 
     def __init__(self, sample_rate: int, cutoff_freq: float, Q: float = 0.707) -> None:

@@ -27,7 +27,7 @@ def amplitude_ratio(name: str, decibels: float) -> float:
     return math.pow(10, checks.number(name, decibels, -_MOST_DECIBELS, _MOST_DECIBELS) / 20)
 
 
-class Gain(AudioOperator):
+class Gain(AudioOperator, builtin=True):
     """Makes a waveform louder by `gain_db` decibels. It does not clip."""
 
     axes = 0
@@ -39,7 +39,7 @@ class Gain(AudioOperator):
         return signal * self.ratio
 
 
-class Vol(Gain):
+class Vol(Gain, builtin=True):
     """Changes a waveform's volume by `gain`, which `gain_type` gives the unit of, and clips it to [-1, 1]."""
 
     def __init__(self, gain: float, gain_type: GainType = GainType.AMPLITUDE) -> None:
@@ -55,7 +55,7 @@ class Vol(Gain):
         return np.clip(super().apply(signal), -1, 1)
 
 
-class Fade(AudioOperator):
+class Fade(AudioOperator, builtin=True):
     """Fades a waveform in over its first `fade_in_len` samples, and out over its last `fade_out_len`."""
 
     def __init__(self, fade_in_len: int = 0, fade_out_len: int = 0, fade_shape: FadeShape = FadeShape.LINEAR) -> None:
@@ -73,7 +73,7 @@ class Fade(AudioOperator):
         return faded
 
 
-class AmplitudeToDB(AudioOperator):
+class AmplitudeToDB(AudioOperator, builtin=True):
     """Turns powers or magnitudes (..., frequency, time) into decibels.
 
     Args:
@@ -107,7 +107,7 @@ class AmplitudeToDB(AudioOperator):
         return levels
 
 
-class DBToAmplitude(AudioOperator):
+class DBToAmplitude(AudioOperator, builtin=True):
     """Turns decibels into `ref` times a power (with `power=1`) or a magnitude (with `power=0.5`)."""
 
     axes = 0
@@ -120,14 +120,14 @@ class DBToAmplitude(AudioOperator):
         return self.ref * 10 ** (signal * (self.power / 10))
 
 
-class _MuLaw(AudioOperator):
+class _MuLaw(AudioOperator, builtin=True):
     axes = 0
 
     def __init__(self, quantization_channels: int = 256) -> None:
         self.mu = checks.integer("quantization_channels", quantization_channels, 2, 2**31) - 1
 
 
-class MuLawEncoding(_MuLaw):
+class MuLawEncoding(_MuLaw, builtin=True):
     """Compands a waveform in [-1, 1] to int32 codes from 0 to `quantization_channels` - 1."""
 
     def apply(self, signal: Array) -> Array:
@@ -139,7 +139,7 @@ class MuLawEncoding(_MuLaw):
         return Spec(spec.shape, np.dtype(np.int32))
 
 
-class MuLawDecoding(_MuLaw):
+class MuLawDecoding(_MuLaw, builtin=True):
     """Turns the codes of `MuLawEncoding` back into a waveform."""
 
     def apply(self, signal: Array) -> Array:

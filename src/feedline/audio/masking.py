@@ -10,7 +10,7 @@ from feedline.core.columns import Array
 from feedline.core.rng import Rng
 
 
-class _Masking(AudioOperator):
+class _Masking(AudioOperator, builtin=True):
     axes = 2
     axis: ClassVar[int]
 
@@ -32,7 +32,7 @@ class _Masking(AudioOperator):
         return masked
 
 
-class FrequencyMasking(_Masking):
+class FrequencyMasking(_Masking, builtin=True):
     """Sets a band of a spectrogram (..., frequency, time) to `mask_value`, the same band in every channel.
 
     Args:
@@ -48,7 +48,7 @@ class FrequencyMasking(_Masking):
         super().__init__(iid_masks, checks.integer("freq_mask_param", freq_mask_param, 0), mask_start, mask_value)
 
 
-class TimeMasking(_Masking):
+class TimeMasking(_Masking, builtin=True):
     """Sets a run of frames of a spectrogram (..., frequency, time) to `mask_value`, the same run in every channel.
 
     Args:

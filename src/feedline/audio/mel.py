@@ -32,7 +32,7 @@ def _to_hertz(mels: Array, scale: MelType) -> Array:
     return _KNEE_HERTZ * np.where(mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp((mels - _KNEE_MELS) * _LOG_STEP))
 
 
-class MelScale(AudioOperator):
+class MelScale(AudioOperator, builtin=True):
     """Turns a spectrogram (..., n_stft, time) into (..., n_mels, time), with triangular filters.
 
     Args:
@@ -83,7 +83,7 @@ class MelScale(AudioOperator):
         return self.n_mels, sides[1]
 
 
-class MelSpectrogram(AudioOperator):
+class MelSpectrogram(AudioOperator, builtin=True):
     """Turns a waveform (..., time) into (..., n_mels, frames): `Spectrogram` and then `MelScale`.
 
     For librosa's filters, pass `norm=NormType.SLANEY` and `mel_scale=MelType.SLANEY`. `onesided` must be True.
@@ -122,7 +122,7 @@ class MelSpectrogram(AudioOperator):
         return self.scale.sides(*self.spectrogram.sides(*sides))
 
 
-class MFCC(AudioOperator):
+class MFCC(AudioOperator, builtin=True):
     """Turns a waveform (..., time) into mel-frequency cepstral coefficients (..., n_mfcc, frames).
 
     Args:

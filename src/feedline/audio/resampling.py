@@ -65,7 +65,7 @@ def resample(
     return target.reshape(*lead, -1)
 
 
-class Resample(AudioOperator):
+class Resample(AudioOperator, builtin=True):
     """Changes a waveform's sample rate from `orig_freq` to `new_freq`, with a windowed sinc filter.
 
     Args:

@@ -12,7 +12,7 @@ from feedline.core.columns import Array
 from feedline.core.rng import Rng
 
 
-class Spectrogram(AudioOperator):
+class Spectrogram(AudioOperator, builtin=True):
     """Turns a waveform (..., time) into a spectrogram (..., frequency, frames).
 
     Args:
@@ -59,7 +59,7 @@ class Spectrogram(AudioOperator):
         return (self.framing.bins, frames) if self.power else (self.framing.bins, frames, 2)
 
 
-class InverseSpectrogram(AudioOperator):
+class InverseSpectrogram(AudioOperator, builtin=True):
     """Recovers the waveform from what `Spectrogram(power=0)` gives, with the same parameters.
 
     Args:
@@ -102,7 +102,7 @@ def _check_overlap(framing: Framing) -> None:
         raise ValueError(f"hop_length must be at most win_length, {framing.width}, or the frames would leave gaps")
 
 
-class GriffinLim(AudioOperator):
+class GriffinLim(AudioOperator, builtin=True):
     """Estimates a waveform from a spectrogram that has no phases, by the fast Griffin-Lim method.
 
     Args:

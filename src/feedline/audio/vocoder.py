@@ -30,7 +30,7 @@ def _stretch(spectra: Array, rate: float, hop: int) -> Array:
     return stretched.astype(spectra.dtype)
 
 
-class TimeStretch(AudioOperator):
+class TimeStretch(AudioOperator, builtin=True):
     """Speeds up what `Spectrogram(power=0)` gives by the factor `fixed_rate`, and keeps its pitch.
 
     Args:
@@ -57,7 +57,7 @@ class TimeStretch(AudioOperator):
         return self.n_freq, sides[1] and math.ceil(sides[1] / self.rate), 2
 
 
-class PitchShift(AudioOperator):
+class PitchShift(AudioOperator, builtin=True):
     """Raises a waveform's pitch by `n_steps` of `bins_per_octave`, up to four octaves either way, and keeps its length.
 
     Args:

@@ -23,7 +23,7 @@ _IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")
 _HOLD_ANY_FILE = ("tar", "tfrecord", "mindrecord", "parquet")
 
 
-class _Opened(fl.Transform):
+class _Opened(fl.Transform, builtin=True):
     """Decodes a file that a column holds, as its name or its first bytes suggest. Of an image, the shape is kept."""
 
     label = "Decode"

@@ -9,7 +9,7 @@ import numpy as np
 from feedline.core.source import RowSource
 
 
-class ImageFiles(RowSource):
+class ImageFiles(RowSource, builtin=True):
     columns: Sequence[str] = ("image",)
 
     def __init__(self, paths: Sequence[str]) -> None:
@@ -25,7 +25,7 @@ class ImageFiles(RowSource):
         return (np.fromfile(self.paths[index], np.uint8),)
 
 
-class AudioFiles(ImageFiles):
+class AudioFiles(ImageFiles, builtin=True):
     columns = ("waveform", "sample_rate")
 
     def read_row(self, index: int) -> Sequence[Any]:

@@ -63,9 +63,18 @@ def _shortened(text: str) -> str:
 
 
 class Described:
-    """Remembers its constructor's arguments, so that a subclass needs no code to be printed or fingerprinted."""
+    """Remembers its constructor's arguments, so that a subclass needs no code to be printed or fingerprinted.
+
+    Each of feedline's own classes says `builtin=True` beside its bases. It is not inherited, since a user's subclass
+    may be unsafe on threads, or compute something else than a kernel would.
+    """
 
     _call: tuple[tuple[Any, ...], dict[str, Any]]
+    _builtin = False
+
+    def __init_subclass__(cls, builtin: bool = False, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        cls._builtin = builtin
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
@@ -74,7 +83,7 @@ class Described:
 
     @property
     def builtin(self) -> bool:
-        return type(self).__module__.startswith("feedline.")
+        return self._builtin
 
     @property
     def label(self) -> str:

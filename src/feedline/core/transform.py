@@ -71,7 +71,7 @@ class Transform(Described):
         return self.compute(*values, rng=_eager_rng()) if self.random else self.compute(*values)
 
 
-class Function(Transform):
+class Function(Transform, builtin=True):
     """A user's callable as an operator. Without `unpack`, a tuple that it returns is one value."""
 
     def __init__(self, function: Callable[..., Any], unpack: bool = True) -> None:

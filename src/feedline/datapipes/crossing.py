@@ -14,7 +14,7 @@ from feedline.plan.reshuffling import reshuffles, stored_order
 from feedline.plan.rowwise import Map, Op
 
 
-class ToColumns(Transform):
+class ToColumns(Transform, builtin=True):
     holds_gil = True
 
     def __init__(self, columns: tuple[str, ...]) -> None:
@@ -27,7 +27,7 @@ class ToColumns(Transform):
         return self._shape(element)
 
 
-class ToTuple(Transform):
+class ToTuple(Transform, builtin=True):
     holds_gil = True
 
     def compute(self, *values: Any, **keywords: Any) -> Any:

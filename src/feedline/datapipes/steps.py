@@ -18,7 +18,7 @@ from feedline.plan.rowwise import Map, Op
 Lengths = Sequence[int | None]
 
 
-class Call(Function):
+class Call(Function, builtin=True):
     """A user's function of one element."""
 
     def __init__(self, function: Callable[[Any], Any], label: str | None = None) -> None:
@@ -37,7 +37,7 @@ class Call(Function):
         return (adopted(result) if type(result) is tuple else result,)
 
 
-class BuiltIn(Transform):
+class BuiltIn(Transform, builtin=True):
     """A function of ours, which gets `arguments` and then the element."""
 
     holds_gil = True

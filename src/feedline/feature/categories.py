@@ -20,7 +20,7 @@ from feedline.feature.values import MISSING, Elementwise, as_array, column_array
 _ABSENT = np.iinfo(np.int64).min
 
 
-class CategoryLookup(Elementwise):
+class CategoryLookup(Elementwise, builtin=True):
     """Gives a value's place in `categories`, as int64.
 
     Args:
@@ -102,7 +102,7 @@ def _hashed(columns: Sequence[Array], buckets: int) -> Array:
     return (keys % np.uint64(buckets)).astype(np.int64).reshape(columns[0].shape)
 
 
-class HashBucket(Elementwise):
+class HashBucket(Elementwise, builtin=True):
     """Hashes text or whole numbers to int64 below `buckets`, alike in every process, machine and release."""
 
     dtype = np.dtype(np.int64)
@@ -114,7 +114,7 @@ class HashBucket(Elementwise):
         return _hashed([values], self.buckets)
 
 
-class Cross(Transform):
+class Cross(Transform, builtin=True):
     """Hashes the combination of two or more columns to one int64 below `buckets`, as `HashBucket` does one column.
 
     The order of the columns counts. Arrays are combined item by item, and a single value with each item.

@@ -12,7 +12,7 @@ from feedline.feature.statistics import count_values, summarize
 from feedline.feature.values import as_array, column_array, is_missing, numbers
 
 
-class FillMissing(Transform):
+class FillMissing(Transform, builtin=True):
     """Puts `value` in the place of None, NaN and empty text.
 
     Args:

@@ -21,7 +21,7 @@ def _finite(name: str, value: Any) -> Array:
     return result
 
 
-class _Affine(Elementwise):
+class _Affine(Elementwise, builtin=True):
     dtype = np.dtype(np.float32)
 
     def __init__(self, **given: Any) -> None:
@@ -37,7 +37,7 @@ class _Affine(Elementwise):
         return scaled.astype(np.float32)
 
 
-class Standardize(_Affine):
+class Standardize(_Affine, builtin=True):
     """Gives `(x - mean) / std` as float32. Lists apply along the last axis. A missing value becomes NaN."""
 
     def __init__(self, mean: Numbers, std: Numbers) -> None:
@@ -52,7 +52,7 @@ class Standardize(_Affine):
         return cls(summary.mean, np.where(summary.std, summary.std, 1.0).tolist())
 
 
-class MinMaxScale(_Affine):
+class MinMaxScale(_Affine, builtin=True):
     """Maps `low` to 0 and `high` to 1, as float32, without clipping. Lists apply along the last axis."""
 
     def __init__(self, low: Numbers, high: Numbers) -> None:
@@ -68,7 +68,7 @@ class MinMaxScale(_Affine):
         return cls(summary.low, summary.high)
 
 
-class Bucketize(Elementwise):
+class Bucketize(Elementwise, builtin=True):
     """Gives the number of `boundaries` that are at most the value, as int64: from 0 to `len(boundaries)`."""
 
     dtype = np.dtype(np.int64)

@@ -23,7 +23,7 @@ def _widened(shapes: Sequence[Shape]) -> list[Shape]:
     return widened
 
 
-class Stack(Transform):
+class Stack(Transform, builtin=True):
     """Joins the numbers and vectors of several columns into one vector of `dtype`, so that a batch is one matrix.
 
     It also works after `batch`, with the same result. For that, vectors that all have one length count as batched

@@ -51,7 +51,7 @@ def numbers(values: Array) -> Array:
     raise TypeError(f"it needs numbers, and got {min(kind.__name__ for kind in kinds)}; convert it in a map first")
 
 
-class Elementwise(Transform):
+class Elementwise(Transform, builtin=True):
     """`apply` gets one value or a whole column, as an array. `shape` is that of one row's value."""
 
     dtype: np.dtype[Any] | None = None

@@ -26,7 +26,7 @@ def as_column(name: str, values: Any) -> Column:
     return as_values(list(values))
 
 
-class Arrays(Source):
+class Arrays(Source, builtin=True):
     def __init__(self, columns: Sequence[str], values: Sequence[Any]) -> None:
         self.columns = tuple(columns)
         self.values = [as_column(name, column) for name, column in zip(columns, values, strict=True)]

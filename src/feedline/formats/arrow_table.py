@@ -38,7 +38,7 @@ class Batches:
         return rows if len(parts) == 1 else rows.take(np.argsort(order))
 
 
-class ArrowTable(Source):
+class ArrowTable(Source, builtin=True):
     def __init__(self, table: Any) -> None:
         self._data = table
         self.columns = checks.names("the table", table.column_names)
@@ -69,7 +69,7 @@ class ArrowTable(Source):
         return f"row {index:,} of the table"
 
 
-class HuggingFace(ArrowTable):
+class HuggingFace(ArrowTable, builtin=True):
     """It holds the dataset and not its table, since a mapped dataset goes to a worker as the names of its files."""
 
     def __init__(self, dataset: Any) -> None:

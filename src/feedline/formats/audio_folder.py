@@ -18,7 +18,7 @@ from feedline.formats.storage import StorageOptions
 AUDIO_EXTENSIONS = (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au")
 
 
-class AudioFolder(RowSource):
+class AudioFolder(RowSource, builtin=True):
     columns = ("waveform", "sample_rate", "label")
     label_columns = ("label",)
 

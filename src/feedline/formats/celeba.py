@@ -57,7 +57,7 @@ def _in_partition(root: Location, usage: str, rows: list[tuple[str, str]]) -> li
     return [row for row in rows if partitions[row[0]] == PARTITIONS[usage]]
 
 
-class CelebA(ImageFiles):
+class CelebA(ImageFiles, builtin=True):
     label_columns = ("attr",)
 
     def __init__(

@@ -41,7 +41,7 @@ def _pickled(path: Location, keys: Sequence[str]) -> list[Array]:
     return columns
 
 
-class _Cifar(SmallImages):
+class _Cifar(SmallImages, builtin=True):
     _NAMES: ClassVar[Mapping[str, str]]
     _FOLDERS: ClassVar[Sequence[str]]
     _CLASSES: ClassVar[Mapping[str, int]]
@@ -67,13 +67,13 @@ class _Cifar(SmallImages):
         return [pixels.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), *labels]
 
 
-class Cifar10(_Cifar):
+class Cifar10(_Cifar, builtin=True):
     _NAMES: ClassVar = {"train": "data_batch", "test": "test_batch"}
     _FOLDERS = ("cifar-10-batches-bin", "cifar-10-batches-py")
     _CLASSES: ClassVar = {"label": 10}
 
 
-class Cifar100(_Cifar):
+class Cifar100(_Cifar, builtin=True):
     _NAMES: ClassVar = {"train": "train", "test": "test"}
     _FOLDERS = ("cifar-100-binary", "cifar-100-python")
     _CLASSES: ClassVar = {"coarse_label": 20, "fine_label": 100}

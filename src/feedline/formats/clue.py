@@ -40,7 +40,7 @@ def _value(row: dict[str, Any], name: str) -> Any:
     raise ValueError(f"{name!r} must be text, a list of texts or a number of 32 bits, not {value!r:.60}")
 
 
-class CLUE(TextRecords):
+class CLUE(TextRecords, builtin=True):
     blank = b" \t\r"
 
     def __init__(

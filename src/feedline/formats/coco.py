@@ -143,7 +143,7 @@ def _entries(path: Location, document: Any, section: str, **members: tuple[type,
         raise DataError(f"{place}: {error}.") from None
 
 
-class Coco(ImageFiles):
+class Coco(ImageFiles, builtin=True):
     def __init__(
         self,
         root: str,

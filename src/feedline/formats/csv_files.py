@@ -40,7 +40,7 @@ def _default_type(value: Any) -> np.dtype[Any]:
     return _TEXT if isinstance(value, str) else np.dtype(np.float32)
 
 
-class CSV(TextRecords):
+class CSV(TextRecords, builtin=True):
     prunes = True
 
     def __init__(

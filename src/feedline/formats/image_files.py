@@ -22,7 +22,7 @@ Decrypt = Callable[[str], bytes]
 ENCODED = Spec((None,), np.dtype(np.uint8))
 
 
-class ImageFiles(RowSource):
+class ImageFiles(RowSource, builtin=True):
     """The column `image` holds a file's bytes, and the others what is known about it.
 
     Args:

@@ -13,7 +13,7 @@ IMAGE_EXTENSIONS = (
 )
 
 
-class ImageFolder(ImageFiles):
+class ImageFolder(ImageFiles, builtin=True):
     label_columns = ("label",)
 
     def __init__(

@@ -29,7 +29,7 @@ Advance = Callable[[int], None]
 S = TypeVar("S", bound=ParallelStream)
 
 
-class IndexedStream(Source, Generic[S]):
+class IndexedStream(Source, Generic[S], builtin=True):
     """The rows of a stream, through an index that each process opens when it first needs it, as `_index`."""
 
     frees_gil = True

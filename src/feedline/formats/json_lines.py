@@ -79,7 +79,7 @@ def _conformed(value: Any, kind: Kind) -> Any:
     return value
 
 
-class JsonLines(TextRecords):
+class JsonLines(TextRecords, builtin=True):
     blank = b" \t\r"
     prunes = True
 

@@ -31,7 +31,7 @@ def _entries(path: Location, usage: str) -> Iterator[tuple[bool, str, list[str]]
         yield stated == usage, source, names
 
 
-class Manifest(ImageFiles):
+class Manifest(ImageFiles, builtin=True):
     label_columns = ("label",)
 
     def __init__(

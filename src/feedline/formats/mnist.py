@@ -54,7 +54,7 @@ def _key(path: Location) -> str:
     return re.sub(r"-(images|labels)[-.]idx\d-ubyte|\.gz$", "", path.name)
 
 
-class Mnist(SmallImages):
+class Mnist(SmallImages, builtin=True):
     _DOWNLOAD = "MNIST"
 
     def __init__(self, dataset_dir: str, usage: str = "all", storage_options: StorageOptions = None) -> None:
@@ -82,5 +82,5 @@ class Mnist(SmallImages):
         super().__init__(["label"], files, max(10, *(int(numbers.max()) + 1 for _, numbers in files.values())))
 
 
-class FashionMnist(Mnist):
+class FashionMnist(Mnist, builtin=True):
     _DOWNLOAD = "FashionMNIST"

@@ -117,7 +117,7 @@ class EpochHooks:
         self.epoch = epoch
 
 
-class IndexedObject(RowSource):
+class IndexedObject(RowSource, builtin=True):
     """An object with `__getitem__` and `__len__`."""
 
     lends_arrays = True

@@ -37,7 +37,7 @@ class _Table:
     holders: Sequence[File]
 
 
-class IndexedRecords(IndexedStream["RecordFiles"]):
+class IndexedRecords(IndexedStream["RecordFiles"], builtin=True):
     @functools.cached_property
     def _index(self) -> _Table:
         folder, facts = stored_index(self.files, [self.label, *self.source.framing_settings()], self._build)

@@ -110,7 +110,7 @@ def _named(schema: Any) -> list[str]:
     return [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
 
 
-class Parquet(ParallelStream):
+class Parquet(ParallelStream, builtin=True):
     def __init__(
         self, paths: Paths, columns: Sequence[str] | None = None, storage_options: StorageOptions = None
     ) -> None:

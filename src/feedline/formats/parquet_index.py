@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _BATCH_BYTES = 32 * 2**20
 
 
-class IndexedParquet(IndexedStream["Parquet"]):
+class IndexedParquet(IndexedStream["Parquet"], builtin=True):
     @functools.cached_property
     def _index(self) -> tuple[list[Any], Positions, Positions]:
         """The mapped batches, the first row of each batch, and that of each part."""

@@ -45,7 +45,7 @@ class Opening:
         return pass_over(as_utf8(open_content(file, 0, self.compression), self.encoding), offset)
 
 
-class RecordFiles(ParallelStream):
+class RecordFiles(ParallelStream, builtin=True):
     """Its parts are its files. A subclass defines `unit`, `opening` and `parse`."""
 
     files: Sequence[File]

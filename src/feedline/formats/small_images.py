@@ -20,7 +20,7 @@ def find_files(root: Location, subfolders: Sequence[str], pattern: str) -> list[
     return []
 
 
-class SmallImages(Arrays):
+class SmallImages(Arrays, builtin=True):
     """`files` maps each path to its images and its label columns."""
 
     def __init__(self, label_columns: Sequence[str], files: Mapping[Location, Sequence[Array]], classes: int) -> None:

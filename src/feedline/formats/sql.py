@@ -20,7 +20,7 @@ def _column(values: Sequence[Any]) -> list[Any]:
     return [_CONVERSIONS[type(value)](value) if type(value) in _CONVERSIONS else value for value in values]
 
 
-class SqlQuery(StreamSource):
+class SqlQuery(StreamSource, builtin=True):
     """An offset is a number of rows, so a resume runs the query again and passes over that many."""
 
     def __init__(self, connect: Callable[[], Any], query: str, parameters: Any = ()) -> None:

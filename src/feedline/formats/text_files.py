@@ -17,7 +17,7 @@ _HEAD_BYTES = 2**18
 LONGEST_HEAD = 64 * 2**20
 
 
-class TextRecords(RecordFiles):
+class TextRecords(RecordFiles, builtin=True):
     """Lines end at LF or CRLF, or at CR in a file that begins with no LF at all."""
 
     unit = "line"
@@ -48,7 +48,7 @@ class TextRecords(RecordFiles):
         return self.head(file)[0]
 
 
-class TextFile(TextRecords):
+class TextFile(TextRecords, builtin=True):
     columns = ("text",)
 
     def __init__(self, paths: Paths, encoding: str | None = None, storage_options: StorageOptions = None) -> None:

@@ -22,7 +22,7 @@ _ENDINGS = (".tfrecord", ".tfrecords", ".tfrec", ".record")
 _SAMPLE_RECORDS = 256
 
 
-class TFRecord(RecordFiles):
+class TFRecord(RecordFiles, builtin=True):
     """`schema` gives each column's type and shape, where -1 stands for any length."""
 
     def __init__(

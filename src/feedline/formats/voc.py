@@ -115,7 +115,7 @@ def _images(root: Location, ids: list[str]) -> FileList:
     return FileList(root / "JPEGImages", [f"{name}.jpg" for name in ids])
 
 
-class VocDetection(ImageFiles):
+class VocDetection(ImageFiles, builtin=True):
     label_columns = ("label",)
 
     def __init__(
@@ -174,7 +174,7 @@ class _Masks:
         return (np.frombuffer(self._files.identity().encode(), np.uint8),)
 
 
-class VocSegmentation(ImageFiles):
+class VocSegmentation(ImageFiles, builtin=True):
     def __init__(
         self,
         dataset_dir: str,
@@ -200,7 +200,7 @@ def _palette() -> tuple[Array, Array]:
     return np.sort(colours), np.argsort(colours).astype(np.uint8)
 
 
-class DecodeMask(Transform):
+class DecodeMask(Transform, builtin=True):
     """Decodes a mask to class numbers: its palette indices, its grey levels, or the numbers of VOC's colours."""
 
     def compute(self, data: Any) -> Array:

@@ -18,7 +18,7 @@ def _text(name: bytes | None) -> str:
     return (name or b"").decode(errors="surrogateescape")
 
 
-class WebDataset(RecordFiles):
+class WebDataset(RecordFiles, builtin=True):
     def __init__(
         self, paths: Paths, columns: Sequence[str] | None = None, storage_options: StorageOptions = None
     ) -> None:

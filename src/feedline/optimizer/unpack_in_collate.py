@@ -14,7 +14,7 @@ from feedline.plan.pipes import Unpacking
 from feedline.plan.rowwise import Map, RowWise
 
 
-class _UnpackFirst(Collator):
+class _UnpackFirst(Collator, builtin=True):
     def __init__(self, unpacking: Unpacking, collator: Collator) -> None:
         self._unpacking, self._collator = unpacking, collator
         self.user_code, self.function = collator.user_code, getattr(collator, "function", None)

@@ -66,6 +66,8 @@ class Grouping(Unary):
 class Group(Grouping):
     """Consecutive rows. With `fused`, the worker that computes a batch's rows also collates them."""
 
+    tag = "Group"
+
     size: int | Callable[[BatchInfo], int]
     drop_remainder: bool = False
     fused: bool = False
@@ -99,6 +101,8 @@ class Group(Grouping):
 class Buckets(Grouping):
     """Rows of similar length. The input's last column holds the lengths, and is left out of the groups."""
 
+    tag = "Buckets"
+
     boundaries: tuple[int, ...]
     sizes: tuple[int, ...]
     drop_remainder: bool = False
@@ -115,6 +119,7 @@ class Buckets(Grouping):
 
 @dataclass(frozen=True, eq=False)
 class Collate(OneToOne):
+    tag = "Collate"
     collator: Collator
     parallel: Parallel = field(default_factory=Parallel)
     id: str = ""
@@ -145,6 +150,8 @@ class Collate(OneToOne):
 
 @dataclass(frozen=True, eq=False)
 class Unbatch(Unary):
+    tag = "Unbatch"
+
     @property
     def grouped(self) -> bool:
         return False

@@ -18,7 +18,7 @@ from feedline.plan.rowwise import Filter, Map, RowWise, Select
 from feedline.plan.structure import Concat, Reorder, Sampled
 
 
-class CacheOptions(Described):
+class CacheOptions(Described, builtin=True):
     """What the user asked for. A cache in memory lives as long as this object."""
 
     def __init__(self, directory: str | None = None, memory: int | None = None, key: str | None = None) -> None:
@@ -37,6 +37,8 @@ class Cached(Unary):
         written: the input before the optimizer changed it, which names the cache.
         lent: the columns that only a kernel will see, and that need no copy.
     """
+
+    tag = "Cached"
 
     options: CacheOptions
     part: int = 0
@@ -67,6 +69,8 @@ class Cached(Unary):
 @dataclass(frozen=True, eq=False)
 class Survivors(Filter):
     """Stands where a filter was that now runs beneath a cache. It does nothing but make the length unknown."""
+
+    tag = "Survivors"
 
     @property
     def user_code(self) -> bool:

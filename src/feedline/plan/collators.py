@@ -79,7 +79,7 @@ def pad_values(name: str, values: Column, shape: Sequence[int | None] | None, fi
     return batch
 
 
-class Stack(Collator):
+class Stack(Collator, builtin=True):
     """Stacks each column, except the `ragged` ones, which stay lists."""
 
     def __init__(self, ragged: tuple[str, ...] = ()) -> None:
@@ -91,7 +91,7 @@ class Stack(Collator):
         return [list(values) if name in self.ragged else stack_values(name, values) for name, values in pairs]
 
 
-class Pad(Collator):
+class Pad(Collator, builtin=True):
     """Pads every column. `lengths` maps a column to the name of a new one, with its lengths before padding."""
 
     def __init__(self, padding: Padding, lengths: Mapping[str, str] | None = None) -> None:
@@ -109,7 +109,7 @@ class Pad(Collator):
         return [*batch.values(), *cut]
 
 
-class PadToBoundary(Collator):
+class PadToBoundary(Collator, builtin=True):
     """Pads the open axes of `padding` to one less than the bucket's boundary. The last column holds the lengths."""
 
     def __init__(self, padding: Padding, boundaries: tuple[int, ...]) -> None:
@@ -148,7 +148,7 @@ def _as_results(result: Any, names: tuple[str, ...], function: str) -> tuple[Any
     return results
 
 
-class PerBatchMap(Collator):
+class PerBatchMap(Collator, builtin=True):
     """Passes lists of the columns `reads` and a `BatchInfo` through a function, and stacks what it returns."""
 
     user_code = True
@@ -176,7 +176,7 @@ class PerBatchMap(Collator):
         return self.stack.collate(names, [values[name] for name in names], info)
 
 
-class CollateRows(Collator):
+class CollateRows(Collator, builtin=True):
     """A user's function of a list of rows, which are tuples, or bare values if there is one column."""
 
     user_code = True
@@ -195,7 +195,7 @@ class CollateRows(Collator):
         return _as_results(tuple(result) if isinstance(result, list) else result, self.writes, "collate_fn")
 
 
-class CollateColumns(CollateRows):
+class CollateColumns(CollateRows, builtin=True):
     """A user's function of one list for each column."""
 
     def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:

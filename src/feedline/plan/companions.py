@@ -10,6 +10,8 @@ from feedline.plan.node import Ids, Unary
 class Companions(Unary):
     """Each column of an indexed input becomes a list: the row's own value, then those of `count` other rows."""
 
+    tag = "Companions"
+
     count: int
     id: str = ""
 

@@ -23,6 +23,7 @@ def count_occurrences(indices: Positions) -> Positions:
 
 @dataclass(frozen=True, eq=False)
 class Pick(Order):
+    tag = "Pick"
     indices: Positions
 
     @cached_property
@@ -42,6 +43,8 @@ class Pick(Order):
 @dataclass(frozen=True, eq=False)
 class Draw(Order):
     """`count` independent draws, uniform or by weight."""
+
+    tag = "Draw"
 
     count: int
     weights: NDArray[np.float64] | None = None
@@ -92,6 +95,8 @@ class Table(Order):
 class DrawDistinct(Table):
     """Weighted draws without replacement: a race in which each row's time is exponential in its weight."""
 
+    tag = "DrawDistinct"
+
     count: int
     weights: NDArray[np.float64]
 
@@ -110,6 +115,8 @@ class DrawDistinct(Table):
 @dataclass(frozen=True, eq=False)
 class PerClass(Table):
     """`each` rows from each of `classes` classes. A class with fewer rows repeats them."""
+
+    tag = "PerClass"
 
     members: tuple[Positions, ...]
     each: int

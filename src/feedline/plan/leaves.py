@@ -48,6 +48,8 @@ class SourceLeaf(Leaf):
 class Read(SourceLeaf):
     """A source with random access. With `deferred`, its file column holds paths for the next step to open."""
 
+    tag = "Read"
+
     source: Source
     parallel: Parallel = field(default_factory=Parallel)
     deferred: bool = False
@@ -70,6 +72,8 @@ class Scan(SourceLeaf):
     With `round_rows`, several parts are read side by side, in rounds of about that many rows. With `share`, which is
     (count, index), only every count-th part is read.
     """
+
+    tag = "Scan"
 
     source: StreamSource
     shuffle_parts: bool = False
@@ -103,6 +107,8 @@ class Iterate(Leaf):
 
     `to_row` turns an item into one value for each column. `owner` is the user's object, which names the node.
     """
+
+    tag = "Iterate"
 
     open: Callable[[], Iterable[Any]]
     to_row: Callable[[Any], tuple[Any, ...]]

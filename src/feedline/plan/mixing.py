@@ -30,6 +30,8 @@ class Mix(Nary):
     With `frozen`, that key alone decides the order, in every loader and epoch.
     """
 
+    tag = "Mix"
+
     weights: tuple[float, ...]
     stop: str
     frozen: int | None = None

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 from feedline.core.spec import Spec
 
@@ -35,6 +35,9 @@ class Ids:
 
 class Node:
     """A step of a pipeline, with the steps that feed it. Subclasses are frozen dataclasses."""
+
+    tag: ClassVar[str]
+    """Its name in checkpoints and in the names of caches. Unlike the class's name, it must never change."""
 
     @property
     def inputs(self) -> tuple["Node", ...]:

@@ -25,6 +25,7 @@ def next_laps(laps: Keys, occurrences: Positions) -> Keys:
 class Order:
     """Subclasses are frozen dataclasses. `size` is always the length of the input."""
 
+    tag: ClassVar[str]
     random: ClassVar[bool] = False
 
     @property
@@ -44,6 +45,8 @@ class Order:
 class Permute(Order):
     """A full shuffle. An `implicit` one is a source's default, which the user did not write."""
 
+    tag = "Permute"
+
     implicit: bool = False
     random = True
 
@@ -62,6 +65,8 @@ class Window(Order):
     and gives out the others, mixed with those that the round before held back. The first round that runs short of
     rows gives out everything. So no row waits longer than one round, and a resume reads two rounds again.
     """
+
+    tag = "Window"
 
     size: int
     implicit: bool = False
@@ -103,6 +108,7 @@ class Window(Order):
 
 @dataclass(frozen=True)
 class Slice(Order):
+    tag = "Slice"
     start: int = 0
     stop: int = INFINITE
 
@@ -125,6 +131,7 @@ class Slice(Order):
 
 @dataclass(frozen=True)
 class Repeat(Order):
+    tag = "Repeat"
     count: int = INFINITE
 
     @property
@@ -145,6 +152,8 @@ class Repeat(Order):
 @dataclass(frozen=True)
 class Shard(Order):
     """Deals the rows out like cards. `offset` rows are passed over first, after a resume on another rank count."""
+
+    tag = "Shard"
 
     count: int
     index: int
@@ -173,6 +182,8 @@ class Shard(Order):
 @dataclass(frozen=True)
 class Split(Order):
     """The rows `start` to `stop` of a permutation of `total` rows that only `seed` decides."""
+
+    tag = "Split"
 
     total: int
     start: int

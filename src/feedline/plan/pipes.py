@@ -55,6 +55,8 @@ class Piped(Nary):
         paired: rows of the inputs are paired by position, so none may be skipped.
     """
 
+    tag = "Piped"
+
     routine: Callable[[Run], Iterator[Any]]
     label: str
     size: Callable[[Sequence[int | None]], int | None] | None = None
@@ -110,6 +112,8 @@ class Misread(Exception):
 class Parse(Unary):
     """Replaces each `(name, stream)` by what `read` finds in it, a block at a time. `unit` is what `places` count."""
 
+    tag = "Parse"
+
     read: Callable[[Any, Any], Generator[Records, None, None]]
     label: str
     unit: str
@@ -122,7 +126,7 @@ class Parse(Unary):
         return self.label
 
 
-class Unpacking(Transform):
+class Unpacking(Transform, builtin=True):
     """Makes an element of the compact form that a parser gave. It has a `compute_chunk`, and never fails."""
 
     holds_gil = True
@@ -141,6 +145,8 @@ class Branch(Unary):
 
     A branch that falls more than `patience` rows behind computes them again.
     """
+
+    tag = "Branch"
 
     fork: object
     count: int
@@ -172,6 +178,8 @@ class Memory:
 class Remember(Unary):
     """Gives the rows of its input's first epoch in every epoch, and keeps up to `limit` bytes of them in `memory`."""
 
+    tag = "Remember"
+
     memory: Memory
     limit: int | None
 
@@ -191,6 +199,8 @@ class Remember(Unary):
 class Declared(Unary):
     """Its input, with the length that the user says it has."""
 
+    tag = "Declared"
+
     size: int
 
     def length(self) -> int:
@@ -203,6 +213,8 @@ class Declared(Unary):
 @dataclass(frozen=True, eq=False)
 class Ahead(Unary):
     """A live input that may be asked for `size` rows at a time, before they are needed."""
+
+    tag = "Ahead"
 
     size: int
 

@@ -62,6 +62,8 @@ class OneToOne(RowWise):
 class Map(OneToOne):
     """Passes the columns `reads` through `ops`. The results take their places, or come first if the count differs."""
 
+    tag = "Map"
+
     ops: tuple[Op | Fused, ...]
     reads: tuple[str, ...]
     writes: tuple[str, ...]
@@ -126,6 +128,8 @@ class Map(OneToOne):
 class Select(OneToOne):
     """Keeps the columns `reads`, in that order, under the names `writes`."""
 
+    tag = "Select"
+
     reads: tuple[str, ...]
     writes: tuple[str, ...]
 
@@ -149,6 +153,7 @@ class Select(OneToOne):
 
 @dataclass(frozen=True, eq=False)
 class Filter(RowWise):
+    tag = "Filter"
     predicate: Callable[..., Any]
     reads: tuple[str, ...]
     parallel: Parallel = field(default_factory=Parallel)

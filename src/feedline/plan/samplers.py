@@ -49,7 +49,7 @@ def _indices(name: str, values: Any) -> Positions:
     return array.astype(np.int64)
 
 
-class Sampler(Described):
+class Sampler(Described, builtin=True):
     """Chooses the rows of a source. To write one, define `__iter__`, which yields indices.
 
     `dataset_size` is set before it is iterated, and `reset()` is called after each pass.
@@ -107,7 +107,7 @@ class _Passes:
             self.sampler.set_epoch(epoch)
 
 
-class SequentialSampler(Sampler):
+class SequentialSampler(Sampler, builtin=True):
     """The rows in stored order, from `start_index`."""
 
     def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
@@ -120,7 +120,7 @@ class SequentialSampler(Sampler):
         return Reorder(node, Slice(self.start_index)) if self.start_index else node
 
 
-class RandomSampler(Sampler):
+class RandomSampler(Sampler, builtin=True):
     """A new random order each epoch, or independent draws with `replacement`."""
 
     def __init__(
@@ -136,7 +136,7 @@ class RandomSampler(Sampler):
         return Reorder(node, Draw(self.num_samples or size) if self.replacement else Permute())
 
 
-class SubsetSampler(Sampler):
+class SubsetSampler(Sampler, builtin=True):
     """The given rows, in the given order."""
 
     def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
@@ -149,14 +149,14 @@ class SubsetSampler(Sampler):
         return Reorder(node, Pick(self.indices))
 
 
-class SubsetRandomSampler(SubsetSampler):
+class SubsetRandomSampler(SubsetSampler, builtin=True):
     """The given rows, in a new order each epoch."""
 
     def choose(self, node: Node) -> Node:
         return Reorder(super().choose(node), Permute())
 
 
-class WeightedRandomSampler(Sampler):
+class WeightedRandomSampler(Sampler, builtin=True):
     """Draws row i in proportion to `weights[i]`. Rows past the end of `weights` are never drawn."""
 
     def __init__(self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True) -> None:
@@ -180,7 +180,7 @@ class WeightedRandomSampler(Sampler):
         return Reorder(node, DrawDistinct(self.num_samples or possible, self.weights))
 
 
-class PKSampler(Sampler):
+class PKSampler(Sampler, builtin=True):
     """`num_val` rows in a run from each class, or from `num_class` of them."""
 
     def __init__(
@@ -213,7 +213,7 @@ class PKSampler(Sampler):
         return Reorder(node, PerClass(tuple(members), self.num_val, self.num_class or len(members), self.shuffle))
 
 
-class DistributedSampler(Sampler):
+class DistributedSampler(Sampler, builtin=True):
     """One shard of the rows. All shards are equally long, unless `offset` names the shard that gets the first row."""
 
     def __init__(

@@ -31,6 +31,8 @@ class _Uncounted(Unary):
 class Pack(_Uncounted):
     """Lays the token sequences of its one input column end to end, in rows of `size`."""
 
+    tag = "Pack"
+
     size: int
     eos: int | None = None
     split: bool = True
@@ -60,6 +62,8 @@ class BySize(_Uncounted):
     Each value of a group holds those of its members. In the place of the lengths is a table of who they are.
     """
 
+    tag = "BySize"
+
     max_size: float
     window: int
 
@@ -79,6 +83,8 @@ class BySize(_Uncounted):
 class Members(RowWise):
     """The rows of each group. They share its slot, so only maps may come between this and `Regroup`."""
 
+    tag = "Members"
+
     def length(self) -> int | None:
         return self.input.length()
 
@@ -86,6 +92,8 @@ class Members(RowWise):
 @dataclass(frozen=True, eq=False)
 class Regroup(RowWise):
     """The groups that `Members` took apart. Only `Collate` may follow it."""
+
+    tag = "Regroup"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -95,7 +103,7 @@ class Regroup(RowWise):
         return self.input.length()
 
 
-class Tokens(Transform):
+class Tokens(Transform, builtin=True):
     """Checks the input of `Pack` on the workers, where a bad row can be named and skipped."""
 
     @property
@@ -114,7 +122,7 @@ class Tokens(Transform):
         return [self.compute(value) for value in values]
 
 
-class Measure(Transform):
+class Measure(Transform, builtin=True):
     """Adds a row's length: the value itself if it is a number. `padded` stands for the length of any sequence."""
 
     def __init__(self, max_size: float, padded: int | None = None) -> None:
@@ -150,7 +158,7 @@ class Measure(Transform):
         return values, np.array([self.length_of(value) for value in values])
 
 
-class First(Transform):
+class First(Transform, builtin=True):
     """The value that all members of a batch share."""
 
     def compute(self, values: Array) -> Any:

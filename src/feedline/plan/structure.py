@@ -17,6 +17,8 @@ from feedline.plan.orders import Order, Repeat, Shard, Slice, Split
 class Reorder(Unary):
     """Applies an order. With `frozen`, that key alone decides a random one, in every loader and epoch."""
 
+    tag = "Reorder"
+
     order: Order
     frozen: int | None = None
     id: str = ""
@@ -81,6 +83,8 @@ class _Join(Nary):
 
 @dataclass(frozen=True, eq=False)
 class Concat(_Join):
+    tag = "Concat"
+
     def length(self) -> int | None:
         lengths = self._lengths()
         return None if lengths is None else min(sum(lengths), INFINITE)
@@ -92,6 +96,8 @@ class Concat(_Join):
 
 @dataclass(frozen=True, eq=False)
 class Zip(_Join):
+    tag = "Zip"
+
     @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(name for part in self.parts for name in part.columns)
@@ -110,6 +116,8 @@ class Zip(_Join):
 @dataclass(frozen=True, eq=False)
 class FlatMap(Unary):
     """Replaces each row by those that `children(values, seed)` yields, as tuples. `function` names the node."""
+
+    tag = "FlatMap"
 
     children: Callable[[tuple[Any, ...], int], Iterable[tuple[Any, ...]]]
     function: Any
@@ -137,6 +145,8 @@ class Sampled(Unary):
 
     The sampler runs in the loader's process as it is needed, may be endless, and is resumed by replay.
     """
+
+    tag = "Sampled"
 
     sampler: Iterable[Any]
     batched: bool = False

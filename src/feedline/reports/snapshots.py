@@ -38,6 +38,8 @@ class Snapshot:
 class _Watched(OneToOne):
     """Stands in for a node, with steps that also look at the rows."""
 
+    tag = "_Watched"
+
     steps: tuple[Step, ...]
     names: tuple[str, ...]
 

@@ -46,7 +46,7 @@ def cursor_shape(node: Node) -> str:
     if isinstance(node, Sampled):
         return "sampler"
     inner = ",".join(map(cursor_shape, node.inputs))
-    return type(order_of(node) or node).__name__.lower() + (f"({inner})" if inner else "")
+    return (order_of(node) or node).tag.lower() + (f"({inner})" if inner else "")
 
 
 class CheckpointFormat:

@@ -37,7 +37,7 @@ class Unmixed:
         return self.pixels.nbytes
 
 
-class DrawRecipe(Transform):
+class DrawRecipe(Transform, builtin=True):
     """The part of a mixer that stays on the host: its checks, its draws and the labels."""
 
     random = True

@@ -29,7 +29,7 @@ def _plain_lower(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFD", case_folded(text)).translate(_UNMARKED)
 
 
-class BasicTokenizer(Tokenizer):
+class BasicTokenizer(Tokenizer, builtin=True):
     """Splits a string at white space and control characters. Each punctuation mark and Chinese character is a token.
 
     Args:
@@ -98,7 +98,7 @@ def _pieces_or(unknown: str, split: Any, word: str) -> tuple[str, ...]:
     return (unknown or word,) if pieces is None else pieces
 
 
-class WordpieceTokenizer(Tokenizer):
+class WordpieceTokenizer(Tokenizer, builtin=True):
     """Splits a word, or each of an array of words, into the longest pieces that `vocab` has.
 
     Args:
@@ -147,7 +147,7 @@ class WordpieceTokenizer(Tokenizer):
         return found
 
 
-class BertTokenizer(WordpieceTokenizer):
+class BertTokenizer(WordpieceTokenizer, builtin=True):
     """Splits a string as `BasicTokenizer` and then `WordpieceTokenizer` do, and takes the parameters of both.
 
     The offsets count from the start of the text, as those of `BasicTokenizer` do. For ids, add `Lookup`.

@@ -93,7 +93,7 @@ def _likeliest_states(text: str, start: Any, moves: Any, emissions: Any) -> str:
     return "".join(reversed(path))
 
 
-class JiebaTokenizer(Tokenizer):
+class JiebaTokenizer(Tokenizer, builtin=True):
     """Splits Chinese text into words.
 
     Args:

@@ -33,7 +33,7 @@ def case_folded(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.translate(_FOLDED))
 
 
-class _Rewrite(Transform):
+class _Rewrite(Transform, builtin=True):
     def rewrite(self, text: str) -> str:
         raise NotImplementedError
 
@@ -44,7 +44,7 @@ class _Rewrite(Transform):
         return Spec(spec.shape)
 
 
-class CaseFold(_Rewrite):
+class CaseFold(_Rewrite, builtin=True):
     """Removes case and compatibility forms, by Unicode's NFKC_Casefold: "Straße²" becomes "strasse2"."""
 
     def __init__(self) -> None:
@@ -54,7 +54,7 @@ class CaseFold(_Rewrite):
         return case_folded(text)
 
 
-class NormalizeUTF8(_Rewrite):
+class NormalizeUTF8(_Rewrite, builtin=True):
     """Brings text to a Unicode normalization form."""
 
     def __init__(self, normalize_form: NormalizeForm = NormalizeForm.NFKC) -> None:
@@ -67,7 +67,7 @@ class NormalizeUTF8(_Rewrite):
 _REPLACEMENT_PART = re.compile(r"\$(\d)|\$\{(\w+)\}|\\u([0-9a-fA-F]{4})|\\U([0-9a-fA-F]{8})|\\?(.)", re.DOTALL)
 
 
-class RegexReplace(_Rewrite):
+class RegexReplace(_Rewrite, builtin=True):
     r"""Replaces the matches of `pattern`, or only the first without `replace_all`.
 
     Args:

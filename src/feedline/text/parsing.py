@@ -13,7 +13,7 @@ from feedline.core.transform import Transform
 from feedline.text.strings import many_strings
 
 
-class ToNumber(Transform):
+class ToNumber(Transform, builtin=True):
     """Parses a string, or each of an array of them, as a number of `data_type`.
 
     For an integer type, decimals are cut off. Text that is no number, and a number outside the type, are errors.

@@ -42,7 +42,7 @@ def _gather(rows: list[list[int]]) -> list[Array]:
     return split_rows(np.fromiter(itertools.chain.from_iterable(rows), np.int64, sum(counts)), counts)
 
 
-class Tokenize(Transform):
+class Tokenize(Transform, builtin=True):
     """Turns text into int64 token ids with a Hugging Face tokenizer, a whole chunk at a time.
 
     Given two columns, it encodes them as a pair, and gives the ids and the token type ids. The padding and

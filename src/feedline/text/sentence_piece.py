@@ -53,7 +53,7 @@ def _train(texts: Iterable[str], vocab_size: Any, character_coverage: Any, model
     return model.getvalue()
 
 
-class SentencePieceVocab(Described):
+class SentencePieceVocab(Described, builtin=True):
     """A trained SentencePiece model. In the `from_...` methods, `params` holds further options of its trainer."""
 
     def __init__(self, model: bytes = b"") -> None:
@@ -99,7 +99,7 @@ class SentencePieceVocab(Described):
         return f"SentencePieceVocab({digest(self.model)})"
 
 
-class SentencePieceTokenizer(Transform):
+class SentencePieceTokenizer(Transform, builtin=True):
     """Splits a string into SentencePiece's pieces, or gives their int32 ids, a whole chunk at a time.
 
     Args:

@@ -25,7 +25,7 @@ def _resized(spec: Spec, change: Any) -> tuple[int | None, ...] | None:
     return (*spec.shape[:-1], None if spec.shape[-1] is None else change(spec.shape[-1])) if spec.shape else None
 
 
-class AddToken(Transform):
+class AddToken(Transform, builtin=True):
     """Puts `token` before a sequence of tokens, or after it without `begin`. It also takes a batch of sequences."""
 
     def __init__(self, token: str, begin: bool = True) -> None:
@@ -45,7 +45,7 @@ class AddToken(Transform):
         return Spec(_resized(spec, lambda length: length + 1))
 
 
-class Truncate(Transform):
+class Truncate(Transform, builtin=True):
     """Keeps the first `max_seq_len` items of a sequence, or of each in a batch."""
 
     def __init__(self, max_seq_len: int) -> None:
@@ -58,7 +58,7 @@ class Truncate(Transform):
         return Spec(_resized(spec, lambda length: min(length, self.max_seq_len)), spec.dtype)
 
 
-class TruncateSequencePair(Transform):
+class TruncateSequencePair(Transform, builtin=True):
     """Cuts two sequences to `max_length` items together, always from the longer one, or from the second if equal."""
 
     def __init__(self, max_length: int) -> None:
@@ -75,7 +75,7 @@ class TruncateSequencePair(Transform):
         return tuple(Spec((None,), spec.dtype) for spec in specs)
 
 
-class SlidingWindow(Transform):
+class SlidingWindow(Transform, builtin=True):
     """Turns a sequence into all its runs of `width` items, one a row. A shorter sequence gives no rows.
 
     Args:
@@ -100,7 +100,7 @@ def _padding(name: str, value: Any) -> list[str]:
     return [checks.instance(f"the token of {name}", token, str)] * checks.integer(f"the width of {name}", width, 0)
 
 
-class Ngram(Transform):
+class Ngram(Transform, builtin=True):
     """Turns a sequence of tokens into its n-grams, each joined by `separator`.
 
     Args:

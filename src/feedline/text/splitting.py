@@ -27,7 +27,7 @@ def located(text: str, spans: Iterable[tuple[int, int]]) -> list[Located]:
     return [(text[start:end], offsets[start], offsets[end]) for start, end in spans]
 
 
-class Tokenizer(Transform):
+class Tokenizer(Transform, builtin=True):
     """Gives an array of tokens, which is one empty token if there are none. `with_offsets` adds two uint32 arrays."""
 
     def __init__(self, with_offsets: bool = False) -> None:
@@ -49,7 +49,7 @@ class Tokenizer(Transform):
         return (Spec((None,)), *[Spec((None,), np.dtype(np.uint32))] * (2 * self.with_offsets))
 
 
-class WhitespaceTokenizer(Tokenizer):
+class WhitespaceTokenizer(Tokenizer, builtin=True):
     """Splits a string at Unicode's white space.
 
     Args:
@@ -66,7 +66,7 @@ class WhitespaceTokenizer(Tokenizer):
         return text.split() if text.isprintable() else super().tokens(text)
 
 
-class UnicodeCharTokenizer(Tokenizer):
+class UnicodeCharTokenizer(Tokenizer, builtin=True):
     """Splits a string into its code points.
 
     Args:
@@ -93,7 +93,7 @@ _SCRIPT_OF = Memo[str, int](lambda character: _scripts().match(character).lastin
 _WHITE_SPACE = 1
 
 
-class UnicodeScriptTokenizer(Tokenizer):
+class UnicodeScriptTokenizer(Tokenizer, builtin=True):
     """Splits a string at white space, and wherever the script changes. Digits and punctuation are one script.
 
     Args:
@@ -114,7 +114,7 @@ class UnicodeScriptTokenizer(Tokenizer):
         return located(text, spans)
 
 
-class RegexTokenizer(Tokenizer):
+class RegexTokenizer(Tokenizer, builtin=True):
     """Splits a string at the matches of `delim_pattern`.
 
     Args:
@@ -137,7 +137,7 @@ class RegexTokenizer(Tokenizer):
         return located(text, [(begin, end) for begin, end in [*spans, (start, len(text))] if end > begin])
 
 
-class PythonTokenizer(Function):
+class PythonTokenizer(Function, builtin=True):
     """Splits a string with `tokenizer`, your function from a string to a list of them."""
 
     def __init__(self, tokenizer: Callable[[str], Sequence[str]]) -> None:

@@ -23,7 +23,7 @@ def _is_number(text: str) -> bool:
     return True
 
 
-class Vectors(Described):
+class Vectors(Described, builtin=True):
     """A vector for each token: row `i` of `table` belongs to `tokens[i]`."""
 
     def __init__(self, tokens: Sequence[str], table: Array) -> None:
@@ -71,7 +71,7 @@ class Vectors(Described):
         return f"Vectors({len(self.table):,} x {self.table.shape[1]}, {self._digest})"
 
 
-class ToVectors(Transform):
+class ToVectors(Transform, builtin=True):
     """Turns each token into its float32 vector, along a new last axis.
 
     Args:

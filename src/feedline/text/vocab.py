@@ -27,7 +27,7 @@ def summary(ids: Mapping[str, int]) -> str:
     return f"{len(ids):,} tokens, {digest(*(f'{number} {token}' for token, number in sorted(ids.items())))}"
 
 
-class Vocab(Described):
+class Vocab(Described, builtin=True):
     """A table from tokens to ids. Make one with a `from_...` method.
 
     In each of those, `special_tokens` get the first ids, or the last ones without `special_first`.
@@ -154,7 +154,7 @@ def texts_of(dataset: Any, names: Sequence[str]) -> Iterable[list[str]]:
                 raise TypeError(f"the column {name!r} does not hold text; name only those that do") from error
 
 
-class Lookup(Transform):
+class Lookup(Transform, builtin=True):
     """Turns tokens into their ids in `vocab`, of type `data_type`.
 
     Args:

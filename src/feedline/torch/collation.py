@@ -83,7 +83,7 @@ class WholeBatch:
     size: int
 
 
-class CollateSamples(Collator):
+class CollateSamples(Collator, builtin=True):
     """A `collate_fn`, or torch's default if that is None."""
 
     def __init__(self, function: Callable[[Any], Any] | None) -> None:

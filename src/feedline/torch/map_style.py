@@ -36,7 +36,7 @@ def length_of(owner: Any) -> int | None:
         return None
 
 
-class MapStyle(Source):
+class MapStyle(Source, builtin=True):
     """`keys` are the dataset's keys in stored order, where they are not 0, 1, 2 and so on."""
 
     columns = ELEMENT
@@ -73,6 +73,8 @@ class ReadSamples(Read):
         changing: the length may differ between epochs.
     """
 
+    tag = "ReadSamples"
+
     source: MapStyle
     batched: bool = True
     stacked: bool = False
@@ -89,6 +91,8 @@ class ReadSamples(Read):
 @dataclass(frozen=True, eq=False)
 class SampledAsGiven(Sampled):
     """The DataLoader itself tells the sampler of the epoch. With `any_key`, it may yield whatever the dataset takes."""
+
+    tag = "SampledAsGiven"
 
     any_key: bool = False
 

@@ -121,7 +121,7 @@ def _collated(groups: Node, sampling: Sampling, function: Callable[[Any], Any] |
     return Map(groups, (Op(convert),), ELEMENT, ELEMENT)
 
 
-class AsSample(Transform):
+class AsSample(Transform, builtin=True):
     """A row of named columns as the tuple of tensors that a `collate_fn` expects."""
 
     def __init__(self, plan: Node) -> None:

@@ -52,6 +52,7 @@ class Readers:
 
 @dataclass(frozen=True, eq=False)
 class ReadBatches(Iterate):
+    tag = "ReadBatches"
     readers: Readers | None = None
 
     def length(self) -> int | None:

@@ -67,7 +67,7 @@ class Relational(enum.IntEnum):
     LE = 5
 
 
-class Mask(Transform):
+class Mask(Transform, builtin=True):
     """Compares each value with `constant`, and gives the answers as `dtype`."""
 
     casts = True
@@ -92,7 +92,7 @@ class Mask(Transform):
         return Spec(spec.shape, self.dtype)
 
 
-class Fill(Transform):
+class Fill(Transform, builtin=True):
     """Replaces each value by `fill_value`. The shape and type stay."""
 
     def __init__(self, fill_value: Scalar) -> None:
@@ -109,7 +109,7 @@ class Fill(Transform):
         return Spec(spec.shape, _kept_type(spec))
 
 
-class PadEnd(Transform):
+class PadEnd(Transform, builtin=True):
     """Pads or cuts each axis at its end, to the length in `pad_shape`. None leaves an axis as it is.
 
     `pad_value` is by default 0, or the empty string for text.
@@ -144,7 +144,7 @@ class PadEnd(Transform):
         return Spec(tuple(n or side for n, side in zip(self.pad_shape, sides, strict=True)), _kept_type(spec))
 
 
-class Slice(Transform):
+class Slice(Transform, builtin=True):
     """Takes a part of each leading axis: by a `slice`, a list of indices, or one index, which keeps its axis.
 
     None and `...` each take one whole axis.
@@ -192,7 +192,7 @@ class Slice(Transform):
         return Spec((*sides, *spec.shape[len(self.slices) :]), spec.dtype)
 
 
-class Concatenate(Transform):
+class Concatenate(Transform, builtin=True):
     """Joins `prepend`, one or more columns of vectors, and `append` into one vector of the columns' type."""
 
     def __init__(self, axis: int = 0, prepend: Any = None, append: Any = None) -> None:
@@ -232,7 +232,7 @@ class Concatenate(Transform):
         return Spec((length,), np.result_type(*types) if len(types) == len(specs) else None)
 
 
-class Duplicate(Transform):
+class Duplicate(Transform, builtin=True):
     """Gives its column twice. Name both in `output_columns`."""
 
     def compute(self, *values: Any) -> tuple[Any, Any]:
@@ -245,7 +245,7 @@ class Duplicate(Transform):
         return spec, spec
 
 
-class Unique(Transform):
+class Unique(Transform, builtin=True):
     """Gives three vectors: the different values in order of appearance, each value's place among them, and counts."""
 
     casts = True

@@ -10,7 +10,7 @@ from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 
 
-class TypeCast(Transform):
+class TypeCast(Transform, builtin=True):
     """Converts to `data_type`, as NumPy's `astype` does."""
 
     casts = True
@@ -32,7 +32,7 @@ class TypeCast(Transform):
         return Spec(spec.shape, self.data_type if self.data_type.itemsize else None)
 
 
-class OneHot(Transform):
+class OneHot(Transform, builtin=True):
     """Turns a class number into a vector of `num_classes`, and n class numbers into n of them.
 
     The result has the label's type. With a `smoothing_rate` it is float64, and that share is spread over all classes.

@@ -44,7 +44,7 @@ def _common(outcomes: Sequence[Specs | None]) -> Specs | None:
     return result
 
 
-class Container(Transform):
+class Container(Transform, builtin=True):
     """The base of operators that apply some of `transforms`, which may be plain functions."""
 
     random = True
@@ -77,7 +77,7 @@ class Container(Transform):
         return result[0] if result is not None and len(result) == 1 else result
 
 
-class Compose(Container):
+class Compose(Container, builtin=True):
     """Applies `transforms` one after another. In a `map`, it is the same as the list itself."""
 
     def __init__(self, transforms: Sequence[Any]) -> None:
@@ -94,7 +94,7 @@ class Compose(Container):
         return _after(self.transforms, specs)
 
 
-class RandomApply(Container):
+class RandomApply(Container, builtin=True):
     """Applies all of `transforms` with probability `prob`, and otherwise none."""
 
     def __init__(self, transforms: Sequence[Any], prob: float = 0.5) -> None:
@@ -108,7 +108,7 @@ class RandomApply(Container):
         return _common([specs, _after(self.transforms, specs)])
 
 
-class RandomChoice(Container):
+class RandomChoice(Container, builtin=True):
     """Applies one of `transforms`, each as likely as another."""
 
     def choose(self, rng: Rng) -> Sequence[Transform]:
@@ -118,7 +118,7 @@ class RandomChoice(Container):
         return _common([_after([transform], specs) for transform in self.transforms])
 
 
-class RandomOrder(Container):
+class RandomOrder(Container, builtin=True):
     """Applies all of `transforms`, in a random order."""
 
     def choose(self, rng: Rng) -> Sequence[Transform]:

@@ -11,7 +11,7 @@ from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 
 
-class ReadFile(Transform):
+class ReadFile(Transform, builtin=True):
     """Turns a path into the file's bytes, as a uint8 vector. A relative path starts at `root`."""
 
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:

@@ -11,7 +11,7 @@ from feedline.vision.edits import ColourOperator
 from feedline.vision.image import LONGEST_SIDE, as_type, size_pair
 
 
-class GaussianBlur(ColourOperator):
+class GaussianBlur(ColourOperator, builtin=True):
     """Blurs with a Gaussian kernel, with OpenCV. The image is reflected at its edges.
 
     Args:

@@ -29,7 +29,7 @@ def auto_contrast(cutoff: Any, ignore: Any) -> Edit:
     return Edit(Change.AUTO_CONTRAST, (float(cutoff), *levels) if cutoff or levels else ())
 
 
-class FixedEdit(EditOperator):
+class FixedEdit(EditOperator, builtin=True):
     """The base of operators that are one edit."""
 
     edit: Edit
@@ -38,7 +38,7 @@ class FixedEdit(EditOperator):
         return (self.edit,)
 
 
-class AdjustBrightness(FixedEdit):
+class AdjustBrightness(FixedEdit, builtin=True):
     """Multiplies the image by `brightness_factor`: 0 gives black, and 1 changes nothing."""
 
     pointwise = True
@@ -47,35 +47,35 @@ class AdjustBrightness(FixedEdit):
         self.edit = Edit(Change.BRIGHTNESS, (factor("brightness_factor", brightness_factor),))
 
 
-class AdjustContrast(FixedEdit):
+class AdjustContrast(FixedEdit, builtin=True):
     """Scales each pixel's distance from the image's mean grey: 0 gives that grey, and 1 changes nothing."""
 
     def __init__(self, contrast_factor: float) -> None:
         self.edit = Edit(Change.CONTRAST, (factor("contrast_factor", contrast_factor),))
 
 
-class AdjustSaturation(FixedEdit):
+class AdjustSaturation(FixedEdit, builtin=True):
     """Scales each pixel's distance from its own grey: 0 removes all colour, and 1 changes nothing."""
 
     def __init__(self, saturation_factor: float) -> None:
         self.edit = Edit(Change.SATURATION, (factor("saturation_factor", saturation_factor),))
 
 
-class AdjustHue(FixedEdit):
+class AdjustHue(FixedEdit, builtin=True):
     """Turns every hue by `hue_factor` of the colour wheel, from -0.5 to 0.5."""
 
     def __init__(self, hue_factor: float) -> None:
         self.edit = Edit(Change.HUE, (checks.number("hue_factor", hue_factor, -0.5, 0.5),))
 
 
-class AdjustSharpness(FixedEdit):
+class AdjustSharpness(FixedEdit, builtin=True):
     """Scales the image's distance from a smoothed copy: 0 gives that copy, 1 changes nothing, and 2 sharpens."""
 
     def __init__(self, sharpness_factor: float) -> None:
         self.edit = Edit(Change.SHARPNESS, (factor("sharpness_factor", sharpness_factor),))
 
 
-class AdjustGamma(ColourOperator):
+class AdjustGamma(ColourOperator, builtin=True):
     """Gives `gain * image ** gamma` on a scale of 0 to 1, which is the scale that a float image must have."""
 
     pointwise = True
@@ -94,7 +94,7 @@ class AdjustGamma(ColourOperator):
         return recolour(need_bytes(pixels), self._levels.take)
 
 
-class AutoContrast(FixedEdit):
+class AutoContrast(FixedEdit, builtin=True):
     """Stretches each channel of a uint8 image, so that its darkest level becomes 0 and its lightest 255.
 
     Args:
@@ -106,20 +106,20 @@ class AutoContrast(FixedEdit):
         self.edit = auto_contrast(cutoff, ignore)
 
 
-class Equalize(FixedEdit):
+class Equalize(FixedEdit, builtin=True):
     """Flattens the histogram of each channel of a uint8 image."""
 
     edit = Edit(Change.EQUALIZE)
 
 
-class Invert(FixedEdit):
+class Invert(FixedEdit, builtin=True):
     """Gives `255 - image`, for uint8."""
 
     pointwise = True
     edit = INVERT
 
 
-class Posterize(FixedEdit):
+class Posterize(FixedEdit, builtin=True):
     """Keeps the highest `bits` of each uint8 value, from 0 to 8."""
 
     pointwise = True
@@ -128,7 +128,7 @@ class Posterize(FixedEdit):
         self.edit = Edit(Change.POSTERIZE, (checks.integer("bits", bits, 0, 8),))
 
 
-class Solarize(FixedEdit):
+class Solarize(FixedEdit, builtin=True):
     """Inverts the uint8 values within `threshold`: (lowest, highest), or one level and all above it."""
 
     pointwise = True

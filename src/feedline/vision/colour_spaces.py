@@ -41,7 +41,7 @@ class ConvertMode(enum.IntEnum):
     COLOR_RGBA2GRAY = 11
 
 
-class ChangesChannels(ColourOperator):
+class ChangesChannels(ColourOperator, builtin=True):
     """The base of operators that give `channels` channels. One channel gets no axis."""
 
     channels: int
@@ -53,7 +53,7 @@ class ChangesChannels(ColourOperator):
         return Spec(sides if self.channels == 1 else (*sides, self.channels), spec.dtype)
 
 
-class ConvertColor(ChangesChannels):
+class ConvertColor(ChangesChannels, builtin=True):
     """Reorders, adds or drops channels, or turns colour to grey, with OpenCV. Grey has no channel axis."""
 
     def __init__(self, convert_mode: ConvertMode) -> None:
@@ -70,7 +70,7 @@ class ConvertColor(ChangesChannels):
         return result
 
 
-class Grayscale(ChangesChannels):
+class Grayscale(ChangesChannels, builtin=True):
     """Turns an image grey, with 1 channel, which gets no axis, or with 3 equal ones."""
 
     def __init__(self, num_output_channels: int = 1) -> None:
@@ -90,7 +90,7 @@ class Grayscale(ChangesChannels):
         return grey if self.channels == 1 else np.dstack([grey] * 3)
 
 
-class HsvConversion(Transform):
+class HsvConversion(Transform, builtin=True):
     """The base of the two conversions. They return arrays, and also take batches."""
 
     def __init__(self, is_hwc: bool = False) -> None:
@@ -115,14 +115,14 @@ def _float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype == np.float64 else np.dtype(np.float32)
 
 
-class RgbToHsv(HsvConversion):
+class RgbToHsv(HsvConversion, builtin=True):
     """Gives hue and saturation from 0 to 1, and value on the image's own scale. By default, channels come first."""
 
     def convert(self, pixels: Array) -> Array:
         return float_colour.to_hsv(pixels)
 
 
-class HsvToRgb(HsvConversion):
+class HsvToRgb(HsvConversion, builtin=True):
     """The inverse of `RgbToHsv`."""
 
     def convert(self, pixels: Array) -> Array:

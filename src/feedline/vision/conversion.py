@@ -12,7 +12,7 @@ from feedline.transforms.casting import TypeCast
 from feedline.vision.image import channel_count, single_image
 
 
-class ToNumpy(Transform):
+class ToNumpy(Transform, builtin=True):
     """Turns a PIL image into an array. Several, such as those of `FiveCrop`, are stacked."""
 
     def compute(self, *images: Any) -> Array:
@@ -25,7 +25,7 @@ class ToNumpy(Transform):
         return specs[0] if len(specs) == 1 else None
 
 
-class ToPIL(Transform):
+class ToPIL(Transform, builtin=True):
     """Turns an HW or HWC array into a PIL image. With more than one channel it must be uint8."""
 
     def compute(self, image: Any) -> Image.Image:
@@ -41,5 +41,5 @@ class ToPIL(Transform):
         return spec if spec.shape is not None and spec.shape[2:] != (1,) and spec.dtype == np.uint8 else None
 
 
-class ToType(TypeCast):
+class ToType(TypeCast, builtin=True):
     """The same as `transforms.TypeCast`."""

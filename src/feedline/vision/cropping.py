@@ -20,7 +20,7 @@ def padding_sides(name: str, padding: Any) -> Sides:
     return left, top, right, bottom
 
 
-class Padding(KernelOperator):
+class Padding(KernelOperator, builtin=True):
     """The base of operators that add a border."""
 
     def __init__(self, padding: Any, fill_value: Any, padding_mode: Border) -> None:
@@ -36,7 +36,7 @@ class Padding(KernelOperator):
         return {"padding": self.padding, "fill": self.fill_value, "border": BORDERS[self.padding_mode], **parameters}
 
 
-class Pad(Padding):
+class Pad(Padding, builtin=True):
     """Adds a border: one width for all sides, (left and right, top and bottom), or (left, top, right, bottom)."""
 
     def __init__(
@@ -55,7 +55,7 @@ class Pad(Padding):
         return self._native(kind=Kind.PAD)
 
 
-class RandomCrop(Padding):
+class RandomCrop(Padding, builtin=True):
     """Pads as `Pad` does, then crops `size` at a random place.
 
     With `pad_if_needed`, an image that is still too small gets the missing length on both sides.
@@ -95,7 +95,7 @@ class RandomCrop(Padding):
         return self._native(kind=Kind.RANDOM_CROP, height=height, width=width, pad_if_needed=self.pad_if_needed)
 
 
-class CenterCrop(KernelOperator):
+class CenterCrop(KernelOperator, builtin=True):
     """Crops `size` from the middle. A smaller image is padded with zeros.
 
     Where the middle falls between two pixels, the crop starts at the earlier one, as in MindSpore. With
@@ -122,7 +122,7 @@ class CenterCrop(KernelOperator):
         return {"kind": Kind.CENTER_CROP, "height": height, "width": width, "round_to_even": self.round_to_even}
 
 
-class PadToSize(Padding):
+class PadToSize(Padding, builtin=True):
     """Pads to `size`. `offset` is the border at the (top, left); by default the image is centred."""
 
     def __init__(
@@ -151,7 +151,7 @@ class PadToSize(Padding):
         return None
 
 
-class Crop(KernelOperator):
+class Crop(KernelOperator, builtin=True):
     """Crops `size` with its corner at `coordinates`, which are (top, left). The region must lie inside the image."""
 
     def __init__(self, coordinates: Sequence[int], size: int | Sequence[int]) -> None:

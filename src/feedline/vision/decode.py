@@ -72,7 +72,7 @@ def _decode_jpeg(data: Array, max_pixels: int) -> Array | None:
     return None if job.undone() else job.release(0)
 
 
-class Decode(Transform):
+class Decode(Transform, builtin=True):
     """Decodes an image file to RGB, whatever its name, colour space and depth. Alpha is dropped.
 
     Args:

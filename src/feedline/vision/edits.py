@@ -147,14 +147,14 @@ def with_plain_colours(image: Any) -> Any:
     return image
 
 
-class ColourOperator(ImageTransform):
+class ColourOperator(ImageTransform, builtin=True):
     """The base of operators that work on a pixel's colour, which for a palette image is not its value."""
 
     def compute_one(self, image: Any, **keywords: Any) -> Any:
         return super().compute_one(with_plain_colours(image), **keywords)
 
 
-class EditOperator(ColourOperator):
+class EditOperator(ColourOperator, builtin=True):
     """An operator that is a list of edits. `fill_value` is for those that warp."""
 
     fill_value: Colour = BLACK

@@ -28,7 +28,7 @@ def _paint(region: Array, levels: Sequence[float]) -> None:
     region[...] = as_type(np.array(fill_for(region, levels)), region.dtype)
 
 
-class Erasing(Transform):
+class Erasing(Transform, builtin=True):
     """The base of operators that paint on a copy. A clip's frames are painted alike. A PIL image is always HWC."""
 
     is_hwc = True
@@ -71,7 +71,7 @@ class Erasing(Transform):
         return spec
 
 
-class Erase(Erasing):
+class Erase(Erasing, builtin=True):
     """Fills a region with `value`, which is one number or one for each channel, on the image's own scale."""
 
     def __init__(
@@ -88,7 +88,7 @@ class Erase(Erasing):
         _paint(canvas[self.top : self.top + self.height, self.left : self.left + self.width], self.value)
 
 
-class CutOut(Erasing):
+class CutOut(Erasing, builtin=True):
     """Sets `num_patches` squares of side `length` to 0. They lie at random, and may hang over the image's edge."""
 
     random = True
@@ -104,7 +104,7 @@ class CutOut(Erasing):
             canvas[max(0, bottom - self.length) : bottom, max(0, right - self.length) : right] = 0
 
 
-class RandomErasing(Erasing):
+class RandomErasing(Erasing, builtin=True):
     """With probability `prob`, fills a random rectangle. It takes channels first, so it usually comes last.
 
     Args:

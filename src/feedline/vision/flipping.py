@@ -8,7 +8,7 @@ from feedline.vision.kernel import KernelOperator, Kind
 from feedline.vision.moves import Mirror, Move
 
 
-class Flip(KernelOperator):
+class Flip(KernelOperator, builtin=True):
     """The base of the flips."""
 
     axis: int
@@ -21,7 +21,7 @@ class Flip(KernelOperator):
         return {"kind": Kind.FLIP_X if self.axis else Kind.FLIP_Y, "probability": self.prob}
 
 
-class RandomFlip(Flip):
+class RandomFlip(Flip, builtin=True):
     """The base of the flips that may not happen."""
 
     random = True
@@ -30,25 +30,25 @@ class RandomFlip(Flip):
         self.prob = checks.probability("prob", prob)
 
 
-class HorizontalFlip(Flip):
+class HorizontalFlip(Flip, builtin=True):
     """Swaps left and right."""
 
     axis = 1
 
 
-class VerticalFlip(Flip):
+class VerticalFlip(Flip, builtin=True):
     """Swaps top and bottom."""
 
     axis = 0
 
 
-class RandomHorizontalFlip(RandomFlip):
+class RandomHorizontalFlip(RandomFlip, builtin=True):
     """Swaps left and right, with probability `prob`."""
 
     axis = 1
 
 
-class RandomVerticalFlip(RandomFlip):
+class RandomVerticalFlip(RandomFlip, builtin=True):
     """Swaps top and bottom, with probability `prob`."""
 
     axis = 0

@@ -88,7 +88,7 @@ def as_type(result: Array, dtype: np.dtype[Any]) -> Array:
     return result >= 0.5 if dtype == np.bool_ else result.astype(dtype, copy=False)
 
 
-class ImageTransform(Transform):
+class ImageTransform(Transform, builtin=True):
     """An operator from image to image. Define `apply`, and `output_size` if the size changes.
 
     An array with more than three axes is a clip: each frame is treated alike, with the same draws. So are several

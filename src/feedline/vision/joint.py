@@ -79,7 +79,7 @@ def _run(transform: Transform, samples: list[Sample], rng: Rng) -> list[Sample]:
     return [_apply(transform, sample, rng if len(samples) == 1 else rng.child()) for sample in samples]
 
 
-class Joint(Transform):
+class Joint(Transform, builtin=True):
     """Applies `transforms` to an image, and moves its masks, boxes and keypoints by the same draws.
 
     The arguments name columns, so `map` needs no `input_columns`. Called alone, it takes and returns the values in the

@@ -42,7 +42,7 @@ _DEFAULTS: dict[str, Any] = {
 }
 
 
-class KernelOperator(Geometric):
+class KernelOperator(Geometric, builtin=True):
     """A geometric operator that the kernel can also run. Both forms must draw alike and give the same bytes."""
 
     def kernel_parameters(self) -> dict[str, Any] | None:

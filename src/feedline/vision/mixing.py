@@ -96,7 +96,7 @@ def _alpha(name: str, value: Any) -> float:
     return checks.positive(name, checks.number(name, value, high=_LARGEST_ALPHA))
 
 
-class BatchMixer(Transform):
+class BatchMixer(Transform, builtin=True):
     """The base of the mixers. Images keep their type, and labels become float32."""
 
     random = True
@@ -134,7 +134,7 @@ class BatchMixer(Transform):
         return images, Spec(labels.shape, _FLOAT32)
 
 
-class MixUpBatch(BatchMixer):
+class MixUpBatch(BatchMixer, builtin=True):
     """Blends each image and one-hot label with another of the batch, all by one weight from Beta(alpha, alpha)."""
 
     def __init__(self, alpha: float = 1.0) -> None:
@@ -144,7 +144,7 @@ class MixUpBatch(BatchMixer):
         return Recipe.blending(rng.permutation(shape[0]), rng.beta(self.alpha, self.alpha))
 
 
-class MixUp(BatchMixer):
+class MixUp(BatchMixer, builtin=True):
     """Blends each image and one-hot label with the next of the batch, each by its own weight from Beta(alpha, alpha).
 
     A last batch may be shorter than `batch_size`. `is_single=False` is refused: it mixes with the batch before, so
@@ -166,7 +166,7 @@ class MixUp(BatchMixer):
         return Recipe.blending(np.roll(np.arange(shape[0]), -1), weights)
 
 
-class CutMixBatch(BatchMixer):
+class CutMixBatch(BatchMixer, builtin=True):
     """With probability `prob`, pastes into each image a patch of a random one of the batch.
 
     The patch's share of the area is from Beta(alpha, alpha), less what hangs over the edge. The one-hot labels are
@@ -188,7 +188,7 @@ class CutMixBatch(BatchMixer):
         return Recipe.pasting(rng.permutation(shape[0]), boxes, channels_first)
 
 
-class MixBatch(BatchMixer):
+class MixBatch(BatchMixer, builtin=True):
     """Applies MixUp or CutMix to a batch, and turns its class numbers into soft labels.
 
     Each image is mixed with the one before it, all by the same weight or patch. The channels are taken to be on the

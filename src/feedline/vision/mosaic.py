@@ -38,7 +38,7 @@ def _joined(parts: Sequence[Any]) -> Any:
     return np.concatenate(filled) if isinstance(filled[0], np.ndarray) else [item for part in filled for item in part]
 
 
-class Mosaic(Transform):
+class Mosaic(Transform, builtin=True):
     """Tiles four images into one of `size`. It takes the lists that `dataset.sample_with(3)` makes.
 
     The tiles meet at a point that is uniform in the middle half of each side. Each shows the largest part of its image

@@ -132,7 +132,7 @@ def move_image(image: Any, pixels: Array, moves: list[Move]) -> Any:
     return like(image, np.ascontiguousarray(pixels))
 
 
-class Geometric(ImageTransform):
+class Geometric(ImageTransform, builtin=True):
     """An operator that moves pixels. It defines `moves`, so that masks, boxes and keypoints can follow."""
 
     def moves(self, height: int, width: int, rng: Rng) -> list[Move]:

@@ -11,7 +11,7 @@ from feedline.vision.modes import SliceMode
 from feedline.vision.moves import Mirror, Move, Window, move_image
 
 
-class Cutting(Transform):
+class Cutting(Transform, builtin=True):
     """The base of operators that give `count` parts of one size."""
 
     count: int
@@ -33,7 +33,7 @@ class Cutting(Transform):
         return (part,) * self.count if self.count > 1 else part
 
 
-class FiveCrop(Cutting):
+class FiveCrop(Cutting, builtin=True):
     """Crops `size` at the top left, top right, bottom left, bottom right and centre."""
 
     count = 5
@@ -52,7 +52,7 @@ class FiveCrop(Cutting):
         return self.size
 
 
-class TenCrop(FiveCrop):
+class TenCrop(FiveCrop, builtin=True):
     """`FiveCrop` of the image, then of its mirror image."""
 
     count = 10
@@ -66,7 +66,7 @@ class TenCrop(FiveCrop):
         return five + [[self.mirror, *moves] for moves in five]
 
 
-class SlicePatches(Cutting):
+class SlicePatches(Cutting, builtin=True):
     """Cuts the image into `num_height` by `num_width` equal patches, row by row.
 
     Where a side does not divide, the image is padded at the bottom or right with `fill_value`, or with

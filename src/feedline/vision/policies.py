@@ -53,7 +53,7 @@ def _single(value: float) -> float:
     return float(np.float32(value))
 
 
-class Policy(EditOperator):
+class Policy(EditOperator, builtin=True):
     """The base of the policies."""
 
     random = True
@@ -101,7 +101,7 @@ class Policy(EditOperator):
         return [Edit(self.warp, (1, shear, shift, 0, 1, 0) if along_x else (1, 0, 0, shear, 1, shift))]
 
 
-class RandAugment(Policy):
+class RandAugment(Policy, builtin=True):
     """Applies `num_ops` operations, each chosen from fourteen and in a random direction, to a uint8 image.
 
     Args:
@@ -133,7 +133,7 @@ class RandAugment(Policy):
         return edits
 
 
-class TrivialAugmentWide(Policy):
+class TrivialAugmentWide(Policy, builtin=True):
     """Applies one of RandAugment's operations to a uint8 image, with a uniform magnitude from a wider range."""
 
     limits = Limits(shear=0.99, shift_share=0, shift_pixels=32, degrees=135.0, factor=0.99, lost_bits=6)
@@ -152,7 +152,7 @@ def _step(text: str) -> tuple[str, float, int]:
     return name, float(probability), int(magnitude[0]) if magnitude else 0
 
 
-class AutoAugment(Policy):
+class AutoAugment(Policy, builtin=True):
     """Applies one of the 25 pairs of operations that were learned for the dataset `policy`, to a uint8 image."""
 
     def __init__(

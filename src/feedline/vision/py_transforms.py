@@ -9,35 +9,35 @@ from feedline.vision import cropping, decode, erasing, tensors
 # mypy: disable-error-code="no-redef"
 
 
-class Decode(decode.Decode):
+class Decode(decode.Decode, builtin=True):
     """Decodes an image file to an RGB PIL image."""
 
     def __init__(self) -> None:
         super().__init__(to_pil=True)
 
 
-class CenterCrop(cropping.CenterCrop):
+class CenterCrop(cropping.CenterCrop, builtin=True):
     """Crops `size` from the middle, rounding its place to even."""
 
     def __init__(self, size: int | Sequence[int]) -> None:
         super().__init__(size, round_to_even=True)
 
 
-class Normalize(tensors.Normalize):
+class Normalize(tensors.Normalize, builtin=True):
     """Gives `(image - mean) / std` for an image with its channels first."""
 
     def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__(mean, std, is_hwc=False)
 
 
-class NormalizePad(tensors.NormalizePad):
+class NormalizePad(tensors.NormalizePad, builtin=True):
     """`Normalize`, then one more channel of zeros."""
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], dtype: str = "float32") -> None:
         super().__init__(mean, std, dtype, is_hwc=False)
 
 
-class Cutout(erasing.CutOut):
+class Cutout(erasing.CutOut, builtin=True):
     """Sets random squares to 0, in an image with its channels first."""
 
     def __init__(self, length: int, num_patches: int = 1) -> None:

@@ -34,7 +34,7 @@ def _levels(name: str, value: Any, low: int, high: int) -> tuple[int, int]:
     return first, last
 
 
-class RandomColorAdjust(EditOperator):
+class RandomColorAdjust(EditOperator, builtin=True):
     """Adjusts brightness, contrast, saturation and hue in a random order, as torchvision's `ColorJitter` does.
 
     Each amount is uniform in (lowest, highest). One number `x` stands for (1 - x, 1 + x), and for hue (-x, x).
@@ -59,7 +59,7 @@ class RandomColorAdjust(EditOperator):
         return [Edit(change, (rng.uniform(*ends),)) for change, ends in order]
 
 
-class RandomFactor(EditOperator):
+class RandomFactor(EditOperator, builtin=True):
     """The base of operators that make one change by a uniform factor."""
 
     random = True
@@ -72,19 +72,19 @@ class RandomFactor(EditOperator):
         return [Edit(self.change, (rng.uniform(*self.degrees),))]
 
 
-class RandomColor(RandomFactor):
+class RandomColor(RandomFactor, builtin=True):
     """`AdjustSaturation` by a factor that is uniform in `degrees`."""
 
     change = Change.SATURATION
 
 
-class RandomSharpness(RandomFactor):
+class RandomSharpness(RandomFactor, builtin=True):
     """`AdjustSharpness` by a factor that is uniform in `degrees`."""
 
     change = Change.SHARPNESS
 
 
-class OptionalEdit(EditOperator):
+class OptionalEdit(EditOperator, builtin=True):
     """The base of operators that make one fixed edit, or none."""
 
     random = True
@@ -97,7 +97,7 @@ class OptionalEdit(EditOperator):
         return [self.edit] if rng.random() < self.prob else []
 
 
-class RandomAdjustSharpness(OptionalEdit):
+class RandomAdjustSharpness(OptionalEdit, builtin=True):
     """`AdjustSharpness` by `degree`, with probability `prob`."""
 
     def __init__(self, degree: float, prob: float = 0.5) -> None:
@@ -105,7 +105,7 @@ class RandomAdjustSharpness(OptionalEdit):
         self.edit = Edit(Change.SHARPNESS, (factor("degree", degree),))
 
 
-class RandomAutoContrast(OptionalEdit):
+class RandomAutoContrast(OptionalEdit, builtin=True):
     """`AutoContrast`, with probability `prob`."""
 
     def __init__(self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None, prob: float = 0.5) -> None:
@@ -113,19 +113,19 @@ class RandomAutoContrast(OptionalEdit):
         self.edit = auto_contrast(cutoff, ignore)
 
 
-class RandomEqualize(OptionalEdit):
+class RandomEqualize(OptionalEdit, builtin=True):
     """`Equalize`, with probability `prob`."""
 
     edit = Edit(Change.EQUALIZE)
 
 
-class RandomInvert(OptionalEdit):
+class RandomInvert(OptionalEdit, builtin=True):
     """`Invert`, with probability `prob`."""
 
     edit = INVERT
 
 
-class RandomGrayscale(OptionalEdit):
+class RandomGrayscale(OptionalEdit, builtin=True):
     """Removes all colour, with probability `prob`. The number of channels stays."""
 
     edit = Edit(Change.SATURATION, (0.0,))
@@ -134,7 +134,7 @@ class RandomGrayscale(OptionalEdit):
         super().__init__(prob)
 
 
-class RandomPosterize(EditOperator):
+class RandomPosterize(EditOperator, builtin=True):
     """`Posterize` to a number of bits that is uniform in `bits`, both ends included."""
 
     random = True
@@ -146,7 +146,7 @@ class RandomPosterize(EditOperator):
         return [Edit(Change.POSTERIZE, (rng.choice(range(self.bits[0], self.bits[1] + 1)),))]
 
 
-class RandomSolarize(EditOperator):
+class RandomSolarize(EditOperator, builtin=True):
     """`Solarize` between two levels that are each uniform in `threshold`."""
 
     random = True
@@ -159,7 +159,7 @@ class RandomSolarize(EditOperator):
         return [solarize(*sorted((rng.choice(levels), rng.choice(levels))))]
 
 
-class RandomLighting(ColourOperator):
+class RandomLighting(ColourOperator, builtin=True):
     """Adds AlexNet's lighting noise to uint8 RGB: ImageNet's main colours, with normal weights of std `alpha`."""
 
     random = True

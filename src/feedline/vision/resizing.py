@@ -18,7 +18,7 @@ from feedline.vision.modes import Inter
 from feedline.vision.moves import Geometric, Move, Scale, Window
 
 
-class Resizing(KernelOperator):
+class Resizing(KernelOperator, builtin=True):
     """The base of operators that interpolate."""
 
     def __init__(self, interpolation: Inter, antialias: bool) -> None:
@@ -32,7 +32,7 @@ class Resizing(KernelOperator):
         return {"filter": FILTERS[self.interpolation], **parameters} if self.antialias else None
 
 
-class Resize(Resizing):
+class Resize(Resizing, builtin=True):
     """Resizes to `size`, which is (height, width), or the length of the shorter side.
 
     With `antialias=False` it gives OpenCV's pixels instead.
@@ -63,7 +63,7 @@ class Resize(Resizing):
         return self._native(kind=kind, height=self.size[0], width=self.size[1])
 
 
-class RandomResize(Resize):
+class RandomResize(Resize, builtin=True):
     """Resizes as `Resize` does, with NEAREST, BILINEAR, BICUBIC or AREA chosen at random."""
 
     random = True
@@ -80,7 +80,7 @@ class RandomResize(Resize):
         return None
 
 
-class ResizedCrop(Compose):
+class ResizedCrop(Compose, builtin=True):
     """`Crop` of the given region, then `Resize` to `size`. One number stands for a square."""
 
     def __init__(
@@ -99,7 +99,7 @@ class ResizedCrop(Compose):
         super().__init__([Crop(corner, region), Resize(size_pair("size", size), interpolation, antialias=antialias)])
 
 
-class Letterbox(Geometric):
+class Letterbox(Geometric, builtin=True):
     """Resizes the whole image to fit `size`, keeping its proportions, and centres it on `fill_value`."""
 
     def __init__(
@@ -120,7 +120,7 @@ class Letterbox(Geometric):
         return self.size
 
 
-class RandomResizedCrop(Resizing):
+class RandomResizedCrop(Resizing, builtin=True):
     """Crops a random region and resizes it to `size`.
 
     The region's share of the area is uniform in `scale`, and its width over height log-uniform in `ratio`. If none
@@ -170,7 +170,7 @@ class RandomResizedCrop(Resizing):
         return self._native(kind=Kind.RANDOM_RESIZED_CROP, height=self.size[0], width=self.size[1], **draw)
 
 
-class RandomCropDecodeResize(Compose):
+class RandomCropDecodeResize(Compose, builtin=True):
     """`Decode`, then `RandomResizedCrop`. Written apart, the two are fused just the same."""
 
     def __init__(

@@ -9,7 +9,7 @@ from feedline.core.transform import Transform
 from feedline.transforms.composition import Container
 
 
-class UniformAugment(Container):
+class UniformAugment(Container, builtin=True):
     """Picks `num_ops` different ones of `transforms`, and applies each with probability 0.5, in the list's order."""
 
     def __init__(self, transforms: Sequence[Any], num_ops: int = 2) -> None:
@@ -21,7 +21,7 @@ class UniformAugment(Container):
         return [self.transforms[at] for at in picked if rng.random() < 0.5]
 
 
-class RandomSelectSubpolicy(Container):
+class RandomSelectSubpolicy(Container, builtin=True):
     """Picks one list from `policy`, and applies each of its (operator, probability) pairs in turn."""
 
     def __init__(self, policy: Sequence[Sequence[tuple[Any, float]]]) -> None:

@@ -18,7 +18,7 @@ def _channels_first(shape: tuple[int | None, ...] | None) -> tuple[int | None, .
     return shape if shape is None or len(shape) < 3 else (*shape[:-3], shape[-1], *shape[-3:-1])
 
 
-class Rescale(Transform):
+class Rescale(Transform, builtin=True):
     """Gives `image * rescale + shift`, as float32."""
 
     pointwise = True
@@ -34,7 +34,7 @@ class Rescale(Transform):
         return Spec(spec.shape, _FLOAT32)
 
 
-class Normalize(Transform):
+class Normalize(Transform, builtin=True):
     """Gives `(image - mean) / std` for each channel, as float32.
 
     Both are on the scale of the pixels: 0 to 255 after `Decode`, 0 to 1 after `ToTensor`. After `ToTensor` or
@@ -66,7 +66,7 @@ class Normalize(Transform):
         return Spec(spec.shape, _FLOAT32)
 
 
-class NormalizePad(Normalize):
+class NormalizePad(Normalize, builtin=True):
     """`Normalize`, then one more channel of zeros. `dtype` is "float32" or "float16"."""
 
     pointwise = False
@@ -92,7 +92,7 @@ class NormalizePad(Normalize):
         return Spec(tuple(shape), self.dtype)
 
 
-class LinearTransformation(Transform):
+class LinearTransformation(Transform, builtin=True):
     """Flattens the image, subtracts `mean_vector`, multiplies by the square matrix, and restores the shape.
 
     With the right matrix this is ZCA whitening. The result is float32, or float64 if an argument is.
@@ -122,7 +122,7 @@ class LinearTransformation(Transform):
         return Spec(spec.shape, self.dtype)
 
 
-class HWC2CHW(Transform):
+class HWC2CHW(Transform, builtin=True):
     """Moves the channels before the rows. An image without a channel axis stays as it is."""
 
     pointwise = True
@@ -135,7 +135,7 @@ class HWC2CHW(Transform):
         return Spec(_channels_first(spec.shape), spec.dtype)
 
 
-class ToTensor(Transform):
+class ToTensor(Transform, builtin=True):
     """Divides by 255 and moves the channels first. An image without a channel axis gets one."""
 
     pointwise = True

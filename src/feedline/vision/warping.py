@@ -31,7 +31,7 @@ def _ranges(name: str, value: Any, limit: float) -> tuple[tuple[float, float], t
     return checks.interval(name, ends[:2], -limit, limit), checks.interval(name, ends[2:4], -limit, limit)
 
 
-class Turning(Geometric):
+class Turning(Geometric, builtin=True):
     """The base of the rotations."""
 
     def __init__(self, resample: Inter, expand: bool, center: Any, fill_value: Any) -> None:
@@ -56,7 +56,7 @@ class Turning(Geometric):
         return (None, None) if self.expand_image else (height, width)
 
 
-class Rotate(Turning):
+class Rotate(Turning, builtin=True):
     """Turns the image counter-clockwise by `degrees`.
 
     Args:
@@ -79,7 +79,7 @@ class Rotate(Turning):
         return self._turn(self.degrees, height, width)
 
 
-class RandomRotation(Turning):
+class RandomRotation(Turning, builtin=True):
     """`Rotate` by an angle that is uniform in `degrees`: (lowest, highest), or one number for either direction."""
 
     random = True
@@ -99,7 +99,7 @@ class RandomRotation(Turning):
         return self._turn(rng.uniform(*self.degrees), height, width)
 
 
-class Shearing(Geometric):
+class Shearing(Geometric, builtin=True):
     """The base of the affine operators."""
 
     def __init__(self, resample: Inter, fill_value: Any) -> None:
@@ -111,7 +111,7 @@ class Shearing(Geometric):
         return [Warp(coefficients, height, width, self.resample, self.fill_value)]
 
 
-class Affine(Shearing):
+class Affine(Shearing, builtin=True):
     """Shears, turns and scales the image about its middle, then shifts it.
 
     Args:
@@ -140,7 +140,7 @@ class Affine(Shearing):
         return self._warp(height, width, self.degrees, shift, self.scale, self.shear)
 
 
-class RandomAffine(Shearing):
+class RandomAffine(Shearing, builtin=True):
     """`Affine` with each amount uniform in a range. The shift is rounded to whole pixels.
 
     Args:
@@ -177,7 +177,7 @@ class RandomAffine(Shearing):
         return self._warp(height, width, degrees, shift, scale or self.scale[1], (along_x, along_y))
 
 
-class Perspective(Geometric):
+class Perspective(Geometric, builtin=True):
     """Tilts the image so that the four pixels at `start_points` land on `end_points`. Each point is (x, y)."""
 
     def __init__(
@@ -197,7 +197,7 @@ class Perspective(Geometric):
         return [Warp(self.coefficients, height, width, self.interpolation)]
 
 
-class RandomPerspective(Geometric):
+class RandomPerspective(Geometric, builtin=True):
     """With probability `prob`, moves each corner inwards by up to `distortion_scale` of half the image."""
 
     random = True

@@ -33,7 +33,7 @@ def boxes_spec(spec: Spec) -> Spec:
     return Spec((None, spec.shape[1] if spec.shape and len(spec.shape) == 2 else None), np.dtype(np.float32))
 
 
-class WithBoxes(KernelOperator):
+class WithBoxes(KernelOperator, builtin=True):
     """Makes a geometric operator take boxes too."""
 
     def compute(self, *values: Any, rng: Rng = NO_DRAWS, **keywords: Any) -> tuple[Any, Array]:
@@ -51,31 +51,31 @@ class WithBoxes(KernelOperator):
         return None
 
 
-class ResizeWithBBox(WithBoxes, Resize):
+class ResizeWithBBox(WithBoxes, Resize, builtin=True):
     """`Resize` for an image and its (x, y, width, height) boxes."""
 
 
-class RandomResizeWithBBox(WithBoxes, RandomResize):
+class RandomResizeWithBBox(WithBoxes, RandomResize, builtin=True):
     """`RandomResize` for an image and its (x, y, width, height) boxes."""
 
 
-class RandomCropWithBBox(WithBoxes, RandomCrop):
+class RandomCropWithBBox(WithBoxes, RandomCrop, builtin=True):
     """`RandomCrop` for an image and its (x, y, width, height) boxes. To drop labels with their boxes, use `Joint`."""
 
 
-class RandomResizedCropWithBBox(WithBoxes, RandomResizedCrop):
+class RandomResizedCropWithBBox(WithBoxes, RandomResizedCrop, builtin=True):
     """`RandomResizedCrop` for an image and its (x, y, width, height) boxes. For labels too, use `Joint`."""
 
 
-class RandomHorizontalFlipWithBBox(WithBoxes, RandomHorizontalFlip):
+class RandomHorizontalFlipWithBBox(WithBoxes, RandomHorizontalFlip, builtin=True):
     """`RandomHorizontalFlip` for an image and its (x, y, width, height) boxes."""
 
 
-class RandomVerticalFlipWithBBox(WithBoxes, RandomVerticalFlip):
+class RandomVerticalFlipWithBBox(WithBoxes, RandomVerticalFlip, builtin=True):
     """`RandomVerticalFlip` for an image and its (x, y, width, height) boxes."""
 
 
-class BoundingBoxAugment(Transform):
+class BoundingBoxAugment(Transform, builtin=True):
     """Applies `transform` inside each (x, y, width, height) box with probability `ratio`. The boxes stay.
 
     A result of another size is resized to fit its box.

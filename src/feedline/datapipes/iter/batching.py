@@ -17,7 +17,7 @@ from feedline.plan.node import Node
 from feedline.plan.pipes import Piped, Run, with_length
 
 
-class AsList(Collator):
+class AsList(Collator, builtin=True):
     def __init__(self, wrapper_class: Callable[[list[Any]], Any]) -> None:
         self._wrap = wrapper_class
         self.user_code = wrapper_class not in (DataChunk, list, tuple)
@@ -73,7 +73,7 @@ class UnBatcher(Planned[Any]):
         return unbatched(build.plan(self.datapipe), self.unbatch_level)
 
 
-class ShuffleMembers(Transform):
+class ShuffleMembers(Transform, builtin=True):
     random = True
     holds_gil = True
 

@@ -55,7 +55,7 @@ def _files_under(masks: Sequence[str], recursive: bool, absolute: bool, root: Pa
             yield from _files_under(masks, recursive, absolute, entry.path)
 
 
-class Listing(Source):
+class Listing(Source, builtin=True):
     """The names that `find` gives for some roots, looked up anew for each pass."""
 
     columns = ELEMENT

@@ -41,7 +41,7 @@ def _copied_stream(value: Any) -> Any:
     return copied(value) if isinstance(value, io.BytesIO | io.StringIO | StreamWrapper) else value
 
 
-class _Items(Source):
+class _Items(Source, builtin=True):
     columns = ELEMENT
 
     def __init__(self, items: Any, copies: bool) -> None:
@@ -107,7 +107,7 @@ def _alone(item: Any) -> tuple[Any]:
     return (item,)
 
 
-class _ByKey(RowSource):
+class _ByKey(RowSource, builtin=True):
     columns = ELEMENT
 
     def __init__(self, pipe: Any, keys: Sequence[Any] | None) -> None:

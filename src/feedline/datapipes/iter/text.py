@@ -181,7 +181,7 @@ def _fields(rows: Iterable[Any], delimiter: str) -> list[Any]:
     return [row if type(row) is list else row.split(delimiter) if row else [] for row in rows]
 
 
-class SplitFields(Unpacking):
+class SplitFields(Unpacking, builtin=True):
     """The last part of `parse_csv`. As a step of its own it comes after shuffling and sharding, on the workers.
 
     Until then a row is one string, which takes a fraction of the memory and none of the garbage collector's time.

@@ -108,7 +108,7 @@ def _padding(field: Field, sample: Mapping[str, Any]) -> Any:
     raise TypeError(f"padded_sample[{field.name!r}] must be of type {field.type}, not {value!r:.60}")
 
 
-class MindRecord(Source):
+class MindRecord(Source, builtin=True):
     """After the rows of the files come `num_padded` copies of `padded_sample`."""
 
     def __init__(

@@ -174,7 +174,7 @@ class _Hasher:
             self.add(item)
 
     def add_fields(self, value: Any) -> None:
-        self._put(type(value).__name__)
+        self._put(getattr(value, "tag", type(value).__name__))
         for field in dataclasses.fields(value):
             if field.name == "id" and self.keeps_ids:
                 self._put(value.id)

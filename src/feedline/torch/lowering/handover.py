@@ -35,7 +35,7 @@ class Form:
         return image, label.item() if self.label_kind == "python" else torch.from_numpy(np.array(label))
 
 
-class Finish(Transform):
+class Finish(Transform, builtin=True):
     """Makes the pair that `dataset[i]` gives, and runs what was not lowered."""
 
     def __init__(self, form: Form, rest: Sequence[Any] = (), target_transform: Any = None) -> None:
@@ -62,7 +62,7 @@ class Finish(Transform):
         return self.label
 
 
-class StackSamples(Collator):
+class StackSamples(Collator, builtin=True):
     """torch's default collation of what `Finish` gives."""
 
     def __init__(self, user_code: bool) -> None:
@@ -78,7 +78,7 @@ class StackSamples(Collator):
         return "default_collate"
 
 
-class WrapArrays(Collator):
+class WrapArrays(Collator, builtin=True):
     """torch's default collation of tensors and numbers, around the memory that the kernel wrote."""
 
     def output_columns(self, columns: tuple[str, ...]) -> tuple[str, ...]:

@@ -28,6 +28,8 @@ from feedline.torch.lowering.stock import NotLowered, names
 class Pick(Order):
     """Position i is row `rows[i]` of the input."""
 
+    tag = "Pick"
+
     rows: Positions
 
     def locate(self, positions: Positions, laps: Keys, size: int, keys: Keys) -> Located:

@@ -16,7 +16,7 @@ from feedline.vision.policies import Policy
 _SCALED = ("shear", "shift_pixels", "degrees", "factor")
 
 
-class Float32Magnitudes(EditOperator):
+class Float32Magnitudes(EditOperator, builtin=True):
     """Draws as `policy` does. The two versions of torchvision round the thresholds of solarizing differently."""
 
     random = True

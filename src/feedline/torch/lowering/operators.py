@@ -15,7 +15,7 @@ from feedline.core.transform import Transform
 from feedline.vision import decode, erasing
 
 
-class Decode(decode.Decode):
+class Decode(decode.Decode, builtin=True):
     """Opens what is not a JPEG as torchvision does: 16-bit images are clipped, and Pillow's plugins count."""
 
     def compute(self, data: Any) -> Any:
@@ -28,7 +28,7 @@ class Decode(decode.Decode):
         return super().compute(encoded)
 
 
-class Lookup(Transform):
+class Lookup(Transform, builtin=True):
     """Gives `table[level, channel]` for each value of an HWC uint8 image. `name` says what filled the table."""
 
     pointwise = True
@@ -52,7 +52,7 @@ class Lookup(Transform):
         return f"{self.name} ({self.table.dtype.name} table {digest(self.table.tobytes())})"
 
 
-class Grayscale(Transform):
+class Grayscale(Transform, builtin=True):
     """Pillow's grey, always with a channel axis."""
 
     def __init__(self, channels: int) -> None:
@@ -70,7 +70,7 @@ def channels_after(operator: Transform, channels: int) -> int:
     return operator.channels if isinstance(operator, Grayscale) else channels
 
 
-class RandomErasing(erasing.RandomErasing):
+class RandomErasing(erasing.RandomErasing, builtin=True):
     """Paints on the batch itself. It always follows a `Lookup`, whose result nobody else holds."""
 
     def compute_chunk(self, images: Column, keys: Keys | None = None) -> Any:

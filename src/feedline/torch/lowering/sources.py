@@ -14,7 +14,7 @@ from feedline.core.permutation import Positions
 from feedline.core.source import RowSource, Source
 
 
-class _Records(Source):
+class _Records(Source, builtin=True):
     columns = ("image", "label")
 
     def __init__(self, name: str, labels: Array) -> None:
@@ -34,7 +34,7 @@ class _Records(Source):
         return self._name
 
 
-class ListedFiles(_Records, RowSource):
+class ListedFiles(_Records, RowSource, builtin=True):
     """Image files. The paths are packed into one string, which forked workers share."""
 
     file_column = "image"
@@ -73,7 +73,7 @@ def _size(path: bytes) -> int:
         return -1
 
 
-class HeldImages(_Records):
+class HeldImages(_Records, builtin=True):
     """The rows `records` of the dataset's own array of images, which is not copied."""
 
     def __init__(self, name: str, labels: Array, images: Array, records: Positions) -> None:
