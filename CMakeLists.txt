@@ -38,7 +38,7 @@ if(NOT Python_FOUND)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS native/*.cpp native/bindings/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_DOMAIN feedline ${sources})
 target_include_directories(_native PRIVATE native)
 target_link_libraries(_native PRIVATE JPEG::JPEG)

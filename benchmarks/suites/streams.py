@@ -56,8 +56,8 @@ def csv_mindspore(folder: Path) -> float:
 
 
 def record(**lists: tuple[str, list[Any]]) -> bytes:
-    from feedline.formats.example_message import example_class
-    from feedline.formats.tfrecord_framing import frame
+    from feedline.formats.records.example_message import example_class
+    from feedline.formats.records.tfrecord_framing import frame
 
     example = example_class()()
     for name, (kind, values) in lists.items():

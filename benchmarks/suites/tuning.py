@@ -54,7 +54,8 @@ def speed(build: Callable[[Path], Any], warm_up: int, folder: Path, **settings: 
 
 def speed_without_statistics(folder: Path) -> float:
     """Everything that only `stats()` reads is taken out. Task sizes still need the time of each task."""
-    from feedline.runtime import clock, meter, program
+    from feedline.runtime import program
+    from feedline.runtime.stats import clock, meter
 
     program.Timed = lambda cursor, *_: cursor
     clock.ConsumerClock.wait_for = lambda _, cursor: cursor.next(1)

@@ -1,7 +1,7 @@
 #include <optional>
 
 #include "bindings.h"
-#include "polyphase.h"
+#include "audio/polyphase.h"
 
 namespace feedline {
 namespace {

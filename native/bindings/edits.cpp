@@ -1,4 +1,4 @@
-#include "edits.h"
+#include "image/edits.h"
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/tuple.h>
@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "bindings.h"
-#include "blend.h"
+#include "image/blend.h"
 
 namespace feedline {
 namespace {

@@ -3,7 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
-#include "image_job.h"
+#include "image/image_job.h"
 
 namespace feedline {
 namespace {

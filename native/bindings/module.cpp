@@ -1,6 +1,6 @@
 #include "bindings.h"
 #include "cpu.h"
-#include "jpeg_decoder.h"
+#include "jpeg/jpeg_decoder.h"
 
 #define FEEDLINE_QUOTE(text) #text
 #define FEEDLINE_TEXT(macro) FEEDLINE_QUOTE(macro)

@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "bindings.h"
-#include "examples.h"
-#include "lines.h"
+#include "records/examples.h"
+#include "records/lines.h"
 
 namespace feedline {
 namespace {

@@ -19,6 +19,7 @@ from feedline.api.sources.schema import Schema
 from feedline.api.sources.small_images import Cifar10Dataset, Cifar100Dataset, FashionMnistDataset, MnistDataset
 from feedline.api.sources.tables import CLUEDataset, CSVDataset, JsonLinesDataset, ParquetDataset, TextFileDataset
 from feedline.core.errors import DataError, FeedlineWarning
+from feedline.core.kernel import Kernel
 from feedline.core.rng import Rng
 from feedline.core.source import BadRecord, Block, Source, StreamSource
 from feedline.core.spec import Spec
@@ -36,7 +37,7 @@ from feedline.plan.samplers import (
     SubsetSampler,
     WeightedRandomSampler,
 )
-from feedline.runtime.executors.base import WorkerLost
+from feedline.runtime import WorkerLost
 
 __version__ = "0.1.0"
 
@@ -61,6 +62,7 @@ __all__ = [
     "GraphData",
     "ImageFolderDataset",
     "JsonLinesDataset",
+    "Kernel",
     "Loader",
     "ManifestDataset",
     "MindDataset",

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
-from feedline.formats.writers import mindrecord, parquet
+from feedline.formats.records.mindrecord import writer
+from feedline.formats.tables import parquet_writer
 from feedline.testing import assert_same
 from tests.support.cases import rows_of
 from tests.support.images import write_image_folder
@@ -97,8 +98,8 @@ def random_rows(rng, kind):
 @each_type
 @pytest.mark.parametrize("seed", range(12))
 def test_random_rows_come_back_in_order(tmp_path, monkeypatch, kind, seed):
-    monkeypatch.setattr(mindrecord, "_USUAL_PAGE", 2**15)
-    monkeypatch.setattr(parquet, "_GROUP_ROWS", 7)
+    monkeypatch.setattr(writer, "_USUAL_PAGE", 2**15)
+    monkeypatch.setattr(parquet_writer, "_GROUP_ROWS", 7)
     rng = np.random.default_rng([seed, TYPES.index(kind)])
     rows, count = random_rows(rng, kind), int(rng.choice([1, 3, 11]))
     paths = dataset_of(rows, stream=seed % 2).save(tmp_path / "新 的" / f"x.{kind}", count, kind)
@@ -175,7 +176,7 @@ def test_tfrecord_warns_when_it_rounds(tmp_path):
     ],
 )
 def test_a_value_that_does_not_fit_is_named_and_nothing_is_left(tmp_path, monkeypatch, kind, values, cause):
-    monkeypatch.setattr(parquet, "_GROUP_ROWS", 4)
+    monkeypatch.setattr(parquet_writer, "_GROUP_ROWS", 4)
     with pytest.raises(fl.DataError, match=f"/x was not saved: column 'v' {cause}"):
         dataset_of([{"v": value} for value in values]).save(tmp_path / "x", 1, kind)
     assert not os.listdir(tmp_path)
@@ -269,8 +270,8 @@ def test_a_killed_process_leaves_no_dataset(tmp_path):
 
 @each_type
 def test_memory_does_not_grow_with_the_dataset(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(mindrecord, "_USUAL_PAGE", 2**20)
-    monkeypatch.setattr(parquet, "_GROUP_BYTES", 2**20)
+    monkeypatch.setattr(writer, "_USUAL_PAGE", 2**20)
+    monkeypatch.setattr(parquet_writer, "_GROUP_BYTES", 2**20)
     dataset = fl.GeneratorDataset(lambda: ((bytes(2**17),) for _ in range(500)), ["data"])
     dataset.take(1).save(tmp_path / "warm", 1, kind)
     tracemalloc.start()
@@ -282,7 +283,7 @@ def test_memory_does_not_grow_with_the_dataset(tmp_path, monkeypatch, kind):
 
 
 def test_a_row_larger_than_a_page_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(mindrecord, "_USUAL_PAGE", 2**15)
+    monkeypatch.setattr(writer, "_USUAL_PAGE", 2**15)
     with pytest.raises(ValueError, match="row 9 has 40,008 bytes, and a page holds 32,768"):
         dataset_of([{"data": bytes(size)} for size in [5000] * 9 + [40_000]]).save(tmp_path / "x")
 
@@ -326,7 +327,7 @@ def test_mindspore_reads_what_we_write(tmp_path, monkeypatch, peer_python):
     paths = [dataset_of(rows).save(tmp_path / f"set{n}.mindrecord", count)[0] for n, (rows, count) in enumerate(sets)]
     large = [{"data": bytes([n]) * 2**20, "label": np.int32(n)} for n in range(1, 40)]
     paths += dataset_of(large).save(tmp_path / "large")
-    monkeypatch.setattr(mindrecord, "_USUAL_PAGE", 2**15)
+    monkeypatch.setattr(writer, "_USUAL_PAGE", 2**15)
     paths += dataset_of(many).save(tmp_path / "paged")
     expected = [rows for rows, _ in sets] + [large, many]
 

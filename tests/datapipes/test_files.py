@@ -20,7 +20,7 @@ import feedline as fl
 import feedline.datapipes as dp
 from feedline.datapipes import streams
 from feedline.datapipes.iter import archives
-from feedline.formats.tfrecord_framing import frame
+from feedline.formats.records.tfrecord_framing import frame
 from tests.support.pipes import check_pipe, loader, open_under, wrap
 
 MEMBERS = {f"d/{number // 2}.{'cls' if number % 2 else 'txt'}": b"%d" % number * (number + 1) for number in range(20)}

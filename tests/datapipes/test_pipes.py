@@ -190,7 +190,7 @@ def test_branches_get_the_same_shuffle_and_draws_computed_once():
 
 
 def test_a_branch_that_falls_behind_computes_the_same_again(monkeypatch):
-    monkeypatch.setattr("feedline.runtime.cursors.branch._ALWAYS_HELD_BYTES", 0)
+    monkeypatch.setattr("feedline.runtime.stream.branch._ALWAYS_HELD_BYTES", 0)
     first, second = stream(3000).shuffle().map(noisy).fork(2, buffer_size=10)
     pairs = list(first.batch(1000).zip(second.batch(3)))
     leader = [element for batch, _ in pairs for element in batch]

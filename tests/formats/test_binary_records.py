@@ -14,8 +14,9 @@ import pytest
 
 import feedline as fl
 from feedline.core import native
-from feedline.formats import framing, parquet_files
-from feedline.formats.tfrecord_framing import checksum, frame
+from feedline.formats.records import framing
+from feedline.formats.records.tfrecord_framing import checksum, frame
+from feedline.formats.tables import parquet_files
 from feedline.testing import assert_same, check
 from tests.support.record_files import content, example, numbers_of, open_files, parquet_of, tar_of, write_parts
 

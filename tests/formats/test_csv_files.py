@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import feedline as fl
-from feedline.formats import framing
+from feedline.formats.records import framing
 
 CLEAN = 'id,score,name\n1,0.5,Zoë\n2,1234.5,"b, c\nd"\n3,-2.25,a\u2029b\n'
 ROWS = [(1, 0.5, "Zoë"), (2, 1234.5, "b, c\nd"), (3, -2.25, "a\u2029b")]

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.formats.mindrecord import offsets
-from feedline.formats.mindrecord.fields import pack_integers, unpack_integers
-from feedline.formats.mindrecord.shard import Shard
-from feedline.formats.storage import find_file
+from feedline.formats.records.mindrecord import offsets
+from feedline.formats.records.mindrecord.fields import pack_integers, unpack_integers
+from feedline.formats.records.mindrecord.shard import Shard
+from feedline.io.files import find_file
 from feedline.testing import assert_same, check
 from tests.support.cases import rows_of
 from tests.support.mutation import check_mutations, mutations

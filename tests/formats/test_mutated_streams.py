@@ -7,7 +7,7 @@ import pytest
 
 import feedline as fl
 from feedline.core import native
-from feedline.formats.tfrecord_framing import frame
+from feedline.formats.records.tfrecord_framing import frame
 from feedline.testing import assert_same
 from tests.support.record_files import FORMATS, content, example, open_files
 

@@ -12,7 +12,7 @@ import pytest
 import feedline as fl
 from feedline.core import native
 from feedline.formats import index_store
-from feedline.formats.storage import find_files
+from feedline.io.files import find_files
 from tests.support.record_files import FORMATS, number_of, numbers_of, open_files, write_parts
 
 

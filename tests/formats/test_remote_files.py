@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 import feedline as fl
-from feedline.formats import remote
-from feedline.formats.storage import expand_braces, find_files
+from feedline.io import remote
+from feedline.io.files import expand_braces, find_files
 from feedline.testing import check
 from tests.support.record_files import FORMATS, content, numbers_of, open_files
 from tests.support.servers import http_server, s3_bucket

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
-from feedline.formats import json_lines, parquet_files
+from feedline.formats.tables import parquet_files
+from feedline.formats.text import json_lines
 from tests.support.record_files import FORMATS, numbers_of, open_files, write_parts
 
 

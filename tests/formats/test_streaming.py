@@ -11,8 +11,9 @@ import pytest
 
 import feedline as fl
 from feedline.api.sources import streaming
-from feedline.formats import framing, parquet_files
-from feedline.formats.text_files import TextFile
+from feedline.formats.records import framing
+from feedline.formats.tables import parquet_files
+from feedline.formats.text.text_files import TextFile
 from feedline.plan.leaves import Scan
 from feedline.testing import assert_same, check
 from tests.support.record_files import FORMATS, content, number_of, numbers_of, open_files, write_parts

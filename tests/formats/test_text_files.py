@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import feedline as fl
 from feedline.core import native
-from feedline.formats import framing, json_lines, lines
+from feedline.formats.records import framing
+from feedline.formats.text import json_lines, lines
 from feedline.testing import assert_same
 
 TEXTS = ["first 中文", "a\u2029b\u2028c\x85d", "last"]

@@ -6,7 +6,7 @@
 #include <iterator>
 
 #include "cpu.h"
-#include "image_job.h"
+#include "image/image_job.h"
 #include "random.h"
 
 using namespace feedline;

@@ -5,12 +5,12 @@
 #include <cstring>
 #include <string>
 
-#include "blend.h"
+#include "image/blend.h"
 #include "cpu.h"
-#include "crc32c.h"
-#include "edits.h"
-#include "examples.h"
-#include "lines.h"
+#include "records/crc32c.h"
+#include "image/edits.h"
+#include "records/examples.h"
+#include "records/lines.h"
 #include "random.h"
 
 #define CHECK(condition) \

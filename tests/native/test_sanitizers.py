@@ -20,7 +20,8 @@ pytestmark = [
 def fuzz(tmp_path_factory):
     program = tmp_path_factory.mktemp("sanitized") / "fuzz"
     flags = ["-std=c++17", "-O1", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-    sources = [*Path(__file__).parent.glob("*.cpp"), *NATIVE.glob("*.cpp")]
+    kernels = [path for path in NATIVE.rglob("*.cpp") if path.parent.name != "bindings"]
+    sources = [*Path(__file__).parent.glob("*.cpp"), *kernels]
     subprocess.run(["g++", *flags, "-ffp-contract=off", f"-I{NATIVE}", *sources, "-ljpeg", "-o", program], check=True)
 
     def run(*files):

@@ -8,6 +8,7 @@ import feedline as fl
 from feedline.core.describe import Described
 from feedline.plan.node import Node
 from feedline.plan.orders import Order
+from feedline.runtime.table import TABLE
 
 
 def our_subclasses(base):
@@ -29,6 +30,10 @@ def test_a_users_subclass_is_not_built_in_wherever_it_lives():
     kind = type("Mine", (fl.vision.Resize,), {"__module__": "feedline.vision.mine"})
     assert fl.vision.Resize(4).builtin
     assert not kind(4).builtin
+
+
+def test_each_node_has_a_row_in_the_table():
+    assert not sorted(kind.__name__ for kind in final(our_subclasses(Node)) if kind not in TABLE)
 
 
 def test_each_node_and_order_has_a_tag_of_its_own():

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.runtime.clock import Timed
-from feedline.runtime.cursor import Cursor
-from feedline.runtime.cursors.registry import load_cursors
+from feedline.runtime.stats.clock import Timed
+from feedline.runtime.stream.cursor import Cursor
 from feedline.testing import assert_same
 from tests.support import stored_pipelines as stored
 from tests.support.images import write_image_folder
@@ -48,7 +47,6 @@ class TestStoredStates:
         def kinds(base):
             return {kind for child in base.__subclasses__() for kind in (child, *kinds(child))}
 
-        load_cursors()
         stored.LOADERS["torch, iterable"]()
         unseen = {kind for kind in kinds(Cursor) if "next" in vars(kind) and kind.__module__.startswith("feedline.")}
         unseen.remove(Timed)  # It has no state of its own.

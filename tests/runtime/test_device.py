@@ -11,7 +11,7 @@ import pytest
 import feedline as fl
 from feedline import transforms, vision
 from feedline.api import loader as loader_module
-from feedline.runtime.device import CudaDevice
+from feedline.runtime.device.transfer import CudaDevice
 from feedline.testing import assert_same, check
 from tests.support.images import write_image_folder
 

@@ -8,7 +8,7 @@ import pytest
 
 import feedline as fl
 from feedline import vision
-from feedline.runtime import lane
+from feedline.runtime.stage import window
 from feedline.testing import assert_same, check
 from tests.support.images import encoded, textured, write_image_folder
 from tests.support.plans import Jitter, Parts, generated, numbers
@@ -178,7 +178,7 @@ def test_the_state_after_a_failure_resumes_at_it():
 def test_a_stuck_worker_is_reported_with_its_sample(monkeypatch):
     release = threading.Event()
     dataset = numbers(1).map(lambda x: (release.wait(30), x)[1])
-    monkeypatch.setattr(lane, "STALL_SECONDS", 0.05)
+    monkeypatch.setattr(window, "STALL_SECONDS", 0.05)
     threading.Timer(1.0, release.set).start()
     with pytest.warns(fl.FeedlineWarning, match="has not finished"), pytest.raises(TimeoutError, match="index 0"):
         list(dataset.loader(executor="threads", timeout=0.2))

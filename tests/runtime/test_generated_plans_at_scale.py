@@ -9,7 +9,7 @@ import warnings
 import pytest
 
 import feedline as fl
-from feedline.plan.ranks import shares
+from feedline.plan.analysis.ranks import shares
 from feedline.testing import assert_same, check
 from tests.support.plans import random_pipeline
 

@@ -11,7 +11,7 @@ import pytest
 
 import feedline as fl
 from feedline import vision
-from feedline.runtime.buffers import BufferPool
+from feedline.runtime.workers.buffers import BufferPool
 from feedline.testing import assert_same
 from tests.support.images import write_image_folder
 from tests.support.plans import Dawdle, numbers

@@ -6,10 +6,10 @@ import time
 import pytest
 
 import feedline as fl
-from feedline.core.workspace import Stint
-from feedline.runtime import tuner
-from feedline.runtime.meter import Meter
-from feedline.runtime.work import Cost
+from feedline.core.workspace import ThreadTime
+from feedline.runtime.stage import tuner
+from feedline.runtime.stage.task import Cost
+from feedline.runtime.stats.meter import Meter
 from tests.support.plans import numbers
 
 
@@ -72,6 +72,6 @@ def test_the_tuner_keeps_only_thread_counts_that_are_faster(monkeypatch, on_cpu,
         gap = 0.02 / speed(workers)
         now += gap
         meter.waited += gap
-        meter.record(10, Cost((gap * workers,), gap * workers * on_cpu, (Stint(now, gap * workers, 0, 0),)), 0)
+        meter.record(10, Cost((gap * workers,), gap * workers * on_cpu, (ThreadTime(now, gap * workers, 0, 0),)), 0)
         workers = tuning.workers(meter)
     assert workers == expected

@@ -21,7 +21,7 @@ import pytest
 import feedline as fl
 from benchmarks import loopback_ray
 from feedline import vision
-from feedline.runtime.executors.base import WorkerLost
+from feedline.runtime.workers.base import WorkerLost
 from feedline.testing import assert_same
 from tests.support.images import write_image_folder
 
@@ -83,7 +83,7 @@ def gives_the_bytes_of_a_local_run_and_resumes(folder):
 
 @scenario
 def sends_images_as_levels_and_widens_them_here(folder):
-    from feedline.runtime.executors import ray as executor
+    from feedline.runtime.workers import ray as executor
 
     unpacked, received = executor._unpacked, []
     with pytest.MonkeyPatch.context() as patch:
@@ -213,7 +213,7 @@ def loses_nothing_when_a_worker_is_killed(folder):
 
 @scenario
 def names_the_samples_that_kill_every_worker(folder):
-    from feedline.runtime.executors import ray as executor
+    from feedline.runtime.workers import ray as executor
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(WorkerLost, match="Ray lost a task.* index 0, index 1"):
         patch.setattr(executor, "_RETRIES", 1)

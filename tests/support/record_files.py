@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import feedline as fl
-from feedline.formats.example_message import example_class
-from feedline.formats.tfrecord_framing import frame
+from feedline.formats.records.example_message import example_class
+from feedline.formats.records.tfrecord_framing import frame
 
 FORMATS = ("txt", "csv", "jsonl", "parquet", "tfrecord", "tar")
 

@@ -9,7 +9,7 @@ from feedline.core.describe import Described
 from feedline.core.errors import warn
 from feedline.plan.caching import Cached, CacheOptions, Placement, random_steps
 from feedline.plan.node import Node, walk
-from feedline.runtime.cache.key import cache_key
+from feedline.runtime import cache_key
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset

@@ -4,14 +4,14 @@ from typing import Any, Self
 
 from feedline.api.batching import BatchingMethods
 from feedline.api.caching import CachingMethods
-from feedline.api.companions import CompanionMethods
+from feedline.api.calls import Call, record_steps
 from feedline.api.exporting import ExportingMethods
 from feedline.api.inspecting import InspectingMethods
 from feedline.api.iterating import EpochCount, IteratingMethods
 from feedline.api.mapping import MappingMethods
 from feedline.api.ordering import OrderingMethods
 from feedline.api.plan_files.writing import write_plan
-from feedline.api.recipes import Call, record_steps
+from feedline.api.sample_with import SampleWithMethods
 from feedline.api.saving import SavingMethods
 from feedline.api.sequences import SequenceMethods
 from feedline.api.sharding import ShardingMethods
@@ -25,7 +25,7 @@ class Dataset(
     ShardingMethods,
     BatchingMethods,
     CachingMethods,
-    CompanionMethods,
+    SampleWithMethods,
     SequenceMethods,
     SavingMethods,
     ExportingMethods,
@@ -34,13 +34,13 @@ class Dataset(
 ):
     """An immutable description of a pipeline. Each method returns a new one, and nothing is read until it runs."""
 
-    _recipe: tuple[Call, ...]
+    _calls: tuple[Call, ...]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
         # A user's subclass may take other arguments than ours of the same name.
         name = cls.__name__ if cls.__module__.startswith("feedline.") else f"the class {cls.__qualname__}"
-        self._recipe = (Call.of(name, args, kwargs),)
+        self._calls = (Call.of(name, args, kwargs),)
         return self
 
     def __init__(self, plan: Node) -> None:
@@ -52,7 +52,7 @@ class Dataset(
 
     def to_json(self) -> str:
         """The plan as text, for `from_json` and `feedline run`. A plan that holds Python code is refused."""
-        return write_plan(self._recipe)
+        return write_plan(self._calls)
 
     def __repr__(self) -> str:
         return f"<Dataset {list(self._plan.columns)}: {' > '.join(node.describe() for node in walk(self._plan))}>"

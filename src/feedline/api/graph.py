@@ -16,9 +16,9 @@ from feedline.formats.graph import sampling
 from feedline.formats.graph.from_arrays import graph_from_arrays
 from feedline.formats.graph.from_records import graph_from_records
 from feedline.formats.graph.structure import Elements, FeatureName, Graph, integers, runs
-from feedline.formats.location import file_path, local_path
-from feedline.formats.mindrecord.source import MindRecord
-from feedline.formats.storage import Paths, StorageOptions
+from feedline.formats.records.mindrecord.source import MindRecord
+from feedline.io.files import Paths, StorageOptions
+from feedline.io.location import file_path, local_path
 
 E = TypeVar("E", bound=enum.IntEnum)
 Seed = int | np.random.Generator | None

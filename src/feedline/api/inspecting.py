@@ -11,11 +11,11 @@ from feedline.api.base import DatasetBase, inline_rows
 from feedline.api.loader import Loader, exact_length
 from feedline.core import checks, config
 from feedline.core.source import BaseSource
+from feedline.plan.analysis.reshuffling import stored_order, with_random_access
 from feedline.plan.batching import Group
 from feedline.plan.leaves import SourceLeaf
 from feedline.plan.node import INFINITE, Node, walk
 from feedline.plan.orders import Repeat, Slice
-from feedline.plan.reshuffling import stored_order, with_random_access
 from feedline.plan.rowwise import OneToOne
 from feedline.plan.structure import Reorder, order_of
 from feedline.reports.preview import Preview

@@ -10,15 +10,21 @@ from feedline.api.output import OUTPUTS, converters, delivery, device_delivery
 from feedline.core import checks, config
 from feedline.core.errors import DataError
 from feedline.optimizer.offload_to_device import offload_to_device
+from feedline.plan.analysis.ranks import shares, warn_if_out_of_step
 from feedline.plan.node import INFINITE, Node, number
-from feedline.plan.ranks import shares, warn_if_out_of_step
-from feedline.runtime.checkpoint import CheckpointFormat
-from feedline.runtime.device import DeviceStep, open_device
-from feedline.runtime.explain import explain
-from feedline.runtime.passes import Passes
-from feedline.runtime.program import Program
-from feedline.runtime.settings import EXECUTORS, ON_ERROR, Settings
-from feedline.runtime.statistics import Statistics, gather
+from feedline.runtime import (
+    EXECUTORS,
+    ON_ERROR,
+    CheckpointFormat,
+    DeviceStep,
+    Passes,
+    Program,
+    Settings,
+    Statistics,
+    explain,
+    gather,
+    open_device,
+)
 
 
 def exact_length(plan: Node) -> int:

@@ -16,7 +16,7 @@ from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import Filter, Map, Op, Select
 from feedline.plan.structure import FlatMap
-from feedline.runtime.global_generators import IteratorContext
+from feedline.usercode.seeding import IteratorContext
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from feedline.api.base import plan_of
+from feedline.api.calls import recorded
 from feedline.api.dataset import Dataset
-from feedline.api.recipes import recorded
 from feedline.core import checks
 from feedline.plan.mixing import Mix
 from feedline.plan.node import INFINITE

@@ -10,12 +10,12 @@ from feedline.api.inspecting import count_rows
 from feedline.core import checks, config
 from feedline.core.errors import warn
 from feedline.core.rng import combine
+from feedline.plan.analysis.reshuffling import fixed_order, fully_shuffled, reshuffles, with_random_access
+from feedline.plan.analysis.traps import warn_of_a_false_split, warn_of_a_small_buffer
 from feedline.plan.node import INFINITE, Node
 from feedline.plan.orders import Permute, Repeat, Slice, Split, Window
-from feedline.plan.reshuffling import fixed_order, fully_shuffled, reshuffles, with_random_access
 from feedline.plan.rowwise import Select
 from feedline.plan.structure import Concat, Reorder, Zip
-from feedline.plan.traps import warn_of_a_false_split, warn_of_a_small_buffer
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset

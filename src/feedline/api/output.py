@@ -13,8 +13,7 @@ from feedline.core.columns import Column
 from feedline.core.errors import require
 from feedline.plan.node import Node
 from feedline.plan.rowwise import Select
-from feedline.runtime.device import Device, DeviceStep, Unmixed
-from feedline.runtime.passes import Deliver
+from feedline.runtime import Deliver, Device, DeviceStep, Unmixed
 
 OUTPUTS = ("numpy", "torch", "jax", "mindspore")
 
@@ -119,7 +118,7 @@ def device_delivery(plan: Node, as_dict: bool, device: Device, steps: Mapping[st
     def moved(at: int, value: Any) -> Any:
         assert convert is not None
         if isinstance(value, Unmixed):
-            return device.mix(moved(at, value.pixels), value.recipe)
+            return device.mix(moved(at, value.pixels), value.mix_draw)
         result, step = _on_device(device, convert[at](value)), steps.get(plan.columns[at])
         return result if step is None else device.finish(step, result)
 

@@ -11,14 +11,14 @@ from feedline.api.base import DatasetBase
 from feedline.api.loader import Loader
 from feedline.core import checks, config
 from feedline.core.errors import DataError
-from feedline.formats.location import local_path
-from feedline.formats.mindrecord.shard import MOST_SHARDS
-from feedline.formats.writers.base import Row, Unfit, Writer
-from feedline.formats.writers.mindrecord import MindRecordWriter
-from feedline.formats.writers.parquet import ParquetWriter
-from feedline.formats.writers.staging import staged
-from feedline.formats.writers.tar import TarWriter
-from feedline.formats.writers.tfrecord import TFRecordWriter
+from feedline.formats.records.mindrecord.shard import MOST_SHARDS
+from feedline.formats.records.mindrecord.writer import MindRecordWriter
+from feedline.formats.records.tar_writer import TarWriter
+from feedline.formats.records.tfrecord_writer import TFRecordWriter
+from feedline.formats.tables.parquet_writer import ParquetWriter
+from feedline.formats.writer import Row, Unfit, Writer
+from feedline.io.location import local_path
+from feedline.io.staging import staged
 from feedline.plan.node import INFINITE
 
 _WRITERS: dict[str, type[Writer]] = {

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase
 from feedline.core import checks
+from feedline.plan.analysis.ranks import shares
 from feedline.plan.leaves import Scan
-from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, check_distinct, walk
-from feedline.plan.orders import Repeat, Shard, Window
-from feedline.plan.ranks import share_of, shares
-from feedline.plan.rowwise import Filter, Map, Select
+from feedline.plan.orders import Shard
+from feedline.plan.rowwise import Map
 from feedline.plan.sequences import dealt_by_size
-from feedline.plan.structure import Concat, FlatMap, Reorder, order_of
+from feedline.plan.structure import Reorder
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
@@ -47,7 +46,7 @@ def sharded(plan: Node, shard: Shard) -> Node:
     # Ranks that read different files get different numbers of rows, which does no harm where no epoch ends.
     if shard.count > 1 and shard.mask_column is None and plan.endless:
         divided = _by_parts(plan, replace(shard, remainder="pad"))
-        if divided is not None and any(isinstance(node, Scan) and share_of(node) for node in walk(divided)):
+        if divided is not None and any(node.rank_share and not node.inputs for node in walk(divided)):
             return divided
     return _beneath_maps(plan, shard)
 
@@ -58,7 +57,7 @@ def _by_parts(node: Node, shard: Shard) -> Node | None:
         return replace(node, share=(shard.count, shard.index))
     if node.indexed or not node.inputs:
         return Reorder(node, shard)
-    if isinstance(node, Map | Select | Filter | FlatMap | Concat | Mix) or isinstance(order_of(node), Repeat | Window):
+    if node.divisible:
         inputs = [found for child in node.inputs if (found := _by_parts(child, shard)) is not None]
         return node.with_inputs(inputs) if len(inputs) == len(node.inputs) else None
     return None if node.endless else Reorder(node, shard)

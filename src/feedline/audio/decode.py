@@ -70,6 +70,8 @@ class Decode(Transform, builtin=True):
         mono: averages the channels, which gives the shape (time,).
     """
 
+    decodes = True
+
     def __init__(self, sample_rate: int | None = None, mono: bool = False) -> None:
         self.sample_rate = checks.optional_integer("sample_rate", sample_rate, 1)
         self.mono = checks.boolean("mono", mono)

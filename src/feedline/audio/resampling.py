@@ -35,7 +35,7 @@ def _filter_bank(
 
 
 def _polyphase(signals: Array, bank: Array, down: int, target: Array) -> None:
-    """The twin of native/polyphase.cpp, with its order of additions."""
+    """The twin of native/audio/polyphase.cpp, with its order of additions."""
     (up, taps), count = bank.shape, target.shape[1]
     windows = np.lib.stride_tricks.sliding_window_view(signals, taps, axis=1)
     block = max(1, _BLOCK_VALUES // taps // len(signals))

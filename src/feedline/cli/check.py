@@ -15,7 +15,7 @@ from feedline.cli.data_paths import Data, recognize
 from feedline.cli.targets import Format
 from feedline.cli.terminal import AsJson, out, print_json, progress_bar
 from feedline.formats.audio_folder import AUDIO_EXTENSIONS
-from feedline.formats.image_folder import IMAGE_EXTENSIONS
+from feedline.formats.images.image_folder import IMAGE_EXTENSIONS
 
 _LABELS = ("label", "cls", "fine_label", "category_id")
 _MOST_CLASSES_SHOWN = 40

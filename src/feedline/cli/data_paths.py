@@ -12,8 +12,8 @@ import feedline as fl
 from feedline.cli.coco_files import is_coco, open_coco
 from feedline.cli.loose_files import AudioFiles, ImageFiles
 from feedline.formats.audio_folder import AUDIO_EXTENSIONS
-from feedline.formats.image_folder import IMAGE_EXTENSIONS
-from feedline.formats.tfrecord_framing import stated_length
+from feedline.formats.images.image_folder import IMAGE_EXTENSIONS
+from feedline.formats.records.tfrecord_framing import stated_length
 
 _MEDIA = {**dict.fromkeys(IMAGE_EXTENSIONS, "images"), **dict.fromkeys(AUDIO_EXTENSIONS, "audio")}
 _LOOSE = {"images": ImageFiles, "audio": AudioFiles}

@@ -12,7 +12,7 @@ import typer
 import feedline as fl
 from feedline.cli.targets import load_plan
 from feedline.cli.terminal import AsJson, out, print_json
-from feedline.formats.batch_stream import BatchStream
+from feedline.formats.tables.batch_stream import BatchStream
 
 
 def _read_state(state: str) -> Any:

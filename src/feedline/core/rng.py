@@ -76,6 +76,11 @@ class Rng:
     def __init__(self, key: int) -> None:
         self._counter = key & MASK
 
+    @classmethod
+    def of(cls, salt: int, key: Any) -> "Rng":
+        """The generator of one operator for one row, from what a `Kernel` is given."""
+        return cls(combine(salt, int(key)))
+
     def bits(self) -> int:
         self._counter = (self._counter + GOLDEN) & MASK
         return mix(self._counter)

@@ -156,7 +156,7 @@ class StreamSource(BaseSource):
         return None
 
 
-Job = Callable[[], Iterable[Block | BadRecord]]
+ReadTask = Callable[[], Iterable[Block | BadRecord]]
 
 
 class ParallelStream(StreamSource):
@@ -165,12 +165,12 @@ class ParallelStream(StreamSource):
     files: Sequence[Any]
     frees_gil = True
 
-    def jobs(self, part: Any, offset: Any) -> Iterator[Job]:
+    def read_tasks(self, part: Any, offset: Any) -> Iterator[ReadTask]:
         raise NotImplementedError(f"{self.label} must define jobs()")
 
     def read(self, part: Any, offset: Any) -> Iterator[Block | BadRecord]:
-        for job in self.jobs(part, offset):
-            yield from job()
+        for read_task in self.read_tasks(part, offset):
+            yield from read_task()
 
     def weight(self, part: Any) -> int:
         """In proportion to the part's rows, roughly. Parts that are read together go at this pace, and end together."""

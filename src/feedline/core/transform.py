@@ -7,6 +7,7 @@ from typing import Any
 
 from feedline.core import config
 from feedline.core.describe import Described, qualified_name
+from feedline.core.kernel import Kernel
 from feedline.core.rng import Rng, combine
 from feedline.core.spec import Spec
 
@@ -27,6 +28,8 @@ class Transform(Described):
             from HWC to CHW. On uint8 images, a run of such operators becomes one table.
         casts: it sets its output type on purpose, so a label column is not widened for torch afterwards.
         input_columns: the columns that it takes, in order, if it names them itself.
+        decodes: it turns a file's bytes into something much larger, which is worth caching.
+        fused_by: a `Kernel` class that may run it together with its neighbours.
     """
 
     random: bool = False
@@ -35,6 +38,8 @@ class Transform(Described):
     pointwise: bool = False
     casts: bool = False
     input_columns: tuple[str, ...] | None = None
+    decodes: bool = False
+    fused_by: type[Kernel] | None = None
 
     def compute(self, *values: Any, **keywords: Any) -> Any:
         raise NotImplementedError(f"{self.label} must define compute()")

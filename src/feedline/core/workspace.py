@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Stint(NamedTuple):
+class ThreadTime(NamedTuple):
     """One thread's part in a shared job."""
 
     start: float
@@ -21,7 +21,7 @@ class _Workspace(threading.local):
     epoch: int | None = None
     allocator: Callable[[tuple[int, ...], np.dtype[Any]], NDArray[Any]] | None = None
     helpers: Callable[[Callable[[], None]], None] | None = None
-    stints: tuple[Stint, ...] = ()
+    thread_times: tuple[ThreadTime, ...] = ()
     """Other threads' work for the running task. With negative seconds, this thread's work for other tasks."""
     sample: memoryview | None = None
     """In a worker process, a cell that the loader can read, for the origin of the row at work."""

@@ -8,10 +8,10 @@ from feedline.core import checks
 from feedline.core.transform import Transform
 from feedline.datapipes.base import IterDataPipe, Planned
 from feedline.datapipes.planning import Build
-from feedline.formats.objects import RowShape
+from feedline.plan.analysis.reshuffling import reshuffles, stored_order
 from feedline.plan.node import ELEMENT, Node
-from feedline.plan.reshuffling import reshuffles, stored_order
 from feedline.plan.rowwise import Map, Op
+from feedline.usercode.objects import RowShape
 
 
 class ToColumns(Transform, builtin=True):

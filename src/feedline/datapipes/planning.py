@@ -19,10 +19,10 @@ from feedline.core.rng import combine
 from feedline.core.transform import seeded_calls
 from feedline.datapipes import torch_loader
 from feedline.datapipes.streams import Loan, adopted
+from feedline.plan.analysis.ranks import shares
 from feedline.plan.node import INFINITE, Node
 from feedline.plan.orders import Permute, Shard, Window
 from feedline.plan.pipes import Declared, Parse, Piped, Run
-from feedline.plan.ranks import shares
 from feedline.plan.rowwise import Filter, Map
 from feedline.plan.structure import Reorder
 

@@ -12,7 +12,7 @@ from feedline.core.transform import Function, Transform
 from feedline.datapipes.planning import made_safe
 from feedline.datapipes.streams import adopted
 from feedline.plan.node import ELEMENT, INFINITE, Node
-from feedline.plan.pipes import Fault, Piped, Run
+from feedline.plan.pipes import FailedElement, Piped, Run
 from feedline.plan.rowwise import Map, Op
 
 Lengths = Sequence[int | None]
@@ -152,11 +152,11 @@ def in_order(node: Node, label: str, function: Callable[[Any], Any]) -> Node:
             try:
                 result = function(element)
             except Exception as error:
-                result = Fault(error)
+                result = FailedElement(error)
             yield result
             run.settle()
 
-    return Piped((node,), routine, label, same_length, calls_user=True, faulty=True)
+    return Piped((node,), routine, label, same_length, calls_user=True, may_fail=True)
 
 
 def expanded(node: Node, label: str, children: Callable[[Any], Any], calls_user: bool = True) -> Node:
@@ -168,7 +168,7 @@ def expanded(node: Node, label: str, children: Callable[[Any], Any], calls_user:
                 found = children(element)
                 yield from found if isinstance(found, list | tuple) else made_safe(found, run)
             except Exception as error:
-                yield Fault(error)
+                yield FailedElement(error)
             run.settle()
 
-    return Piped((node,), routine, label, calls_user=calls_user, expands=True, faulty=True)
+    return Piped((node,), routine, label, calls_user=calls_user, expands=True, may_fail=True)

@@ -11,9 +11,9 @@ from feedline.core.describe import digest
 from feedline.core.source import RowSource
 from feedline.core.spec import Spec
 from feedline.formats.class_folders import ClassFolders
-from feedline.formats.location import Location
 from feedline.formats.packed import digest_of
-from feedline.formats.storage import StorageOptions
+from feedline.io.files import StorageOptions
+from feedline.io.location import Location
 
 AUDIO_EXTENSIONS = (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au")
 

@@ -10,7 +10,7 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.errors import warn
 from feedline.formats.file_list import FileList
-from feedline.formats.location import Location
+from feedline.io.location import Location
 
 
 def _visible(folder: bytes) -> list[os.DirEntry[bytes]]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from feedline.core.columns import Array
-from feedline.core.files import read_file
-from feedline.formats import remote
-from feedline.formats.location import Location
 from feedline.formats.packed import Strings, digest_of
+from feedline.io import remote
+from feedline.io.local import read_file
+from feedline.io.location import Location
 
 
 class FileList:

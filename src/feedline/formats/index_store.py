@@ -19,7 +19,7 @@ from feedline.core.describe import digest
 from feedline.core.errors import require, warn
 from feedline.core.source import ParallelStream, Source
 from feedline.core.spec import Spec
-from feedline.formats.storage import File
+from feedline.io.files import File
 
 FORMAT = 1
 _QUIET_SECONDS = 1.0

@@ -3,7 +3,7 @@
 from feedline.optimizer.defer_file_reads import defer_file_reads
 from feedline.optimizer.fold_indices import fold_indices
 from feedline.optimizer.fuse_collate import fuse_collate
-from feedline.optimizer.fuse_image_kernels import fuse_image_kernels
+from feedline.optimizer.fuse_kernels import fuse_kernels
 from feedline.optimizer.lend_cached_rows import lend_cached_rows
 from feedline.optimizer.merge_maps import merge_maps
 from feedline.optimizer.prune_columns import prune_columns
@@ -18,7 +18,7 @@ def optimize(plan: Node) -> tuple[Node, list[str]]:
         prune_columns,
         fold_indices,
         merge_maps,
-        fuse_image_kernels,
+        fuse_kernels,
         defer_file_reads,
         lend_cached_rows,
         fuse_collate,

@@ -4,15 +4,14 @@ from dataclasses import replace
 
 from feedline.plan.leaves import Read
 from feedline.plan.node import Node, rewrite
-from feedline.plan.rowwise import Fused, Map
-from feedline.plan.structure import Reorder, Sampled
+from feedline.plan.rowwise import Map
 
 
 def _deferred(node: Node, column: str) -> Node | None:
     if isinstance(node, Read):
         return replace(node, deferred=True) if node.source.file_column == column else None
-    untouched = isinstance(node, Map) and column not in (*node.reads, *node.writes) and not node.user_code
-    if untouched or isinstance(node, Reorder) or (isinstance(node, Sampled) and not node.batched):
+    # User code on the way would run the read in its own process, and a join would mix paths with contents.
+    if node.passes(column) and len(node.inputs) == 1 and not node.asks and not node.drops_rows:
         below = _deferred(node.inputs[0], column)
         return None if below is None else node.with_inputs([below])
     return None
@@ -20,7 +19,7 @@ def _deferred(node: Node, column: str) -> Node | None:
 
 def defer_file_reads(plan: Node, notes: list[str]) -> Node:
     def rule(node: Node) -> Node:
-        if not (isinstance(node, Map) and node.ops and isinstance(node.ops[0], Fused) and node.ops[0].decode):
+        if not (isinstance(node, Map) and node.first_kernel and node.first_kernel.opens_files):
             return node
         if (below := _deferred(node.input, node.reads[0])) is None:
             return node

@@ -13,10 +13,9 @@ from feedline.core.transform import Transform
 from feedline.plan.batching import Collate, Group
 from feedline.plan.node import Node
 from feedline.plan.rowwise import Map, Op, Select
-from feedline.plan.structure import Reorder
-from feedline.runtime.device import DeviceStep, DrawRecipe
+from feedline.runtime.device.transfer import DeviceStep, DrawMix
 from feedline.transforms.casting import TypeCast
-from feedline.vision.kernel import PixelTable, pixel_table
+from feedline.vision.fusion.table import PixelTable, pixel_table
 from feedline.vision.mixing import BatchMixer
 from feedline.vision.tensors import HWC2CHW, Normalize, Rescale, ToTensor
 
@@ -64,14 +63,14 @@ def _cuts(node: Node, column: str) -> list[_Cut]:
     if isinstance(node, Select):
         column = node.reads[node.writes.index(column)]
     elif not (
-        isinstance(node, Reorder | Group)
-        or (isinstance(node, Map) and column not in (*node.reads, *node.writes))
+        isinstance(node, Group)
+        or (node.passes(column) and len(node.inputs) == 1)
         or (isinstance(node, Collate) and node.collator.keeps_arrays and not node.input.inputs[0].grouped)
     ):
         return []
-    if column not in node.input.columns:
+    if column not in node.inputs[0].columns:
         return []
-    return [replace(cut, plan=node.with_inputs([cut.plan])) for cut in _cuts(node.input, column)]
+    return [replace(cut, plan=node.with_inputs([cut.plan])) for cut in _cuts(node.inputs[0], column)]
 
 
 def _cuts_through_a_mixer(node: Map) -> list[_Cut]:
@@ -83,7 +82,7 @@ def _cuts_through_a_mixer(node: Map) -> list[_Cut]:
     cuts = []
     for cut in _cuts(node.input, node.reads[0]):
         if cut.mixer is None and (table := cut.table()) is not None and table.dtype.kind == "f":
-            drawing = replace(node, input=cut.plan, ops=(replace(op, transform=DrawRecipe(mixer, table.planar)),))
+            drawing = replace(node, input=cut.plan, ops=(replace(op, transform=DrawMix(mixer, table.planar)),))
             cuts.append(replace(cut, plan=drawing, mixer=mixer))
     return cuts
 

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from feedline.plan.leaves import SourceLeaf
-from feedline.plan.mixing import Mix
 from feedline.plan.node import Node
-from feedline.plan.rowwise import Filter, Map, Select
-from feedline.plan.structure import Concat, Reorder, Sampled
+from feedline.plan.rowwise import Select
+from feedline.plan.structure import Merge
 
 
 def prune_columns(plan: Node, notes: list[str]) -> Node:
@@ -21,19 +20,19 @@ def _pruned(node: Node, used: set[str], notes: list[str]) -> Node:
         pairs = list(zip(node.reads, node.writes, strict=True))
         reads, writes = zip(*([pair for pair in pairs if pair[1] in used] or pairs[:1]), strict=True)
         return replace(node, input=_pruned(node.input, set(reads), notes), reads=reads, writes=writes)
-    if isinstance(node, Concat | Mix):
+    if isinstance(node, Merge):
         names = tuple(name for name in node.columns if name in used) or node.columns[:1]
-        parts = [_pruned(part, set(names), notes) for part in node.parts]
+        found: list[str] = []
+        parts = [_pruned(part, set(names), found) for part in node.parts]
         if all(part.columns == node.columns for part in parts):
+            notes += found
             return node.with_inputs(parts)
-        return node.with_inputs([part if part.columns == names else Select(part, names, names) for part in parts])
-    if isinstance(node, Map):
-        return node.with_inputs([_pruned(node.input, used - set(node.writes) | set(node.reads), notes)])
-    if isinstance(node, Filter):
-        return node.with_inputs([_pruned(node.input, used | set(node.reads), notes)])
-    if isinstance(node, Reorder | Sampled):
-        return node.with_inputs([_pruned(node.input, used, notes)])
-    return node.with_inputs([_pruned(child, set(child.columns), notes) for child in node.inputs])
+        # A Select right on a stream would be a new stage, with a place of its own in checkpoints.
+        if all(part.columns == names or part.folds or part.row_wise for part in parts):
+            notes += found
+            return node.with_inputs([part if part.columns == names else Select(part, names, names) for part in parts])
+    needed = node.needs(used)
+    return node.with_inputs([_pruned(child, needed or set(child.columns), notes) for child in node.inputs])
 
 
 def _narrowed(node: SourceLeaf, used: set[str], notes: list[str]) -> Node:

@@ -11,7 +11,7 @@ from feedline.core.columns import Column
 from feedline.plan.batching import BatchInfo, Collate, Collator, Group
 from feedline.plan.node import Node, rewrite
 from feedline.plan.pipes import Unpacking
-from feedline.plan.rowwise import Map, RowWise
+from feedline.plan.rowwise import Map
 
 
 class _UnpackFirst(Collator, builtin=True):
@@ -36,7 +36,7 @@ def unpack_in_collate(plan: Node, notes: list[str]) -> Node:
         if not (isinstance(node, Collate) and isinstance(node.input, Group) and not node.named):
             return node
         below = node.input.input
-        if not isinstance(below, Map) or isinstance(below.input, RowWise) or len(below.transforms) > 1:
+        if not isinstance(below, Map) or below.input.row_wise or len(below.transforms) > 1:
             return node
         if not isinstance(unpacking := below.transforms[0], Unpacking):
             return node

@@ -67,6 +67,8 @@ class Group(Grouping):
     """Consecutive rows. With `fused`, the worker that computes a batch's rows also collates them."""
 
     tag = "Group"
+    counts_alike = True
+    passes_position_on = True
 
     size: int | Callable[[BatchInfo], int]
     drop_remainder: bool = False
@@ -102,6 +104,7 @@ class Buckets(Grouping):
     """Rows of similar length. The input's last column holds the lengths, and is left out of the groups."""
 
     tag = "Buckets"
+    resume_cost = "reads again from the oldest row that waits in a bucket"
 
     boundaries: tuple[int, ...]
     sizes: tuple[int, ...]
@@ -144,6 +147,10 @@ class Collate(OneToOne):
     def numbered(self, ids: Ids) -> Self:
         return replace(self, id=ids("collate"))
 
+    @property
+    def asks(self) -> tuple[Parallel, ...]:
+        return (self.parallel,) if self.user_code else ()
+
     def describe(self) -> str:
         return repr(self.collator)
 
@@ -151,6 +158,7 @@ class Collate(OneToOne):
 @dataclass(frozen=True, eq=False)
 class Unbatch(Unary):
     tag = "Unbatch"
+    may_fail = True
 
     @property
     def grouped(self) -> bool:

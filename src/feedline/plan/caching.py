@@ -7,14 +7,14 @@ from typing import Self
 
 from feedline.core.describe import Described
 from feedline.core.spec import Spec
+from feedline.plan.analysis.reshuffling import with_random_access
 from feedline.plan.batching import Collate, Grouping
-from feedline.plan.companions import Companions
 from feedline.plan.leaves import Scan
 from feedline.plan.mixing import Mix
 from feedline.plan.node import Ids, Node, Unary, walk
 from feedline.plan.orders import Repeat, Shard
-from feedline.plan.reshuffling import with_random_access
-from feedline.plan.rowwise import Filter, Map, RowWise, Select
+from feedline.plan.rowwise import Filter, Map, RowWise, Select, split_row_wise
+from feedline.plan.sample_with import SampleWith
 from feedline.plan.structure import Concat, Reorder, Sampled
 
 
@@ -30,7 +30,7 @@ class Cached(Unary):
     """Keeps its input's rows by position.
 
     Over filters of a random-access input, it keeps the positions from before them, and gives no row for one that
-    was dropped. A `Survivors` node then follows.
+    was dropped. A `CachedFilter` node then follows.
 
     Attributes:
         part: tells apart the caches that one call made, one for each input of a join.
@@ -48,10 +48,10 @@ class Cached(Unary):
 
     @property
     def indexed(self) -> bool:
-        return _beneath_row_wise(self.input).folds
+        return split_row_wise(self.input)[0].folds
 
     def length(self) -> int | None:
-        return (_beneath_row_wise(self.input) if self.indexed else self.input).length()
+        return (split_row_wise(self.input)[0] if self.indexed else self.input).length()
 
     def specs(self) -> dict[str, Spec]:
         return self.input.specs()
@@ -67,7 +67,7 @@ class Cached(Unary):
 
 
 @dataclass(frozen=True, eq=False)
-class Survivors(Filter):
+class CachedFilter(Filter):
     """Stands where a filter was that now runs beneath a cache. It does nothing but make the length unknown."""
 
     tag = "Survivors"
@@ -79,17 +79,14 @@ class Survivors(Filter):
     def numbered(self, ids: Ids) -> Self:
         return self
 
-
-def _beneath_row_wise(node: Node) -> Node:
-    while isinstance(node, RowWise):
-        node = node.input
-    return node
+    def passes(self, column: str) -> bool:
+        return True
 
 
 def _varies(plan: Node) -> bool:
     """Whether it has an order that a cache must not freeze, or that would make it keep rows twice."""
     for node in walk(plan):
-        if isinstance(node, Sampled | Mix | Companions) or (isinstance(node, Scan) and node.shuffle_parts):
+        if isinstance(node, Sampled | Mix | SampleWith) or (isinstance(node, Scan) and node.shuffle_parts):
             return True
         if isinstance(node, Reorder):
             # Each rank of a stream keeps its own rows, since it would otherwise have to compute those of all.
@@ -116,8 +113,8 @@ class Placement:
 
     def __call__(self, node: Node, steps: Sequence[RowWise] = ()) -> Node:
         """The plan of `node` followed by `steps`, which are carried down through the orders."""
-        self._needs_index |= isinstance(node, Sampled | Companions)
-        if isinstance(node, Survivors):
+        self._needs_index |= isinstance(node, Sampled | SampleWith)
+        if isinstance(node, CachedFilter):
             return node.with_inputs([self(node.input, steps)])
         if isinstance(node, Filter):
             return self._filtered(node, steps)
@@ -135,7 +132,7 @@ class Placement:
             return Cached(_stacked(node, steps), self._options, next(self._parts))
         if isinstance(node, Concat | Mix) or (isinstance(node, Sampled) and not node.batched):
             return node.with_inputs([self(child, steps) for child in node.inputs])
-        if not isinstance(node, Collate | Grouping | Sampled | Companions) or (node.user_code and node.grouped):
+        if not isinstance(node, Collate | Grouping | Sampled | SampleWith) or (node.user_code and node.grouped):
             self.left_out.append(node)
         return self._leave_out(node.with_inputs([self(child) for child in node.inputs]), steps)
 
@@ -152,7 +149,7 @@ class Placement:
         return self._leave_out(node.with_inputs([below]), steps[movable:])
 
     def _filtered(self, node: Filter, steps: Sequence[RowWise]) -> Node:
-        base = _beneath_row_wise(node)
+        base = split_row_wise(node)[0]
         if not base.folds or any(isinstance(part, Reorder) and part.mask_column for part in walk(base)):
             if not _varies(node):
                 return Cached(_stacked(node, steps), self._options, next(self._parts))
@@ -161,7 +158,7 @@ class Placement:
         while isinstance(below, RowWise):
             chain.insert(0, below)
             below = below.input  # type: ignore[assignment]
-        return Survivors(self(base, chain), node.predicate, ())
+        return CachedFilter(self(base, chain), node.predicate, ())
 
     def _leave_out(self, node: Node, steps: Sequence[RowWise]) -> Node:
         self.left_out += [step for step in steps if not isinstance(step, Select)]

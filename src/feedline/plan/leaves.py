@@ -9,6 +9,9 @@ from feedline.core.source import BaseSource, Source, StreamSource
 from feedline.core.spec import Spec
 from feedline.plan.node import Ids, Node, Parallel
 
+RECORDS_PER_PART = 2**38
+"""With 2**63 addresses in all, a plan can name 33 million parts of 274 billion records each."""
+
 
 @dataclass(frozen=True, eq=False)
 class Leaf(Node):
@@ -16,6 +19,14 @@ class Leaf(Node):
 
     def numbered(self, ids: Ids) -> Self:
         return replace(self, id=ids("source"))
+
+    def part_count(self) -> int:
+        """How many runs of RECORDS_PER_PART addresses its records take."""
+        return 1
+
+    def locate(self, address: int) -> str:
+        """Names a record in a message."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +72,16 @@ class Read(SourceLeaf):
     def indexed(self) -> bool:
         return True
 
+    @property
+    def asks(self) -> tuple[Parallel, ...]:
+        return (self.parallel,) if self.user_code else ()
+
+    def part_count(self) -> int:
+        return min(self.length() // RECORDS_PER_PART + 1, 2**20)
+
+    def locate(self, address: int) -> str:
+        return self.source.locate(address)
+
     def describe(self) -> str:
         return f"{self.source.label}({len(self.source):,} rows)"
 
@@ -74,6 +95,7 @@ class Scan(SourceLeaf):
     """
 
     tag = "Scan"
+    may_fail = True
 
     source: StreamSource
     shuffle_parts: bool = False
@@ -89,6 +111,27 @@ class Scan(SourceLeaf):
     @property
     def live(self) -> bool:
         return self.user_code
+
+    @property
+    def reshuffles(self) -> bool:
+        return self.shuffle_parts
+
+    @property
+    def rank_share(self) -> tuple[int, int] | None:
+        return self.share
+
+    @property
+    def resume_cost(self) -> str:
+        return f"reads one block of {self.source.label} again"
+
+    def fixed(self, key: Callable[[], int]) -> Self:
+        return self.in_stored_order()
+
+    def part_count(self) -> int:
+        return max(1, len(self.source.parts()))
+
+    def locate(self, address: int) -> str:
+        return self.source.locate(self.source.parts()[address // RECORDS_PER_PART], address % RECORDS_PER_PART)
 
     def describe(self) -> str:
         facts = [f"{len(self.source.parts()):,} parts"]
@@ -137,6 +180,13 @@ class Iterate(Leaf):
     def begin_epoch(self, epoch: int) -> None:
         if self.on_epoch is not None:
             self.on_epoch(epoch)
+
+    @property
+    def resume_cost(self) -> str:
+        return f"replays {self.describe()} from the start of the epoch"
+
+    def locate(self, address: int) -> str:
+        return f"item {address} of {qualified_name(self.owner)}"
 
     def describe(self) -> str:
         return f"Iterate({qualified_name(self.owner)})"

@@ -5,6 +5,7 @@ output is cut into rounds. Each holds the weights as exactly as whole rows can, 
 """
 
 import bisect
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -13,9 +14,8 @@ import numpy as np
 
 from feedline.core.permutation import Positions, permute
 from feedline.core.rng import Keys, combine_all
-from feedline.core.spec import Spec
-from feedline.plan.node import INFINITE, Ids, Nary
-from feedline.plan.structure import Concat
+from feedline.plan.node import INFINITE, Ids
+from feedline.plan.structure import Merge
 
 ROUND = 256
 """Changing it changes the order of every mix."""
@@ -24,7 +24,7 @@ _BITS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Mix(Nary):
+class Mix(Merge):
     """An input that runs out ends the mix if `stop` is "first", and otherwise starts again.
 
     With `frozen`, that key alone decides the order, in every loader and epoch.
@@ -79,7 +79,7 @@ class Mix(Nary):
         return result[0], result[1]
 
     @cached_property
-    def _lengths(self) -> dict[tuple[int, ...], int]:
+    def _known_lengths(self) -> dict[tuple[int, ...], int]:
         return {}
 
     def length(self) -> int | None:
@@ -88,9 +88,9 @@ class Mix(Nary):
         sizes = tuple(size for part in self.parts if (size := part.length()) is not None)
         if len(sizes) < len(self.parts):
             return None
-        if sizes not in self._lengths:
-            self._lengths[sizes] = self._length_for(np.array(sizes))
-        return self._lengths[sizes]
+        if sizes not in self._known_lengths:
+            self._known_lengths[sizes] = self._length_for(np.array(sizes))
+        return self._known_lengths[sizes]
 
     def outlasts(self, endless_inputs: list[bool]) -> bool:
         return all(endless_inputs) if self.stop == "first" else any(endless_inputs)
@@ -104,15 +104,11 @@ class Mix(Nary):
         return found - 1 if self.stop == "first" and found < INFINITE else found
 
     @property
-    def indexed(self) -> bool:
-        return all(part.indexed for part in self.parts)
+    def reshuffles(self) -> bool:
+        return self.frozen is None
 
-    @property
-    def folds(self) -> bool:
-        return all(part.folds for part in self.parts)
-
-    def specs(self) -> dict[str, Spec]:
-        return Concat(self.parts).specs()
+    def fixed(self, key: Callable[[], int]) -> Self:
+        return replace(self, frozen=key()) if self.reshuffles else self
 
     def numbered(self, ids: Ids) -> Self:
         return replace(self, id=ids("mix"))

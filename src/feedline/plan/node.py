@@ -39,6 +39,9 @@ class Node:
     tag: ClassVar[str]
     """Its name in checkpoints and in the names of caches. Unlike the class's name, it must never change."""
 
+    row_wise: ClassVar[bool] = False
+    """It treats each row alone, so a stage runs it as steps on any worker."""
+
     @property
     def inputs(self) -> tuple["Node", ...]:
         return ()
@@ -65,6 +68,11 @@ class Node:
     def length(self) -> int | None:
         """The exact number of rows, INFINITE, or None if only running tells. User objects may change it by epoch."""
         return None
+
+    @property
+    def may_change_length(self) -> bool:
+        """Whether an epoch hook of its user object may give it another length."""
+        return False
 
     @property
     def endless(self) -> bool:
@@ -100,6 +108,68 @@ class Node:
     def grouped(self) -> bool:
         """Whether its rows are batches."""
         return any(node.grouped for node in self.inputs)
+
+    @property
+    def drops_rows(self) -> bool:
+        """Whether it leaves rows out by their values."""
+        return False
+
+    @property
+    def counts_alike(self) -> bool:
+        """Whether its length follows from its inputs' lengths, whatever the values are."""
+        return self.indexed
+
+    @property
+    def ignores_order(self) -> bool:
+        """Whether a shuffle of its input shuffles its output, and changes nothing else."""
+        return False
+
+    @property
+    def divisible(self) -> bool:
+        """Whether each rank may run it on a share of the input, since it need not see all rows."""
+        return self.ignores_order
+
+    @property
+    def passes_position_on(self) -> bool:
+        """Whether its state is its input's, with no count of rows beside it."""
+        return self.row_wise
+
+    @property
+    def reshuffles(self) -> bool:
+        """Whether this node itself changes the order with the seed or the epoch."""
+        return False
+
+    @property
+    def rank_share(self) -> tuple[int, int] | None:
+        """The number of ranks and this one's, if this node divides the rows among them."""
+        return None
+
+    @property
+    def may_fail(self) -> bool:
+        """Whether its cursor may give rows that are marked as failed, which a stage must take out."""
+        return False
+
+    @property
+    def asks(self) -> tuple[Parallel, ...]:
+        """Where the authors of its user code want that to run, if it can run on workers."""
+        return ()
+
+    @property
+    def resume_cost(self) -> str | None:
+        """What its cursor does again after a resume, for `explain()`."""
+        return None
+
+    def passes(self, column: str) -> bool:
+        """Whether a column's values go through it unread and unchanged."""
+        return False
+
+    def needs(self, used: set[str]) -> set[str] | None:
+        """The columns of its input that it takes to give the columns `used`. None stands for all."""
+        return None
+
+    def fixed(self, key: Callable[[], int]) -> Self:
+        """This node in one order for every loader and epoch. It calls `key` if that order must be drawn."""
+        return self
 
     def numbered(self, ids: Ids) -> Self:
         """This node with the ids of its random draws."""
@@ -142,9 +212,11 @@ class Nary(Node):
 
 def walk(node: Node) -> Iterator[Node]:
     """Every node, inputs first."""
-    for child in node.inputs:
-        yield from walk(child)
-    yield node
+    found, waiting = [], [node]
+    while waiting:
+        found.append(waiting.pop())
+        waiting += found[-1].inputs
+    return reversed(found)
 
 
 def rewrite(node: Node, rule: Callable[[Node], Node]) -> Node:

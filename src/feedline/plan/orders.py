@@ -27,6 +27,17 @@ class Order:
 
     tag: ClassVar[str]
     random: ClassVar[bool] = False
+    divisible: ClassVar[bool] = False
+    """Each rank may apply it to a share of the rows."""
+
+    @property
+    def shuffles(self) -> bool:
+        """Whether it gives every row once, in a random order."""
+        return False
+
+    @property
+    def resume_cost(self) -> str | None:
+        return None
 
     @property
     def sequential(self) -> bool:
@@ -46,6 +57,7 @@ class Permute(Order):
     """A full shuffle. An `implicit` one is a source's default, which the user did not write."""
 
     tag = "Permute"
+    shuffles = True
 
     implicit: bool = False
     random = True
@@ -67,6 +79,8 @@ class Window(Order):
     """
 
     tag = "Window"
+    shuffles = True
+    divisible = True
 
     size: int
     implicit: bool = False
@@ -79,6 +93,14 @@ class Window(Order):
     @property
     def held(self) -> int:
         return self.size - self.step
+
+    @property
+    def resume_cost(self) -> str:
+        return (
+            "reads the whole epoch again"
+            if self.size >= INFINITE
+            else f"reads up to {2 * self.step + self.held:,} rows again"
+        )
 
     @staticmethod
     def round_keys(keys: Keys, rounds: Positions) -> tuple[Keys, Keys]:
@@ -132,6 +154,7 @@ class Slice(Order):
 @dataclass(frozen=True)
 class Repeat(Order):
     tag = "Repeat"
+    divisible = True
     count: int = INFINITE
 
     @property

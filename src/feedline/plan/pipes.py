@@ -1,6 +1,6 @@
 """The nodes that DataPipes need beyond those of `Dataset`. Their rows are single objects."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -9,7 +9,7 @@ from feedline.core.transform import Transform
 from feedline.plan.node import ELEMENT, Ids, Nary, Node, Unary
 
 
-class Fault(NamedTuple):
+class FailedElement(NamedTuple):
     """What a routine yields in place of an element that it could not make, when it can go on with the next."""
 
     error: Exception
@@ -50,7 +50,7 @@ class Piped(Nary):
         size: the length, from the lengths of the inputs.
         calls_user: the routine calls user code, whose global generators must be seeded.
         expands: one row may give many elements, so a live input is asked for one at a time.
-        faulty: the routine may yield a `Fault`.
+        faulty: the routine may yield a `FailedElement`.
         waits: it has a source of its own, which may wait on the outside world.
         paired: rows of the inputs are paired by position, so none may be skipped.
     """
@@ -62,7 +62,7 @@ class Piped(Nary):
     size: Callable[[Sequence[int | None]], int | None] | None = None
     calls_user: bool = False
     expands: bool = False
-    faulty: bool = False
+    may_fail: bool = False
     waits: bool = False
     paired: bool = False
     id: str = ""
@@ -89,18 +89,22 @@ class Piped(Nary):
     def numbered(self, ids: Ids) -> Self:
         return replace(self, id=ids("pipe"))
 
+    @property
+    def resume_cost(self) -> str:
+        return f"replays {self.describe()} from where it last held nothing, at worst from the start of the epoch"
+
     def describe(self) -> str:
         return self.label
 
 
-class Records(NamedTuple):
+class Parsed(NamedTuple):
     """Consecutive elements of one file, and the line or record, counted from 1, at which each starts."""
 
     elements: list[Any]
     places: Sequence[int]
 
 
-class Misread(Exception):
+class ParseFailure(Exception):
     """Tells at which line or record a parser failed. The failure itself is its `__cause__`."""
 
     def __init__(self, place: int) -> None:
@@ -113,14 +117,19 @@ class Parse(Unary):
     """Replaces each `(name, stream)` by what `read` finds in it, a block at a time. `unit` is what `places` count."""
 
     tag = "Parse"
+    may_fail = True
 
-    read: Callable[[Any, Any], Generator[Records, None, None]]
+    read: Callable[[Any, Any], Generator[Parsed, None, None]]
     label: str
     unit: str
 
     @property
     def grouped(self) -> bool:
         return False
+
+    @property
+    def resume_cost(self) -> str:
+        return f"reads the current file of {self.describe()} again"
 
     def describe(self) -> str:
         return self.label
@@ -169,7 +178,7 @@ class Memory:
 
     plan: list[str] = field(default_factory=list)
     chunks: list[Chunk] = field(default_factory=list)
-    state: dict[str, Any] | None = None
+    state: Mapping[str, Any] | None = None
     seed: int = 0
     whole: bool = False
 
@@ -179,6 +188,7 @@ class Remember(Unary):
     """Gives the rows of its input's first epoch in every epoch, and keeps up to `limit` bytes of them in `memory`."""
 
     tag = "Remember"
+    resume_cost = "reads the epoch again up to its place, unless the cache is full already"
 
     memory: Memory
     limit: int | None

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 
 from feedline.core.describe import qualified_name
+from feedline.core.kernel import Kernel
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
-from feedline.plan.node import Ids, Parallel, Unary
+from feedline.plan.node import Ids, Node, Parallel, Unary
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,15 +26,10 @@ class Op:
 
 @dataclass(frozen=True, eq=False)
 class Fused:
-    """Image operators that run as one native kernel: a decoder or none, then geometry, then a table."""
+    """Operators that run as one call of `kernel`."""
 
-    decode: Op | None
-    geometry: tuple[Op, ...]
-    table: tuple[Op, ...]
-
-    @property
-    def ops(self) -> tuple[Op, ...]:
-        return (*([self.decode] if self.decode else []), *self.geometry, *self.table)
+    ops: tuple[Op, ...]
+    kernel: Kernel
 
     def __str__(self) -> str:
         return f"kernel({' + '.join(op.transform.label for op in self.ops)})"
@@ -42,6 +38,9 @@ class Fused:
 @dataclass(frozen=True, eq=False)
 class RowWise(Unary):
     """A node that a stage runs as steps."""
+
+    row_wise = True
+    counts_alike = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +62,7 @@ class Map(OneToOne):
     """Passes the columns `reads` through `ops`. The results take their places, or come first if the count differs."""
 
     tag = "Map"
+    ignores_order = True
 
     ops: tuple[Op | Fused, ...]
     reads: tuple[str, ...]
@@ -76,8 +76,17 @@ class Map(OneToOne):
         return (*self.writes, *(name for name in self.input.columns if name not in self.reads))
 
     @property
+    def plain_ops(self) -> list[Op]:
+        return [op for item in self.ops for op in (item.ops if isinstance(item, Fused) else [item])]
+
+    @property
     def transforms(self) -> list[Transform]:
-        return [op.transform for item in self.ops for op in (item.ops if isinstance(item, Fused) else [item])]
+        return [op.transform for op in self.plain_ops]
+
+    @property
+    def first_kernel(self) -> Kernel | None:
+        """The kernel that gets the input column, if one does."""
+        return self.ops[0].kernel if self.ops and isinstance(self.ops[0], Fused) else None
 
     @property
     def labels(self) -> frozenset[str]:
@@ -119,6 +128,16 @@ class Map(OneToOne):
                 ops.append(replace(op, id=ids("operator")) if isinstance(op, Op) and op.transform.random else op)
         return replace(self, ops=tuple(ops))
 
+    @property
+    def asks(self) -> tuple[Parallel, ...]:
+        return tuple(op.parallel for op in self.plain_ops if op.transform.user_code)
+
+    def passes(self, column: str) -> bool:
+        return column not in (*self.reads, *self.writes)
+
+    def needs(self, used: set[str]) -> set[str]:
+        return used - set(self.writes) | set(self.reads)
+
     def describe(self) -> str:
         columns = ", ".join(self.reads) + ("" if self.reads == self.writes else " -> " + ", ".join(self.writes))
         return f"Map({columns}{': ' if columns else ''}{', '.join(map(str, self.ops))})"
@@ -129,6 +148,7 @@ class Select(OneToOne):
     """Keeps the columns `reads`, in that order, under the names `writes`."""
 
     tag = "Select"
+    ignores_order = True
 
     reads: tuple[str, ...]
     writes: tuple[str, ...]
@@ -154,6 +174,9 @@ class Select(OneToOne):
 @dataclass(frozen=True, eq=False)
 class Filter(RowWise):
     tag = "Filter"
+    drops_rows = True
+    counts_alike = False
+    ignores_order = True
     predicate: Callable[..., Any]
     reads: tuple[str, ...]
     parallel: Parallel = field(default_factory=Parallel)
@@ -169,5 +192,21 @@ class Filter(RowWise):
     def numbered(self, ids: Ids) -> Self:
         return replace(self, id=ids("filter"))
 
+    @property
+    def asks(self) -> tuple[Parallel, ...]:
+        return (self.parallel,) if self.user_code else ()
+
+    def needs(self, used: set[str]) -> set[str]:
+        return used | set(self.reads)
+
     def describe(self) -> str:
         return f"Filter({qualified_name(self.predicate)})"
+
+
+def split_row_wise(node: Node, above: Node | None = None) -> tuple[Node, list[RowWise]]:
+    """The first node that is not row-wise or is `above`, and those after it, in the order that rows pass them."""
+    chain: list[RowWise] = []
+    while isinstance(node, RowWise) and node is not above:
+        chain.insert(0, node)
+        node = node.input
+    return node, chain

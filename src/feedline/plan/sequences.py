@@ -32,6 +32,7 @@ class Pack(_Uncounted):
     """Lays the token sequences of its one input column end to end, in rows of `size`."""
 
     tag = "Pack"
+    resume_cost = "reads the one sequence again that is partly packed"
 
     size: int
     eos: int | None = None
@@ -74,6 +75,10 @@ class BySize(_Uncounted):
     @property
     def grouped(self) -> bool:
         return True
+
+    @property
+    def resume_cost(self) -> str:
+        return f"reads one window of {self.window:,} rows again"
 
     def describe(self) -> str:
         return f"BatchBySize({self.max_size!r}, window={self.window})"

@@ -18,6 +18,7 @@ class Reorder(Unary):
     """Applies an order. With `frozen`, that key alone decides a random one, in every loader and epoch."""
 
     tag = "Reorder"
+    counts_alike = True
 
     order: Order
     frozen: int | None = None
@@ -62,12 +63,44 @@ class Reorder(Unary):
     def numbered(self, ids: Ids) -> Self:
         return replace(self, id=ids("order")) if self.reshuffles else self
 
+    @property
+    def divisible(self) -> bool:
+        return self.order.divisible
+
+    @property
+    def passes_position_on(self) -> bool:
+        steps = isinstance(self.order, Slice) and self.grouped
+        return not self.folds and (steps or isinstance(self.order, Repeat))
+
+    @property
+    def rank_share(self) -> tuple[int, int] | None:
+        return (self.order.count, self.order.index) if isinstance(self.order, Shard) else None
+
+    @property
+    def may_fail(self) -> bool:
+        return not self.folds and self.input.may_fail
+
+    @property
+    def resume_cost(self) -> str | None:
+        return self.order.resume_cost
+
+    def passes(self, column: str) -> bool:
+        return column != self.mask_column
+
+    def needs(self, used: set[str]) -> set[str]:
+        return used
+
+    def fixed(self, key: Callable[[], int]) -> Self:
+        return replace(self, frozen=key()) if self.reshuffles else self
+
     def describe(self) -> str:
         return str(self.order) + ("" if self.frozen is None else f" fixed by {self.frozen}")
 
 
 @dataclass(frozen=True, eq=False)
-class _Join(Nary):
+class Join(Nary):
+    counts_alike = True
+
     @property
     def indexed(self) -> bool:
         return all(part.indexed for part in self.parts)
@@ -82,12 +115,17 @@ class _Join(Nary):
 
 
 @dataclass(frozen=True, eq=False)
-class Concat(_Join):
-    tag = "Concat"
+class Merge(Join):
+    """Each of its rows is a row of one input. They all have the same columns."""
 
-    def length(self) -> int | None:
-        lengths = self._lengths()
-        return None if lengths is None else min(sum(lengths), INFINITE)
+    divisible = True
+
+    @property
+    def may_fail(self) -> bool:
+        return not self.folds and any(part.may_fail for part in self.parts)
+
+    def passes(self, column: str) -> bool:
+        return True
 
     def specs(self) -> dict[str, Spec]:
         first, *others = (part.specs() for part in self.parts)
@@ -95,7 +133,16 @@ class Concat(_Join):
 
 
 @dataclass(frozen=True, eq=False)
-class Zip(_Join):
+class Concat(Merge):
+    tag = "Concat"
+
+    def length(self) -> int | None:
+        lengths = self._lengths()
+        return None if lengths is None else min(sum(lengths), INFINITE)
+
+
+@dataclass(frozen=True, eq=False)
+class Zip(Join):
     tag = "Zip"
 
     @cached_property
@@ -118,6 +165,8 @@ class FlatMap(Unary):
     """Replaces each row by those that `children(values, seed)` yields, as tuples. `function` names the node."""
 
     tag = "FlatMap"
+    divisible = True
+    may_fail = True
 
     children: Callable[[tuple[Any, ...], int], Iterable[tuple[Any, ...]]]
     function: Any
@@ -134,6 +183,10 @@ class FlatMap(Unary):
 
     def numbered(self, ids: Ids) -> Self:
         return replace(self, id=ids("flat map"))
+
+    @property
+    def resume_cost(self) -> str:
+        return f"replays one row of {self.describe()}"
 
     def describe(self) -> str:
         return f"FlatMap({qualified_name(self.function)})"
@@ -175,6 +228,19 @@ class Sampled(Unary):
     def begin_epoch(self, epoch: int) -> None:
         if hasattr(self.sampler, "set_epoch"):
             self.sampler.set_epoch(epoch)
+
+    @property
+    def resume_cost(self) -> str:
+        return f"replays {self.describe()} from the start of the epoch"
+
+    def passes(self, column: str) -> bool:
+        return not self.batched
+
+    def needs(self, used: set[str]) -> set[str]:
+        return used
+
+    def fixed(self, key: Callable[[], int]) -> Self:
+        raise ValueError("a user-written sampler may choose other rows in each epoch, so the parts could overlap")
 
     def describe(self) -> str:
         return f"{'BatchSampler' if self.batched else 'Sampler'}({qualified_name(self.sampler)})"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from feedline.reports.page import page, text
-from feedline.runtime.statistics import Statistics
+from feedline.runtime.stats.statistics import Statistics
 
 _COLOURS = ("#d6453d", "#3867d6", "#1f9d6b", "#e09a1b", "#8854d0", "#0f9bb0")
 _LABELS, _WIDTH, _ROW = 170, 900, 22

@@ -12,14 +12,14 @@ from feedline.core.transform import Transform
 from feedline.plan.batching import Collate, Grouping
 from feedline.plan.caching import Cached, CacheOptions
 from feedline.plan.node import Node, number, rewrite
-from feedline.plan.rowwise import Map, OneToOne, Op, Select
+from feedline.plan.rowwise import Map, Op, Select
 from feedline.plan.structure import FlatMap
 from feedline.runtime.program import Program
 from feedline.runtime.settings import Settings
-from feedline.runtime.steps.apply import Apply
-from feedline.runtime.steps.build import steps_for
-from feedline.runtime.steps.columns import Arrange
-from feedline.runtime.work import Env, Step
+from feedline.runtime.stage.steps.apply import Apply
+from feedline.runtime.stage.steps.build import GivenSteps
+from feedline.runtime.stage.steps.columns import Arrange
+from feedline.runtime.stage.task import Env, Step
 
 Sample = tuple[int, int]
 """A row's origin, and how many rows of that origin came before it."""
@@ -32,23 +32,6 @@ class Snapshot:
     title: str
     transforms: list[tuple[tuple[str, ...], Transform]]
     rows: dict[Sample, dict[str, Any]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
-class _Watched(OneToOne):
-    """Stands in for a node, with steps that also look at the rows."""
-
-    tag = "_Watched"
-
-    steps: tuple[Step, ...]
-    names: tuple[str, ...]
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.names
-
-
-steps_for.register(_Watched, lambda node: list(node.steps))
 
 
 class _Look(Step):
@@ -124,12 +107,12 @@ class _Recorder:
 
     def watch(self, node: Node) -> Node:
         if isinstance(node, Map):
-            return _Watched(node.input, tuple(self._map_steps(node)), node.columns)
+            return GivenSteps(node.input, tuple(self._map_steps(node)), node.columns)
         if isinstance(node, Cached):
             # A warm cache would hide the steps before it.
             return replace(node, options=CacheOptions())
         if isinstance(node, Collate):
-            noting = _Watched(node.input, (_Look(self._note_members),), node.input.columns)
+            noting = GivenSteps(node.input, (_Look(self._note_members),), node.input.columns)
             node = replace(node, input=noting)
             return node if node.collator.keeps_arrays else self._after(node, node.collator.label)
         changes_values = isinstance(node, FlatMap) or (node.inputs and node.columns != node.inputs[0].columns)
@@ -139,7 +122,7 @@ class _Recorder:
 
     def _after(self, node: Node, title: str) -> Node:
         columns = node.columns
-        return _Watched(node, (self._look(title, lambda _: columns),), columns)
+        return GivenSteps(node, (self._look(title, lambda _: columns),), columns)
 
 
 def _run(plan: Node, count: int, seed: int, wanted: list[Sample]) -> tuple[_Recorder, dict[Sample, str]]:

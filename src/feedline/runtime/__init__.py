@@ -1,1 +1,21 @@
-"""The execution tree: cursors that hold every position, and executors that run pure tasks for them."""
+"""The execution tree: cursors that hold every position, and executors that run pure tasks for them.
+
+The front ends see only the names here. `table.py` says how each node runs.
+"""
+
+from feedline.runtime.cache.key import cache_key as cache_key
+from feedline.runtime.device.transfer import Device as Device
+from feedline.runtime.device.transfer import DeviceStep as DeviceStep
+from feedline.runtime.device.transfer import Unmixed as Unmixed
+from feedline.runtime.device.transfer import open_device as open_device
+from feedline.runtime.passes import Deliver as Deliver
+from feedline.runtime.passes import Passes as Passes
+from feedline.runtime.program import Program as Program
+from feedline.runtime.settings import EXECUTORS as EXECUTORS
+from feedline.runtime.settings import ON_ERROR as ON_ERROR
+from feedline.runtime.settings import Settings as Settings
+from feedline.runtime.state.checkpoint import CheckpointFormat as CheckpointFormat
+from feedline.runtime.stats.explain import explain as explain
+from feedline.runtime.stats.statistics import Statistics as Statistics
+from feedline.runtime.stats.statistics import gather as gather
+from feedline.runtime.workers.base import WorkerLost as WorkerLost

@@ -24,7 +24,7 @@ class FailureLog:
     def exception(self, failure: Failure, advice: str = "") -> BaseException:
         """What to raise. A fault of the machine keeps its own type, so that nobody blames the data."""
         error, sample = failure.error, self._origins.name(failure.origin)
-        place = f"{sample} (row {failure.slot:,} of epoch {self._epoch})"
+        place = f"{sample} (row {failure.position:,} of epoch {self._epoch})"
         if is_machine_fault(error):
             error.add_note(f"Raised while {failure.operator} worked on {place}. The sample itself may be sound.")
             return error

@@ -1,8 +1,6 @@
 """The passes of one loader: which epoch comes next, and how far the consumer has come in the current one."""
 
 import functools
-import os
-import traceback
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
@@ -10,12 +8,12 @@ from typing import Any
 
 from feedline.core.chunk import Chunk
 from feedline.core.errors import DataError, warn
-from feedline.plan.ranks import shares
-from feedline.runtime.checkpoint import Checkpoint, damaged
-from feedline.runtime.cursor import Cursor, Mark
+from feedline.plan.analysis.ranks import shares
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.program import Program
-from feedline.runtime.stage import Stage
+from feedline.runtime.stage.cursor import Stage
+from feedline.runtime.state.checkpoint import Checkpoint
+from feedline.runtime.stream.cursor import Cursor, Mark
 
 Deliver = Callable[[Chunk], Iterable[Any]]
 """Turns a chunk into what the user gets: one item for each row."""
@@ -123,13 +121,7 @@ class Passes:
             (_, cursor, log), self._ahead = self._ahead, None
             return cursor, log
         self._drop_ahead()
-        try:
-            return self.program.begin(start.seed, start.epoch, start.position)
-        except (KeyError, TypeError) as error:
-            raised_by = traceback.extract_tb(error.__traceback__)[-1].filename
-            if start.position is not None and raised_by.startswith(os.path.dirname(__file__)):
-                raise damaged("position") from error
-            raise
+        return self.program.begin(start.seed, start.epoch, start.position)
 
     def _drop_ahead(self) -> None:
         if self._ahead is not None:

@@ -1,29 +1,29 @@
 """A plan made ready to run: what lasts from pass to pass, and the choice of a cursor for each node."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
-from feedline.plan.batching import Collate, Group
-from feedline.plan.leaves import Read
-from feedline.plan.node import Node, Parallel, walk
-from feedline.plan.rowwise import Map, Op, RowWise
-from feedline.plan.structure import Sampled
-from feedline.plan.traps import warn_of_own_generators
-from feedline.runtime.buffers import BufferPool
-from feedline.runtime.clock import ConsumerClock, Timed
-from feedline.runtime.cursor import Cursor, Scope, State
-from feedline.runtime.cursors.registry import load_cursors, may_fault, open_cursor
-from feedline.runtime.epoch_start import begin_epoch
-from feedline.runtime.executors.base import Executor
-from feedline.runtime.executors.factory import make_executor
+from feedline.plan.analysis.traps import warn_of_own_generators
+from feedline.plan.batching import Group
+from feedline.plan.node import Node, walk
+from feedline.plan.rowwise import split_row_wise
+from feedline.runtime.epochs import begin_epoch
 from feedline.runtime.failures import FailureLog
-from feedline.runtime.feeds import Feed, IndexFeed, StreamFeed, sampler_feed
-from feedline.runtime.layout import Layout, lay_out, split_row_wise
+from feedline.runtime.index.access import Access
 from feedline.runtime.origins import Origins
 from feedline.runtime.settings import Settings
-from feedline.runtime.stage import Stage
-from feedline.runtime.work import Env
+from feedline.runtime.stage.cursor import Stage
+from feedline.runtime.stage.feeds import Feed, IndexFeed, StreamFeed
+from feedline.runtime.stage.layout import StageLayout, lay_out
+from feedline.runtime.stage.task import Env, Step
+from feedline.runtime.stats.clock import ConsumerClock, Timed
+from feedline.runtime.stream.cursor import Cursor, Scope, State
+from feedline.runtime.table import implementation
+from feedline.runtime.workers.base import Executor
+from feedline.runtime.workers.buffers import BufferPool
+from feedline.runtime.workers.factory import make_executor
 
 
 @functools.cache
@@ -38,40 +38,42 @@ def _keep_heap_warm() -> None:
 
 class Program:
     def __init__(self, plan: Node, settings: Settings) -> None:
-        load_cursors()
         _keep_heap_warm()
         self.plan = plan
         self.settings = settings
         self.origins = Origins(plan)
         self.bases = self.origins.bases
         self.wholly_built_in = not any(node.user_code for node in walk(plan))
-        self.layouts: dict[tuple[object, ...], Layout] = {}
+        self.layouts: dict[tuple[object, ...], StageLayout] = {}
         self.clock = ConsumerClock()
         self._budget = settings.budget()
         self.buffers = BufferPool(self._budget)
         self._executors: dict[str, Executor] = {}
-        self._pooled_lanes = 0
+        self._pooled_windows = 0
         self._open_passes = 0
         warn_of_own_generators([node for node in walk(plan) if self._on_several_workers(node)])
 
     def _on_several_workers(self, node: Node) -> bool:
-        if not (node.user_code and isinstance(node, Read | RowWise)):
-            return False
-        asked = (
-            [op.parallel for op in node.ops if isinstance(op, Op)]
-            if isinstance(node, Map)
-            else [getattr(node, "parallel", Parallel())]
-        )
         settings = self.settings
-        return any(settings.place(user) != "inline" and settings.worker_count(user.workers) > 1 for user in asked)
+        return any(settings.place(user) != "inline" and settings.worker_count(user.workers) > 1 for user in node.asks)
+
+    def access(self, node: Node) -> Access:
+        make = implementation(node).access
+        assert make is not None, f"{node.describe()} has no random access"
+        return make(node, self)
+
+    def steps(self, node: Node) -> list[Step]:
+        make = implementation(node).steps
+        assert make is not None, f"{node.describe()} is not row-wise"
+        return make(node)
 
     def executor(self, placement: str) -> Executor | None:
         if placement != "inline" and placement not in self._executors:
             self._executors[placement] = make_executor(placement, self.settings, self.buffers)
         return self._executors.get(placement)
 
-    def lane_budget(self) -> int:
-        return self._budget // max(1, self._pooled_lanes)
+    def window_budget(self) -> int:
+        return self._budget // max(1, self._pooled_windows)
 
     def begin(self, seed: int, epoch: int, state: State | None) -> tuple[Cursor, FailureLog]:
         """Opens a pass. Each must be given to `end`."""
@@ -97,58 +99,60 @@ class Program:
             executor.close()
         self.buffers.clear()
 
-    def layout(self, node: Node, batch: int | None, group: Group | None = None, above: Node | None = None) -> Layout:
+    def layout(
+        self, node: Node, batch: int | None, group: Group | None = None, above: Node | None = None
+    ) -> StageLayout:
         key = (node, batch, group, above)
         if key not in self.layouts:
-            layout = self.layouts[key] = lay_out(node, self.settings, self.bases, batch, group, above)
-            self._pooled_lanes += sum(segment.work.placement != "inline" for segment in layout.segments)
+            layout = self.layouts[key] = lay_out(node, self.settings, self, batch, group, above)
+            self._pooled_windows += sum(section.function.placement != "inline" for section in layout.sections)
         return self.layouts[key]
 
-    def open(self, node: Node, scope: Scope, state: State | None, batch: int | None, faults: bool) -> Cursor:
-        if not needs_stage(node, faults):
+    def stages(self, node: Node, batch: int | None, on_error: str) -> list[StageLayout]:
+        """The one stage that runs a node, or a stage that also batches and then one for the steps after that."""
+        feed, chain = split_row_wise(node)
+        fused = isinstance(feed, Group) and feed.fused and chain and on_error == "raise"
+        if not fused:
+            return [self.layout(node, batch)]
+        assert isinstance(feed, Group) and isinstance(feed.size, int)
+        later = [self.layout(node, batch, above=chain[0])] if len(chain) > 1 else []
+        return [self.layout(chain[0], feed.size, feed), *later]
+
+    def open(self, node: Node, scope: Scope, state: State | None, batch: int | None, failed: bool) -> Cursor:
+        # With other optimizer settings, a state may come from a stage where this plan has none.
+        if not needs_stage(node, failed) and not (state and "replay" in state):
             return self._open_cursor(node, scope, state)
-        return Timed(self._open_stage(node, scope, state, batch), self.clock, None)
+        return Timed(self._open_stages(self.stages(node, batch, scope.env.on_error), scope, state), self.clock, None)
 
     def _open_cursor(self, node: Node, scope: Scope, state: State | None) -> Cursor:
-        return Timed(open_cursor(node, scope, state), self.clock, node)
+        make: Any = implementation(node).cursor
+        return Timed(make(node, scope, state), self.clock, node)
 
-    def _open_stage(self, node: Node, scope: Scope, state: State | None, batch: int | None) -> Cursor:
-        collate = fused_collate(node) if scope.env.on_error == "raise" else None
-        if collate is None:
-            layout = self.layout(node, batch)
-            return Stage(layout, self._feed(layout, scope, state), scope, self)
-        if collate is node:
-            return self._open_fused(collate, scope, state)
-        layout = self.layout(node, batch, above=collate)
-        feed = StreamFeed(lambda saved: self._open_fused(collate, scope, saved), False, state, layout.block)
-        return Stage(layout, feed, scope, self)
-
-    def _feed(self, layout: Layout, scope: Scope, state: State | None) -> Feed:
-        node = layout.feed
-        if isinstance(node, Sampled):
-            return sampler_feed(node, scope, state, layout.block)
-        if node.folds:
-            return IndexFeed(node, scope, state, layout.block)
-        return StreamFeed(lambda saved: self._open_cursor(node, scope, saved), node.live, state, layout.block)
-
-    def _open_fused(self, collate: Collate, scope: Scope, state: State | None) -> Cursor:
-        group = collate.input
-        assert isinstance(group, Group) and isinstance(group.size, int)
-        if state is None or "batch" in state:
-            layout = self.layout(collate, group.size, group)
-            feed = self._feed(layout, scope, state and state["input"])
-            if feed.lead % (layout.block or 1) == 0:
-                return Stage(layout, feed, scope, self, state["batch"] if state else 0)
-        # The state was saved under other settings, at a place where no task can start.
-        layout = self.layout(collate, None)
+    def _open_stages(self, layouts: list[StageLayout], scope: Scope, state: State | None) -> Cursor:
+        *earlier, layout = layouts
+        if earlier:
+            stream = StreamFeed(lambda saved: self._open_stages(earlier, scope, saved), False, state, layout.seed_rows)
+            return Stage(layout, stream, scope, self)
+        if layout.group is not None:
+            if state is None or "batch" in state:
+                feed = self._feed(layout, scope, state and state["input"])
+                if feed.lead % (layout.seed_rows or 1) == 0:
+                    return Stage(layout, feed, scope, self, state["batch"] if state else 0)
+            # The state was saved under other settings, at a place where no task can start.
+            layout = self.layout(layout.top, None)
         return Stage(layout, self._feed(layout, scope, state), scope, self)
 
+    def _feed(self, layout: StageLayout, scope: Scope, state: State | None) -> Feed:
+        node = layout.feed
+        if node.folds:
+            return IndexFeed(node, scope, state, layout.seed_rows)
+        make: Any = implementation(node).feed
+        if make is not None:
+            feed: Feed = make(node, scope, state, layout.seed_rows)
+            return feed
+        return StreamFeed(lambda saved: self._open_cursor(node, scope, saved), node.live, state, layout.seed_rows)
 
-def needs_stage(node: Node, faults: bool) -> bool:
-    return isinstance(node, RowWise | Sampled) or node.folds or (not faults and may_fault(node))
 
-
-def fused_collate(node: Node) -> Collate | None:
-    """The `Collate` at the bottom of a run of row-wise nodes, if the optimizer fused it with the stage beneath."""
-    feed, chain = split_row_wise(node)
-    return chain[0] if isinstance(feed, Group) and feed.fused and chain and isinstance(chain[0], Collate) else None
+def needs_stage(node: Node, failed: bool) -> bool:
+    """With `failed`, the reader of this node takes rows that are marked as failed."""
+    return node.row_wise or node.folds or implementation(node).feed is not None or (not failed and node.may_fail)

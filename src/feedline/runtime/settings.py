@@ -46,7 +46,7 @@ class Settings:
     def worker_count(self, asked: int | None = None) -> int:
         """The size of a pool, where `asked` is the largest `num_parallel_workers` of its user code."""
         if self.executor == "ray" and self.workers is None and asked is None:
-            cores: int = importlib.import_module("feedline.runtime.executors.ray").cluster_cores()
+            cores: int = importlib.import_module("feedline.runtime.workers.ray").cluster_cores()
             return cores
         return self.workers or asked or config.get_num_parallel_workers()
 

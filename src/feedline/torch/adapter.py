@@ -8,10 +8,10 @@ import torch
 from feedline.api.loader import Loader, exact_length
 from feedline.core import checks, config
 from feedline.core.rng import combine
+from feedline.plan.analysis.ranks import shares
 from feedline.plan.batching import Collate
 from feedline.plan.node import Node
 from feedline.plan.orders import Shard
-from feedline.plan.ranks import shares
 from feedline.plan.rowwise import RowWise
 from feedline.plan.structure import Reorder
 from feedline.torch.workers import info_hidden

@@ -11,8 +11,7 @@ from feedline.api.base import DatasetBase
 from feedline.api.sharding import job_ranks
 from feedline.core import checks
 from feedline.core.errors import DataError, warn
-from feedline.runtime.settings import ON_ERROR
-from feedline.runtime.statistics import Statistics
+from feedline.runtime import ON_ERROR, Statistics
 from feedline.torch.adapter import PlanDataset
 from feedline.torch.driver import Driver
 from feedline.torch.epochs import UserObjects

@@ -12,16 +12,16 @@ import torch
 from feedline.api.loader import Loader
 from feedline.core import config
 from feedline.core.rng import combine
-from feedline.formats.objects import IndexedObject
+from feedline.plan.analysis.ranks import shares
 from feedline.plan.leaves import Read
 from feedline.plan.node import walk
-from feedline.plan.ranks import shares
-from feedline.runtime.settings import Settings
+from feedline.runtime import Settings
 from feedline.torch.epochs import UserObjects
 from feedline.torch.iterable_style import keeps_state
 from feedline.torch.map_style import length_of
 from feedline.torch.plans import Design, Sampling, design
 from feedline.torch.workers import WorkerStart
+from feedline.usercode.objects import IndexedObject
 
 if TYPE_CHECKING:
     from feedline.torch.dataloader import DataLoader

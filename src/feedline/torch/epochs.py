@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from feedline.core.rng import combine
-from feedline.formats.objects import EpochHooks, watch_epoch
-from feedline.runtime.global_generators import IteratorContext
 from feedline.torch.iterable_style import keeps_state
+from feedline.usercode.objects import EpochHooks, watch_epoch
+from feedline.usercode.seeding import IteratorContext
 
 
 class UserObjects:

@@ -11,9 +11,9 @@ import torch
 
 from feedline.core.describe import qualified_name
 from feedline.core.rng import combine
-from feedline.runtime.cursor import State
-from feedline.runtime.global_generators import IteratorContext, seed_all
+from feedline.runtime.stream.cursor import State
 from feedline.torch import workers
+from feedline.usercode.seeding import IteratorContext, seed_all
 
 
 def keeps_state(owner: Any) -> bool:

@@ -17,9 +17,10 @@ from feedline.core.source import Source
 from feedline.plan.leaves import Read
 from feedline.plan.node import ELEMENT
 from feedline.plan.structure import Sampled
-from feedline.runtime.access import Access, Bases, GroupAccess, ReadAccess, access_for, sample_keys
-from feedline.runtime.feeds import SamplerFeed, Task, sampler_feed
-from feedline.runtime.work import Env, Ticket
+from feedline.runtime.index.access import Access, Builder, ReadAccess, sample_keys, sampled_access
+from feedline.runtime.stage.feeds import SamplerFeed, Task
+from feedline.runtime.stage.task import Env, Selection
+from feedline.runtime.table import TABLE, Implementation
 from feedline.torch.collation import WholeBatch
 from feedline.torch.racks import Rack, snapshot
 
@@ -84,6 +85,10 @@ class ReadSamples(Read):
     def grouped(self) -> bool:
         return not self.batched
 
+    @property
+    def may_change_length(self) -> bool:
+        return self.changing
+
     def describe(self) -> str:
         return self.source.label if self.source.size is None or self.changing else super().describe()
 
@@ -118,7 +123,7 @@ class Dealt:
 
 
 @dataclass(frozen=True)
-class _KeyedTicket(Ticket):
+class _KeyedSelection(Selection):
     keys: Sequence[Any] = ()
 
 
@@ -127,7 +132,6 @@ class _KeyedEnv(Env):
     keys: Sequence[Any] = ()
 
 
-@sampler_feed.register(SampledAsGiven)
 class _KeyFeed(SamplerFeed):
     _node: SampledAsGiven
     _keys: list[Any]
@@ -147,33 +151,37 @@ class _KeyFeed(SamplerFeed):
         self._keys = []
         task = super().take(count, want)
         if task is not None and self._keys:
-            task.value = _KeyedTicket(**vars(task.value), keys=self._keys)
+            task.value = _KeyedSelection(**vars(task.value), keys=self._keys)
         return task
 
 
-@access_for.register(SampledAsGiven)
 class _KeyAccess(Access):
-    def __init__(self, node: SampledAsGiven, bases: Bases) -> None:
+    def __init__(self, node: SampledAsGiven, builder: Builder) -> None:
         self.node = node
-        self.inputs = [GroupAccess(node, bases) if node.batched else access_for(node.input, bases)]
+        self.inputs = [sampled_access(node, builder)]
 
-    def fetch(self, ticket: Ticket, env: Env) -> Chunk:
-        if isinstance(ticket, _KeyedTicket):
-            env = _KeyedEnv(**vars(env), keys=ticket.keys)
-        return self.inputs[0].fetch(ticket, env)
+    def fetch(self, selection: Selection, env: Env) -> Chunk:
+        if isinstance(selection, _KeyedSelection):
+            env = _KeyedEnv(**vars(env), keys=selection.keys)
+        return self.inputs[0].fetch(selection, env)
 
 
-@access_for.register(ReadSamples)
 class _SampleAccess(ReadAccess):
     node: ReadSamples
 
-    def fetch(self, ticket: Ticket, env: Env) -> Chunk:
+    def fetch(self, selection: Selection, env: Env) -> Chunk:
         # A key's number depends on how the tasks were cut, so it must not reach the seeds.
-        node, records = self.node, np.minimum(ticket.positions, _FIRST_KEY)
-        chunk = Chunk([], sample_keys(node.id, records, ticket.laps), records + self.base, ticket.slots, ticket.blocks)
+        node, records = self.node, np.minimum(selection.indices, _FIRST_KEY)
+        chunk = Chunk(
+            [],
+            sample_keys(node.id, records, selection.laps),
+            records + self.base,
+            selection.positions,
+            selection.seed_groups,
+        )
         if env.only_origins:
             return chunk
-        keys: list[Any] = ticket.positions.tolist()
+        keys: list[Any] = selection.indices.tolist()
         if isinstance(env, _KeyedEnv):
             keys = [key if key < _FIRST_KEY else env.keys[key - _FIRST_KEY] for key in keys]
         elif node.source.keys is not None:
@@ -183,7 +191,7 @@ class _SampleAccess(ReadAccess):
         at_work = workspace.current.sample or [0]
         samples: list[Any] = []
         errors: _Errors = {}
-        for begin, end in itertools.pairwise(chunk.block_edges()):
+        for begin, end in itertools.pairwise(chunk.seed_edges()):
             env.seed_user_code(node.id, chunk.keys[begin])
             if at_once:
                 samples += self._read_batch(keys[begin:end], begin, errors)
@@ -223,3 +231,7 @@ class _SampleAccess(ReadAccess):
         if type(result) is list and len(result) == len(keys):
             return result
         return [WholeBatch(result, len(keys))] * len(keys)
+
+
+TABLE[SampledAsGiven] = Implementation(access=_KeyAccess, feed=_KeyFeed)
+TABLE[ReadSamples] = Implementation(access=_SampleAccess)

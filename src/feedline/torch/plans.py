@@ -11,14 +11,14 @@ from feedline.api.base import DatasetBase
 from feedline.api.output import converters
 from feedline.api.sharding import job_ranks, sharded
 from feedline.core.transform import Function, Transform
+from feedline.plan.analysis.reshuffling import fully_shuffled, stored_order
 from feedline.plan.batching import Collate, Group
 from feedline.plan.collators import Stack
 from feedline.plan.node import ELEMENT, Node
 from feedline.plan.orders import Permute, Shard
-from feedline.plan.reshuffling import fully_shuffled, stored_order
 from feedline.plan.rowwise import Map, Op
 from feedline.plan.structure import Reorder
-from feedline.runtime.settings import Settings
+from feedline.runtime import Settings
 from feedline.torch.adapter import PlanDataset
 from feedline.torch.collation import CollateSamples, default_collate
 from feedline.torch.iterable_style import Reader

@@ -6,6 +6,7 @@ import weakref
 from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from typing import TypedDict
 
 import numpy as np
 
@@ -15,13 +16,13 @@ from feedline.core.errors import warn
 from feedline.core.rng import as_keys
 from feedline.plan.batching import UnequalMembers
 from feedline.plan.leaves import Iterate
-from feedline.runtime import lane
-from feedline.runtime.access import sample_keys
-from feedline.runtime.cursor import Cursor, Scope, Span, State
-from feedline.runtime.cursors.registry import cursor_for
-from feedline.runtime.executors.base import WorkerLost
-from feedline.runtime.executors.crew import Crew, stop_all
+from feedline.runtime.index.access import sample_keys
 from feedline.runtime.settings import Settings
+from feedline.runtime.stage import window
+from feedline.runtime.stream.cursor import Cursor, Scope, Span, State
+from feedline.runtime.table import TABLE, Implementation
+from feedline.runtime.workers.base import WorkerLost
+from feedline.runtime.workers.group import WorkerGroup, stop_all
 from feedline.torch.iterable_style import Reader, Reading, Start, keeps_state
 
 
@@ -30,19 +31,19 @@ class Readers:
 
     def __init__(self, reader: Reader, settings: Settings, splits: bool | None) -> None:
         self.reader, self.settings, self.splits = reader, settings, splits
-        self._kept: list[Crew] = []
+        self._kept: list[WorkerGroup] = []
         weakref.finalize(self, stop_all, self._kept).atexit = False
 
-    def hire(self, size: int) -> Crew:
+    def hire(self, size: int) -> WorkerGroup:
         if self._kept and self._kept[-1].size == size and self._kept[-1].recovers():
             return self._kept.pop()
         self.close()
-        return Crew([self.reader], size, self.settings, addressed=True)
+        return WorkerGroup([self.reader], size, self.settings, addressed=True)
 
-    def release(self, crew: Crew) -> None:
+    def release(self, group: WorkerGroup) -> None:
         self.close()
-        self._kept.append(crew)
-        crew.abandon()
+        self._kept.append(group)
+        group.abandon()
         if not self.settings.persistent:
             self.close()
 
@@ -59,16 +60,23 @@ class ReadBatches(Iterate):
         return None
 
     @property
-    def resume_cost(self) -> str | None:
-        return f"loads the state of {qualified_name(self.owner)}" if keeps_state(self.owner) else None
+    def resume_cost(self) -> str:
+        return f"loads the state of {qualified_name(self.owner)}" if keeps_state(self.owner) else super().resume_cost
 
     @property
     def grouped(self) -> bool:
         return True
 
 
-@cursor_for(ReadBatches)
+class ReadersState(TypedDict):
+    batch: int
+    turn: int
+    readers: list[State | None]
+
+
 class RoundRobin(Cursor):
+    form = ReadersState
+
     def __init__(self, node: ReadBatches, scope: Scope, state: State | None) -> None:
         assert node.readers is not None
         self._node, self._scope, self._readers = node, scope, node.readers
@@ -89,7 +97,7 @@ class RoundRobin(Cursor):
         self._waiting: dict[int, deque[Future[Reading]]] = {}
         # Passes that are open together each need an iterator of their own.
         self._inline = node.readers.reader.fresh()
-        self._crew = node.readers.hire(count) if workers else None
+        self._group = node.readers.hire(count) if workers else None
 
     def _start(self, reader: int) -> Start:
         env = self._scope.env
@@ -101,42 +109,42 @@ class RoundRobin(Cursor):
     def _items(self, reader: int) -> int:
         return int((self._states[reader] or {}).get("items", 0))
 
-    def _ask(self, crew: Crew, reader: int) -> None:
+    def _ask(self, group: WorkerGroup, reader: int) -> None:
         function = self._readers.reader
         if reader not in self._waiting:
-            self._waiting[reader] = deque([crew.submit(function, self._start(reader), reader)])
+            self._waiting[reader] = deque([group.submit(function, self._start(reader), reader)])
         while len(self._waiting[reader]) < (self._settings.prefetch or 2):
-            self._waiting[reader].append(crew.submit(function, None, reader))
+            self._waiting[reader].append(group.submit(function, None, reader))
 
     def _read(self, reader: int) -> Reading:
-        if self._crew is None:
+        if self._group is None:
             first, self._waiting = not self._waiting, {reader: deque()}
             return self._inline(self._start(reader) if first else None)
         if self._probing and getattr(self._settings.initializer, "worker_init_fn", None) is not None:
             # Worker 0 may be given the share that the dataset had anyway, so the change shows only in another.
-            question = self._crew.submit(self._readers.reader, replace(self._start(1), asking=True), 1)
+            question = self._group.submit(self._readers.reader, replace(self._start(1), asking=True), 1)
             if not self._wait(1, question).alone:
                 self._probing, self._readers.splits = False, True
         # Until it is known that the dataset splits itself, a second reader could take items that are then lost.
         for other in range(len(self._states)) if not (self._waiting or self._probing) else [reader]:
             if not self._ended(other):
-                self._ask(self._crew, other)
+                self._ask(self._group, other)
         reading = self._wait(reader, self._waiting[reader].popleft())
         if self._probing and reading.failure is None:
             self._probing, self._readers.splits = False, not reading.alone
             self._states = self._states[:1] if reading.alone else self._states
             for other in range(1, len(self._states)):
-                self._ask(self._crew, other)
+                self._ask(self._group, other)
         if not reading.state.get("ended"):
-            self._ask(self._crew, reader)
+            self._ask(self._group, reader)
         return reading
 
     def _wait(self, reader: int, future: Future[Reading]) -> Reading:
         start, timeout = time.perf_counter(), self._settings.timeout
         place = f"the batch from item {self._items(reader):,} of {qualified_name(self._node.owner)}"
         while not future.done():
-            left = lane.STALL_SECONDS if timeout is None else start + timeout - time.perf_counter()
-            if concurrent.futures.wait([future], max(0.0, min(lane.STALL_SECONDS, left))).done:
+            left = window.STALL_SECONDS if timeout is None else start + timeout - time.perf_counter()
+            if concurrent.futures.wait([future], max(0.0, min(window.STALL_SECONDS, left))).done:
                 break
             waited = time.perf_counter() - start
             message = f"Worker {reader} has not finished {place} after {waited:.1f} s."
@@ -182,6 +190,9 @@ class RoundRobin(Cursor):
     def close(self) -> None:
         self._waiting.clear()
         self._inline = self._inline.fresh()
-        if self._crew is not None:
-            crew, self._crew = self._crew, None
-            self._readers.release(crew)
+        if self._group is not None:
+            group, self._group = self._group, None
+            self._readers.release(group)
+
+
+TABLE[ReadBatches] = Implementation(cursor=RoundRobin)

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch.utils.data._utils import worker as torch_worker
 
-from feedline.runtime import global_generators
 from feedline.torch.collation import take_over_default_collate
+from feedline.usercode import seeding
 
 _FIELDS = frozenset({"id", "num_workers", "seed", "dataset"})
 _fields_read: set[str] = set()
@@ -37,7 +37,7 @@ class WorkerStart:
 
     def __call__(self, worker: int, count: int) -> None:
         seed = self.seed + worker
-        global_generators.seed_all(seed)
+        seeding.seed_all(seed)
         torch.default_generator.manual_seed(seed)
         torch_worker._worker_info = _WatchedInfo(id=worker, num_workers=count, seed=seed, dataset=self.dataset)
         take_over_default_collate()

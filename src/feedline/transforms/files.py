@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from feedline.core.columns import Array
-from feedline.core.files import read_file
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.io.local import read_file
 
 
 class ReadFile(Transform, builtin=True):

@@ -5,10 +5,10 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.rng import Rng
+from feedline.vision.fusion.parameters import BORDERS, Kind
 from feedline.vision.image import LONGEST_SIDE, fill_colour, size_pair
-from feedline.vision.kernel import BORDERS, KernelOperator, Kind
 from feedline.vision.modes import Border
-from feedline.vision.moves import Move, Window
+from feedline.vision.moves import KernelOperator, Move, Window
 
 Sides = tuple[int, int, int, int]
 

@@ -11,6 +11,8 @@ from feedline.core import checks, native
 from feedline.core.columns import Array
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.vision.fusion.kernel import ImageKernel
+from feedline.vision.fusion.parameters import Kind
 
 MAX_PIXELS = 2**28
 
@@ -81,10 +83,16 @@ class Decode(Transform, builtin=True):
         max_pixels: a larger image is refused before any memory is set aside for it.
     """
 
+    decodes = True
+    fused_by = ImageKernel
+
     def __init__(self, to_pil: bool = False, *, exif_orientation: bool = False, max_pixels: int = MAX_PIXELS) -> None:
         self.to_pil = checks.boolean("to_pil", to_pil)
         self.exif_orientation = checks.boolean("exif_orientation", exif_orientation)
         self.max_pixels = checks.integer("max_pixels", max_pixels, 1, 2**62)
+
+    def kernel_parameters(self) -> dict[str, Any] | None:
+        return {"kind": Kind.DECODE, "max_pixels": self.max_pixels} if self.fusable else None
 
     @property
     def fusable(self) -> bool:

@@ -21,7 +21,7 @@ from feedline.vision.warp import BLACK, Colour, warp
 
 
 class Change(enum.IntEnum):
-    """The numbers are those of `native/edits.h`."""
+    """The numbers are those of `native/image/edits.h`."""
 
     BRIGHTNESS = 0
     CONTRAST = 1

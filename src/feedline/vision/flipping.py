@@ -4,8 +4,8 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.rng import Rng
-from feedline.vision.kernel import KernelOperator, Kind
-from feedline.vision.moves import Mirror, Move
+from feedline.vision.fusion.parameters import Kind
+from feedline.vision.moves import KernelOperator, Mirror, Move
 
 
 class Flip(KernelOperator, builtin=True):

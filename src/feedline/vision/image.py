@@ -11,6 +11,7 @@ from feedline.core import checks
 from feedline.core.columns import Array
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.vision.fusion.kernel import ImageKernel
 
 LONGEST_SIDE = 2**24
 
@@ -94,6 +95,8 @@ class ImageTransform(Transform, builtin=True):
     An array with more than three axes is a clip: each frame is treated alike, with the same draws. So are several
     columns.
     """
+
+    fused_by = ImageKernel
 
     def apply(self, pixels: Array, *args: Any, **keywords: Any) -> Array:
         """Takes HW or HWC, and `rng=` if it is random. It may return a view of its input."""

@@ -23,7 +23,7 @@ Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class MixDraw:
     """What to do to each image of a batch. The draws are kept apart from the pixels, so a device can do the rest.
 
     Attributes:
@@ -39,11 +39,11 @@ class Recipe:
     channels_first: bool = False
 
     @classmethod
-    def blending(cls, partners: Array, weights: Any) -> "Recipe":
+    def blending(cls, partners: Array, weights: Any) -> "MixDraw":
         return cls(partners, np.full(len(partners), weights, np.float32), np.zeros((len(partners), 4), np.int64))
 
     @classmethod
-    def pasting(cls, partners: Array, boxes: Any, channels_first: bool) -> "Recipe":
+    def pasting(cls, partners: Array, boxes: Any, channels_first: bool) -> "MixDraw":
         count = len(partners)
         return cls(partners, np.ones(count, np.float32), np.full((count, 4), boxes, np.int64), channels_first)
 
@@ -102,7 +102,7 @@ class BatchMixer(Transform, builtin=True):
     random = True
     casts = True
 
-    def recipe(self, shape: Shape, rng: Rng) -> Recipe:
+    def recipe(self, shape: Shape, rng: Rng) -> MixDraw:
         raise NotImplementedError
 
     def soft_labels(self, labels: Array) -> Array:
@@ -110,7 +110,7 @@ class BatchMixer(Transform, builtin=True):
             raise ValueError(f"it needs one-hot labels, and got shape {labels.shape}; add OneHot before batch")
         return labels
 
-    def draw(self, shape: Shape, labels: Any, rng: Rng) -> tuple[Recipe, Array]:
+    def draw(self, shape: Shape, labels: Any, rng: Rng) -> tuple[MixDraw, Array]:
         """The recipe for images of this shape, and the mixed labels."""
         labels = np.asarray(labels)
         if len(shape) < 3 or labels.shape[:1] != shape[:1] or labels.dtype.kind not in "biuf":
@@ -119,16 +119,16 @@ class BatchMixer(Transform, builtin=True):
                 "call batch first"
             )
         labels = self.soft_labels(labels).astype(np.float32)
-        recipe = self.recipe(shape, rng)
-        shares = recipe.shares(shape).reshape(-1, *(1,) * (labels.ndim - 1))
-        return recipe, labels * shares + labels[recipe.partners] * (1 - shares)
+        mix_draw = self.recipe(shape, rng)
+        shares = mix_draw.shares(shape).reshape(-1, *(1,) * (labels.ndim - 1))
+        return mix_draw, labels * shares + labels[mix_draw.partners] * (1 - shares)
 
     def compute(self, *columns: Any, rng: Rng) -> tuple[Array, Array]:
         if len(columns) != 2:
             raise TypeError(f"it needs images and labels, and got {len(columns)} columns; name both in input_columns")
         images = as_pixels(columns[0])
-        recipe, labels = self.draw(images.shape, columns[1], rng)
-        return recipe.apply(images), labels
+        mix_draw, labels = self.draw(images.shape, columns[1], rng)
+        return mix_draw.apply(images), labels
 
     def output_spec(self, images: Spec, labels: Spec) -> tuple[Spec, Spec]:
         return images, Spec(labels.shape, _FLOAT32)
@@ -140,8 +140,8 @@ class MixUpBatch(BatchMixer, builtin=True):
     def __init__(self, alpha: float = 1.0) -> None:
         self.alpha = _alpha("alpha", alpha)
 
-    def recipe(self, shape: Shape, rng: Rng) -> Recipe:
-        return Recipe.blending(rng.permutation(shape[0]), rng.beta(self.alpha, self.alpha))
+    def recipe(self, shape: Shape, rng: Rng) -> MixDraw:
+        return MixDraw.blending(rng.permutation(shape[0]), rng.beta(self.alpha, self.alpha))
 
 
 class MixUp(BatchMixer, builtin=True):
@@ -159,11 +159,11 @@ class MixUp(BatchMixer, builtin=True):
                 "is_single=False keeps the previous batch as state, which operators cannot; use MixUpBatch"
             )
 
-    def recipe(self, shape: Shape, rng: Rng) -> Recipe:
+    def recipe(self, shape: Shape, rng: Rng) -> MixDraw:
         if shape[0] > self.batch_size:
             raise ValueError(f"it got a batch of {shape[0]}, but batch_size is {self.batch_size}")
         weights = [rng.beta(self.alpha, self.alpha) for _ in range(shape[0])]
-        return Recipe.blending(np.roll(np.arange(shape[0]), -1), weights)
+        return MixDraw.blending(np.roll(np.arange(shape[0]), -1), weights)
 
 
 class CutMixBatch(BatchMixer, builtin=True):
@@ -178,14 +178,14 @@ class CutMixBatch(BatchMixer, builtin=True):
         self.alpha = _alpha("alpha", alpha)
         self.prob = checks.probability("prob", prob)
 
-    def recipe(self, shape: Shape, rng: Rng) -> Recipe:
+    def recipe(self, shape: Shape, rng: Rng) -> MixDraw:
         channels_first = self.image_batch_format is ImageBatchFormat.NCHW
         sides = _sides(shape, channels_first)
         if len(shape) != 4 or shape[1 if channels_first else 3] > 4 >= min(sides):
             name = self.image_batch_format.name
             raise ValueError(f"it needs a batch in {name}, and got shape {shape}; check image_batch_format")
         boxes = [_draw_box(sides, self.alpha, rng) if rng.random() < self.prob else [0] * 4 for _ in range(shape[0])]
-        return Recipe.pasting(rng.permutation(shape[0]), boxes, channels_first)
+        return MixDraw.pasting(rng.permutation(shape[0]), boxes, channels_first)
 
 
 class MixBatch(BatchMixer, builtin=True):
@@ -226,15 +226,15 @@ class MixBatch(BatchMixer, builtin=True):
             raise ValueError(f"it needs class numbers or rows of {classes}, and got {labels.shape}; check num_classes")
         return labels * (1 - self.label_smoothing) + self.label_smoothing / classes
 
-    def recipe(self, shape: Shape, rng: Rng) -> Recipe:
+    def recipe(self, shape: Shape, rng: Rng) -> MixDraw:
         partners = np.roll(np.arange(shape[0]), 1)
         if self.cutmix_alpha and len(shape) > 4:
             raise ValueError(f"CutMix needs a batch of images, and got shape {shape}; pass cutmix_alpha=0")
         if not self.cutmix_alpha or (self.mixup_alpha and rng.random() >= self.switch_prob):
-            return Recipe.blending(partners, rng.beta(self.mixup_alpha, self.mixup_alpha))
+            return MixDraw.blending(partners, rng.beta(self.mixup_alpha, self.mixup_alpha))
         channels_first = len(shape) == 4 and shape[1] < shape[3]
         box = _draw_box(_sides(shape, channels_first), self.cutmix_alpha, rng)
-        return Recipe.pasting(partners, box, channels_first)
+        return MixDraw.pasting(partners, box, channels_first)
 
     def output_spec(self, images: Spec, labels: Spec) -> tuple[Spec, Spec]:
         return images, Spec((images.shape[0] if images.shape else None, self.one_hot.num_classes), _FLOAT32)

@@ -148,3 +148,11 @@ class Geometric(ImageTransform, builtin=True):
             return super().compute_one(image, **keywords)
         moves = self.moves(image.height, image.width, keywords.get("rng", NO_DRAWS))
         return move_image(image, np.asarray(image), moves)
+
+
+class KernelOperator(Geometric, builtin=True):
+    """A geometric operator that the kernel can also run. Both forms must draw alike and give the same bytes."""
+
+    def kernel_parameters(self) -> dict[str, Any] | None:
+        """Its `kind` and the other fields of a native operator, or None if these arguments have no native form."""
+        raise NotImplementedError

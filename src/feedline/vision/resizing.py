@@ -12,10 +12,10 @@ from feedline.core.rng import Rng
 from feedline.transforms.composition import Compose
 from feedline.vision.cropping import Crop
 from feedline.vision.decode import Decode
+from feedline.vision.fusion.parameters import FILTERS, Kind
 from feedline.vision.image import fill_colour, size_pair
-from feedline.vision.kernel import FILTERS, KernelOperator, Kind
 from feedline.vision.modes import Inter
-from feedline.vision.moves import Geometric, Move, Scale, Window
+from feedline.vision.moves import Geometric, KernelOperator, Move, Scale, Window
 
 
 class Resizing(KernelOperator, builtin=True):

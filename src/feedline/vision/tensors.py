@@ -9,6 +9,7 @@ from feedline.core import checks
 from feedline.core.columns import Array
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.vision.fusion.kernel import ImageKernel
 from feedline.vision.image import as_pixels
 
 _FLOAT32 = np.dtype(np.float32)
@@ -22,6 +23,7 @@ class Rescale(Transform, builtin=True):
     """Gives `image * rescale + shift`, as float32."""
 
     pointwise = True
+    fused_by = ImageKernel
 
     def __init__(self, rescale: float, shift: float) -> None:
         self.rescale = checks.number("rescale", rescale)
@@ -42,6 +44,7 @@ class Normalize(Transform, builtin=True):
     """
 
     pointwise = True
+    fused_by = ImageKernel
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
         self.mean = np.array([checks.number("mean", value) for value in checks.sequence("mean", mean)], np.float32)
@@ -126,6 +129,7 @@ class HWC2CHW(Transform, builtin=True):
     """Moves the channels before the rows. An image without a channel axis stays as it is."""
 
     pointwise = True
+    fused_by = ImageKernel
 
     def compute(self, image: Any) -> Array:
         pixels = as_pixels(image)
@@ -139,6 +143,7 @@ class ToTensor(Transform, builtin=True):
     """Divides by 255 and moves the channels first. An image without a channel axis gets one."""
 
     pointwise = True
+    fused_by = ImageKernel
 
     def __init__(self, output_type: Any = np.float32) -> None:
         self.output_type = checks.dtype("output_type", output_type)

@@ -15,9 +15,8 @@ from feedline.core.transform import Transform, as_transform
 from feedline.vision.cropping import RandomCrop
 from feedline.vision.flipping import RandomHorizontalFlip, RandomVerticalFlip
 from feedline.vision.image import like, single_image
-from feedline.vision.kernel import KernelOperator
 from feedline.vision.modes import Inter
-from feedline.vision.moves import NO_DRAWS
+from feedline.vision.moves import NO_DRAWS, KernelOperator
 from feedline.vision.resample import resample
 from feedline.vision.resizing import RandomResize, RandomResizedCrop, Resize
 from feedline.vision.targets import Sample, from_corners, to_corners

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import feedline
-from feedline.api.recipes import step_methods
+from feedline.api.calls import step_methods
 from feedline.core.describe import Described
 
 VERSION = 1

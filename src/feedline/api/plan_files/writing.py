@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 import feedline
+from feedline.api.calls import Call
 from feedline.api.plan_files.catalogue import LEFT_OUT, VERSION, catalogue
-from feedline.api.recipes import Call
 from feedline.core import checks
 from feedline.core.describe import qualified_name
 
@@ -87,7 +87,7 @@ def _library_value(value: Any) -> Any:
     if type(value) in catalogue().names:
         return _object(value)
     if isinstance(value, feedline.Dataset):
-        return {"$dataset": _steps(value._recipe)}
+        return {"$dataset": _steps(value._calls)}
     if isinstance(value, feedline.Schema):
         return {"$schema": {"columns": value.columns, "numRows": value.num_rows}}
     if type(value).__module__.startswith("pyarrow") and hasattr(value, "schema"):
@@ -110,9 +110,9 @@ def _arguments(target: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> d
     }
 
 
-def _steps(recipe: Sequence[Call]) -> list[dict[str, Any]]:
+def _steps(calls: Sequence[Call]) -> list[dict[str, Any]]:
     steps = []
-    for number, call in enumerate(recipe):
+    for number, call in enumerate(calls):
         target = (catalogue().steps if number else catalogue().sources).get(call.name)
         if target is None:
             given = next(iter((*call.args, *call.kwargs.values())), None)
@@ -122,6 +122,6 @@ def _steps(recipe: Sequence[Call]) -> list[dict[str, Any]]:
     return steps
 
 
-def write_plan(recipe: Sequence[Call]) -> str:
-    steps = ",\n".join(f"  {json.dumps(step, allow_nan=False)}" for step in _steps(recipe))
+def write_plan(calls: Sequence[Call]) -> str:
+    steps = ",\n".join(f"  {json.dumps(step, allow_nan=False)}" for step in _steps(calls))
     return f'{{"feedline_plan": {VERSION}, "steps": [\n{steps}\n]}}\n'

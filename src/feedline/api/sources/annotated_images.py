@@ -8,13 +8,13 @@ from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import decoded, sample
 from feedline.core import checks
-from feedline.formats.celeba import PARTITIONS, CelebA
-from feedline.formats.coco import TASKS, Coco
-from feedline.formats.image_files import Decrypt, ImageFiles
-from feedline.formats.location import file_path, folder_path
-from feedline.formats.manifest import USAGES, Manifest
-from feedline.formats.storage import StorageOptions
-from feedline.formats.voc import DecodeMask, VocDetection, VocSegmentation
+from feedline.formats.images.celeba import PARTITIONS, CelebA
+from feedline.formats.images.coco import TASKS, Coco
+from feedline.formats.images.image_files import Decrypt, ImageFiles
+from feedline.formats.images.manifest import USAGES, Manifest
+from feedline.formats.images.voc import DecodeMask, VocDetection, VocSegmentation
+from feedline.io.files import StorageOptions
+from feedline.io.location import file_path, folder_path
 from feedline.plan.leaves import Read
 from feedline.plan.rowwise import Map, Op
 

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from feedline.api.calls import recorded
 from feedline.api.dataset import Dataset
-from feedline.api.recipes import recorded
 from feedline.api.sources.python import GeneratorDataset, from_source
 from feedline.core import checks
-from feedline.formats.arrow_columns import arrow
-from feedline.formats.arrow_table import ArrowTable, HuggingFace, HuggingFaceStream
-from feedline.formats.sql import SqlQuery
+from feedline.formats.tables.arrow_columns import arrow
+from feedline.formats.tables.arrow_table import ArrowTable, HuggingFace, HuggingFaceStream
+from feedline.formats.tables.sql import SqlQuery
 
 
 class SQLDataset(Dataset):

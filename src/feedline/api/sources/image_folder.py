@@ -8,9 +8,9 @@ from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import decoded, sample
 from feedline.core import checks
-from feedline.formats.image_folder import ImageFolder
-from feedline.formats.location import folder_path
-from feedline.formats.storage import StorageOptions
+from feedline.formats.images.image_folder import ImageFolder
+from feedline.io.files import StorageOptions
+from feedline.io.location import folder_path
 from feedline.plan.leaves import Read
 
 

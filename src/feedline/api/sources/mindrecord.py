@@ -7,8 +7,8 @@ from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import sample
 from feedline.core import checks
-from feedline.formats.mindrecord.source import MindRecord
-from feedline.formats.storage import Paths, StorageOptions
+from feedline.formats.records.mindrecord.source import MindRecord
+from feedline.io.files import Paths, StorageOptions
 from feedline.plan.leaves import Read
 
 

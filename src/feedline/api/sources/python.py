@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from feedline.api.base import parallel
+from feedline.api.calls import recorded
 from feedline.api.dataset import Dataset
-from feedline.api.recipes import recorded
 from feedline.api.sources.options import sample, shard_and_limit
 from feedline.api.sources.schema import schema_columns
 from feedline.core import checks
 from feedline.core.source import Source, StreamSource
-from feedline.formats.arrays import Arrays
-from feedline.formats.objects import EpochHooks, IndexedObject, Reopen, RowShape
+from feedline.formats.tables.arrays import Arrays
 from feedline.plan.batching import Collate
 from feedline.plan.collators import CollateColumns, Stack
 from feedline.plan.leaves import Iterate, Read, Scan
@@ -21,6 +20,7 @@ from feedline.plan.rowwise import Map, Op
 from feedline.plan.samplers import wants_shuffle
 from feedline.plan.structure import Reorder, Sampled
 from feedline.transforms.casting import TypeCast
+from feedline.usercode.objects import EpochHooks, IndexedObject, Reopen, RowShape
 
 _STREAM_WINDOW = 4096
 

@@ -7,9 +7,9 @@ from feedline.api.dataset import Dataset
 from feedline.api.sources.schema import Schema, as_schema
 from feedline.api.sources.streaming import stream
 from feedline.core import checks
-from feedline.formats import webdataset
-from feedline.formats.storage import PathLike, Paths, StorageOptions
-from feedline.formats.tfrecord_files import TFRecord
+from feedline.formats.records import webdataset
+from feedline.formats.records.tfrecord_files import TFRecord
+from feedline.io.files import PathLike, Paths, StorageOptions
 from feedline.plan.samplers import Shuffle
 
 __all__ = ["Schema", "TFRecordDataset", "WebDataset"]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from feedline.core import checks
-from feedline.formats.storage import PathLike, StorageOptions, find_file
+from feedline.io.files import PathLike, StorageOptions, find_file
 
 
 class Schema:

@@ -7,10 +7,10 @@ from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import sample
 from feedline.core import checks
-from feedline.formats.cifar import Cifar10, Cifar100
-from feedline.formats.location import folder_path
-from feedline.formats.mnist import FashionMnist, Mnist
-from feedline.formats.storage import StorageOptions
+from feedline.formats.images.cifar import Cifar10, Cifar100
+from feedline.formats.images.mnist import FashionMnist, Mnist
+from feedline.io.files import StorageOptions
+from feedline.io.location import folder_path
 from feedline.plan.leaves import Read
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from feedline.api.dataset import Dataset
 from feedline.api.sources.streaming import stream
-from feedline.formats.clue import CLUE
-from feedline.formats.csv_files import CSV
-from feedline.formats.json_lines import JsonLines
-from feedline.formats.parquet_files import Parquet
-from feedline.formats.storage import Paths, StorageOptions
-from feedline.formats.text_files import TextFile
+from feedline.formats.tables.parquet_files import Parquet
+from feedline.formats.text.clue import CLUE
+from feedline.formats.text.csv_files import CSV
+from feedline.formats.text.json_lines import JsonLines
+from feedline.formats.text.text_files import TextFile
+from feedline.io.files import Paths, StorageOptions
 from feedline.plan.samplers import Shuffle
 
 __all__ = ["CLUEDataset", "CSVDataset", "JsonLinesDataset", "ParquetDataset", "TextFileDataset"]

@@ -29,7 +29,7 @@ from feedline.datapipes.streams import (
     set_aside,
 )
 from feedline.plan.node import Node
-from feedline.plan.pipes import Misread, Parse, Piped, Records, Run, with_length
+from feedline.plan.pipes import Parse, Parsed, ParseFailure, Piped, Run, with_length
 
 _BLOCK_BYTES = 2**20
 _BLOCK_MEMBERS = 256
@@ -160,7 +160,7 @@ class _Member(Recipe):
         return stack.enter_context(stack.enter_context(zipfile.ZipFile(file)).open(self.member))
 
 
-def _in_blocks(archive: Any, members: Iterator[tuple[str, int, Recipe]]) -> Generator[Records, None, None]:
+def _in_blocks(archive: Any, members: Iterator[tuple[str, int, Recipe]]) -> Generator[Parsed, None, None]:
     """`members` gives the name, size and content of each. Those before a damaged one are still delivered."""
     block: list[Any] = []
     size, first, failure = 0, 1, None
@@ -171,13 +171,13 @@ def _in_blocks(archive: Any, members: Iterator[tuple[str, int, Recipe]]) -> Gene
             block.append((name, StreamWrapper(content, name=name)))
             size += length
             if size >= _BLOCK_BYTES or len(block) == _BLOCK_MEMBERS:
-                yield Records(block, range(first, first + len(block)))
+                yield Parsed(block, range(first, first + len(block)))
                 block, size, first = [], 0, first + len(block)
     except Exception as error:
         failure = error
-    yield Records(block, range(first, first + len(block)))
+    yield Parsed(block, range(first, first + len(block)))
     if failure is not None:
-        raise Misread(first + len(block)) from failure
+        raise ParseFailure(first + len(block)) from failure
 
 
 class _CheckedHeader(tarfile.TarInfo):

@@ -15,7 +15,7 @@ from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import Call, expanded, mapped, reading, same_length, writing
 from feedline.plan import rowwise
 from feedline.plan.node import ELEMENT, Node
-from feedline.plan.pipes import Fault, Piped, Run
+from feedline.plan.pipes import FailedElement, Piped, Run
 
 
 @functional_datapipe("map")
@@ -142,7 +142,7 @@ class ThreadPoolMapper(Planned[Any]):
 
     def _node(self, build: Build) -> Node:
         label = f"threadpool_map({qualified_name(self.fn)})"
-        return Piped((build.plan(self.datapipe),), self._results, label, same_length, calls_user=True, faulty=True)
+        return Piped((build.plan(self.datapipe),), self._results, label, same_length, calls_user=True, may_fail=True)
 
     def _results(self, run: Run) -> Iterator[Any]:
         make_pool: Callable[..., ThreadPoolExecutor] = ThreadPoolExecutor
@@ -159,7 +159,7 @@ class ThreadPoolMapper(Planned[Any]):
                 concurrent.futures.wait([task for task, _ in tasks])
                 for task, run.origin in tasks:
                     problem = task.exception()
-                    yield Fault(problem) if isinstance(problem, Exception) else task.result()
+                    yield FailedElement(problem) if isinstance(problem, Exception) else task.result()
                 if failure is not None:
                     raise failure
                 if not tasks:

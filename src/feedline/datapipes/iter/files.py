@@ -24,11 +24,11 @@ from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_d
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, expanded, in_order, mapped
 from feedline.datapipes.streams import LocalFile, StreamWrapper, consumed, name_and_stream, recipe_of, set_aside
-from feedline.formats.remote import shown
-from feedline.formats.storage import expand_braces
+from feedline.io.files import expand_braces
+from feedline.io.remote import shown
 from feedline.plan.leaves import Read
 from feedline.plan.node import ELEMENT, Node
-from feedline.plan.pipes import Parse, Records, with_length
+from feedline.plan.pipes import Parse, Parsed, with_length
 
 PathLike = str | os.PathLike[str]
 
@@ -200,13 +200,13 @@ class StreamReader(Planned[tuple[str, Any]]):
         unit = "" if self.chunk is None else "piece"
         return Parse(build.plan(self.datapipe), self._read, f"read_from_stream({self.chunk or ''})", unit)
 
-    def _read(self, name: Any, stream: Any) -> Generator[Records, None, None]:
+    def _read(self, name: Any, stream: Any) -> Generator[Parsed, None, None]:
         count = 1 if self.chunk is None else max(1, 2**16 // max(1, self.chunk))
         with consumed(stream) as file:
             read = file.read if self.chunk is None else functools.partial(file.read, self.chunk)
             pieces, first = itertools.takewhile(len, iter(read, None)), 1
             while block := [(name, piece) for piece in itertools.islice(pieces, count)]:
-                yield Records(block, range(first, first + len(block)))
+                yield Parsed(block, range(first, first + len(block)))
                 first += len(block)
 
 

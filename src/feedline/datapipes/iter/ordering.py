@@ -15,10 +15,10 @@ from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_d
 from feedline.datapipes.iter.batching import UnBatcher
 from feedline.datapipes.planning import SHUFFLE_BUFFER, Build, Seed, beneath_maps, buffered
 from feedline.datapipes.steps import when_known
+from feedline.plan.analysis.reshuffling import fixed_order, reshuffles
 from feedline.plan.node import INFINITE, Node
 from feedline.plan.orders import Repeat, Shard, Slice, Split, Window
 from feedline.plan.pipes import Ahead, Piped, Run, with_length
-from feedline.plan.reshuffling import fixed_order, reshuffles
 from feedline.plan.structure import Reorder
 
 

@@ -16,7 +16,7 @@ from feedline.datapipes.iter.files import Lister, Saver, is_text, mask_list, mat
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, mapped
 from feedline.datapipes.streams import Recipe, StreamWrapper, set_aside
-from feedline.formats.remote import filesystem, is_url, patiently, shown
+from feedline.io.remote import filesystem, is_url, patiently, shown
 from feedline.plan.node import Node
 from feedline.plan.pipes import Piped, Run
 

@@ -18,7 +18,7 @@ from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import Call, mapped
 from feedline.datapipes.streams import LocalFile, Recipe, consumed, name_and_stream, recipe_of
 from feedline.plan.node import Node
-from feedline.plan.pipes import Misread, Parse, Piped, Records, Run, Unpacking
+from feedline.plan.pipes import Parse, Parsed, ParseFailure, Piped, Run, Unpacking
 
 _BLOCK_CHARACTERS = 2**16
 _BYTE_ORDER_MARK = "\ufeff"
@@ -66,20 +66,20 @@ class _Lines:
         except UnicodeDecodeError as error:
             raise self._undecodable() from ValueError(_advice(error))
         except Exception as error:
-            raise Misread(self.count + 1) from error
+            raise ParseFailure(self.count + 1) from error
         if lines and decode and self._codec is not None and isinstance(lines[0], bytes):
             decoded: list[str] = []
             try:
                 decoded.extend(line.decode(*self._codec) for line in lines)
             except UnicodeDecodeError as error:
-                raise Misread(self.count + len(decoded) + 1) from ValueError(_advice(error))
+                raise ParseFailure(self.count + len(decoded) + 1) from ValueError(_advice(error))
             lines = decoded
         if lines and not self.count and isinstance(lines[0], str):
             lines[0] = lines[0].removeprefix(_BYTE_ORDER_MARK)
         self.count += len(lines)
         return lines
 
-    def _undecodable(self) -> Misread:
+    def _undecodable(self) -> ParseFailure:
         """A text file decodes ahead of its reader, so the line must be looked for."""
         if isinstance(self._recipe, LocalFile):
             encoding = self._recipe.encoding
@@ -89,8 +89,8 @@ class _Lines:
             ):
                 for number, line in enumerate(file, 1):
                     if re.search("[\udc80-\udcff]", line):
-                        return Misread(number)
-        return Misread(self.count + 1)
+                        return ParseFailure(number)
+        return ParseFailure(self.count + 1)
 
 
 def _without_ends(text: str) -> list[str]:
@@ -123,13 +123,13 @@ class _TextParser(Planned[Any]):
         given = {"skip_lines": self._skip, **options} if self._skip else options
         self._label = f"{method}({', '.join(f'{name}={describe(value)}' for name, value in given.items())})"
 
-    def _read(self, name: Any, stream: Any) -> Generator[Records, None, None]:
+    def _read(self, name: Any, stream: Any) -> Generator[Parsed, None, None]:
         recipe = recipe_of(stream)
         with consumed(stream) as file:
             for elements, places in self._blocks(_Lines(file, recipe, self._skip, self._codec)):
-                yield Records(list(zip(itertools.repeat(name), elements)) if self._return_path else elements, places)
+                yield Parsed(list(zip(itertools.repeat(name), elements)) if self._return_path else elements, places)
 
-    def _blocks(self, lines: _Lines) -> Iterator[Records]:
+    def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
         raise NotImplementedError
 
 
@@ -152,15 +152,15 @@ class LineReader(_TextParser):
         self._strip = checks.boolean("strip_newline", strip_newline)
         self._name("readlines")
 
-    def _blocks(self, lines: _Lines) -> Iterator[Records]:
+    def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
         while block := lines.block():
             if self._strip:
                 ends = "\r\n" if isinstance(block[0], str) else b"\r\n"
                 block = [line.strip(ends) for line in block]
-            yield Records(block, range(lines.count - len(block) + 1, lines.count + 1))
+            yield Parsed(block, range(lines.count - len(block) + 1, lines.count + 1))
 
 
-def _csv_blocks(lines: _Lines, options: dict[str, Any]) -> Iterator[Records]:
+def _csv_blocks(lines: _Lines, options: dict[str, Any]) -> Iterator[Parsed]:
     """Rows, or where a block has nothing that needs a parser, bare lines for `_fields` to split."""
     dialect = csv.reader([], **options).dialect
     special = [mark for mark in (dialect.quotechar, dialect.escapechar, "\r") if mark]
@@ -172,7 +172,7 @@ def _csv_blocks(lines: _Lines, options: dict[str, Any]) -> Iterator[Records]:
             return
         short = len(text) <= csv.field_size_limit() or max(map(len, bare)) <= csv.field_size_limit()
         if splits and short and text and not any(mark in text for mark in special):
-            yield Records(bare, range(first, first + len(bare)))
+            yield Parsed(bare, range(first, first + len(bare)))
         else:
             yield from _parsed_by_csv(block or io.StringIO(text).readlines(), lines, first, options)
 
@@ -207,7 +207,7 @@ class SplitFields(Unpacking, builtin=True):
         return [fields[column :: width + 1] for column in range(width)]
 
 
-def _parsed_by_csv(block: list[str], lines: _Lines, first: int, options: dict[str, Any]) -> Iterator[Records]:
+def _parsed_by_csv(block: list[str], lines: _Lines, first: int, options: dict[str, Any]) -> Iterator[Parsed]:
     """A quoted field may run on past the block, and then takes the lines that it needs."""
     reader = csv.reader(itertools.chain(block, lines.singly()), **options)
     rows, places, used, failure = [], [], 0, None
@@ -219,9 +219,9 @@ def _parsed_by_csv(block: list[str], lines: _Lines, first: int, options: dict[st
                 break
     except (csv.Error, ValueError) as error:
         failure = error
-    yield Records(rows, places)
+    yield Parsed(rows, places)
     if failure is not None:
-        raise Misread(first + used) from failure
+        raise ParseFailure(first + used) from failure
 
 
 @functional_datapipe("parse_csv")
@@ -245,7 +245,7 @@ class CSVParser(_TextParser):
         self.fmtparams, self._as_tuple = fmtparams, checks.boolean("as_tuple", as_tuple)
         self._name("parse_csv", **fmtparams)
 
-    def _blocks(self, lines: _Lines) -> Iterator[Records]:
+    def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
         return _csv_blocks(lines, self.fmtparams)
 
     def _node(self, build: Build) -> Node:
@@ -274,7 +274,7 @@ class CSVDictParser(_TextParser):
         self._delimiter = csv.reader([], **fmtparams).dialect.delimiter
         self.fmtparams = fmtparams
 
-    def _blocks(self, lines: _Lines) -> Iterator[Records]:
+    def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
         names = self._fieldnames
         for block, places in _csv_blocks(lines, self.fmtparams):
             rows = _fields(block, self._delimiter)
@@ -285,7 +285,7 @@ class CSVDictParser(_TextParser):
                 rows = list(filter(None, rows))
             if names is not None:
                 width = len(names)
-                yield Records(
+                yield Parsed(
                     [dict(zip(names, row)) if len(row) == width else self._uneven(names, row) for row in rows],  # noqa: B905
                     places,
                 )

@@ -13,24 +13,24 @@ from feedline.datapipes.decoders import has_torch
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, mapped
 from feedline.datapipes.streams import binary, consumed
-from feedline.formats.example_message import example_class
-from feedline.formats.framing import cut_stream
-from feedline.formats.tfrecord_framing import Frames, unframe
+from feedline.formats.records.example_message import example_class
+from feedline.formats.records.framing import cut_stream
+from feedline.formats.records.tfrecord_framing import Frames, unframe
 from feedline.plan.node import Node
-from feedline.plan.pipes import Misread, Parse, Records, with_length
+from feedline.plan.pipes import Parse, Parsed, ParseFailure, with_length
 
 Spec = Mapping[str, tuple[Any, Any] | None]
 
 
-def _records(name: Any, stream: Any) -> Generator[Records, None, None]:
+def _records(name: Any, stream: Any) -> Generator[Parsed, None, None]:
     first = 1
     with consumed(stream) as file:
         try:
             for block in cut_stream(binary(file), Frames()):
-                yield Records(list(block), range(first, first + len(block)))
+                yield Parsed(list(block), range(first, first + len(block)))
                 first += len(block)
         except ValueError as error:
-            raise Misread(first) from error
+            raise ParseFailure(first) from error
 
 
 @functools.cache

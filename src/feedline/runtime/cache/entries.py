@@ -38,7 +38,7 @@ class Field:
     size: int
 
 
-class Layout:
+class RowLayout:
     def __init__(self, form: Sequence[Sequence[Any]]) -> None:
         self.fields: list[Field] = []
         self.size = HEADER
@@ -80,9 +80,9 @@ def layout_text(form: Form) -> bytes:
     return padded(len(text)).to_bytes(8, "little") + text.ljust(padded(len(text)))
 
 
-def read_layout(data: Bytes, address: int) -> Layout:
+def read_layout(data: Bytes, address: int) -> RowLayout:
     size = int.from_bytes(data[address : address + 8].tobytes(), "little")
-    return Layout(json.loads(data[address + 8 : address + 8 + min(size, 2**24)].tobytes()))
+    return RowLayout(json.loads(data[address + 8 : address + 8 + min(size, 2**24)].tobytes()))
 
 
 def holds(data: Bytes, address: int, form: Form, buffers: Sequence[Any]) -> bool:
@@ -119,7 +119,7 @@ def encode_table(columns: Sequence[Column]) -> tuple[Form, Bytes] | None:
     if not arrays or len(arrays) < len(columns):
         return None
     form = tuple((array.dtype.str, array.shape[1:]) for array in arrays)
-    layout = Layout(form)
+    layout = RowLayout(form)
     if not layout.small:
         return None
     table = np.zeros((len(arrays[0]), layout.size), np.uint8)

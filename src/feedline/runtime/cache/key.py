@@ -23,7 +23,7 @@ import numpy as np
 
 from feedline.core.describe import Described, describe, qualified_name
 from feedline.core.source import BaseSource, Source
-from feedline.formats.storage import File
+from feedline.io.files import File
 from feedline.plan.caching import CacheOptions, random_steps
 from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, walk

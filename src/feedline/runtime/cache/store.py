@@ -18,7 +18,7 @@ from feedline.core.permutation import Positions
 from feedline.plan.caching import Cached, CacheOptions, random_steps
 from feedline.plan.node import walk
 from feedline.runtime.cache import entries, folders
-from feedline.runtime.cache.entries import HEADER, Form, Layout
+from feedline.runtime.cache.entries import HEADER, Form, RowLayout
 from feedline.runtime.cache.files import Files
 from feedline.runtime.cache.key import NeedsKey, cache_key
 
@@ -45,7 +45,7 @@ class _Open:
         memory = None if directory else folders.MemoryFolder(name, is_worker)
         self.folder = memory.path if memory else folders.disk_folder(directory or "", name)
         self.files = Files(self.folder)
-        self.layouts: dict[int, Layout] = {}
+        self.layouts: dict[int, RowLayout] = {}
         self.written: dict[Form, int] = {}
         self.stopped = False
         weakref.finalize(self, _close, self.pid, self.files, memory)
@@ -111,7 +111,7 @@ class Store:
         return Found(kept[filled], missing, columns, headers[filled, 2])
 
     @staticmethod
-    def _layout(state: _Open, data: entries.Bytes, address: int) -> Layout:
+    def _layout(state: _Open, data: entries.Bytes, address: int) -> RowLayout:
         if (layout := state.layouts.get(address)) is None:
             if len(state.layouts) >= _MOST_LAYOUTS:
                 state.layouts.clear()
@@ -168,7 +168,7 @@ class Store:
             warn(f"the cache takes no more rows, so the others are computed in each epoch: {reason}")
 
 
-def _alike(layouts: Sequence[Layout], which: Positions) -> bool:
+def _alike(layouts: Sequence[RowLayout], which: Positions) -> bool:
     """Each process writes its own copy of a layout."""
     return all(layouts[number].fields == layouts[which[0]].fields for number in np.unique(which).tolist())
 

@@ -78,7 +78,7 @@ def _chosen(parts: list[Part], indices: Positions) -> list[Part]:
 
 
 @dataclass(frozen=True)
-class Records:
+class StockSource:
     """`label_kind` is the library whose numbers `dataset[i]` gives: "python", "numpy" or "torch"."""
 
     source: Source
@@ -86,13 +86,13 @@ class Records:
     label_kind: str
 
 
-def records_of(part: Part) -> Records:
+def stock_source(part: Part) -> StockSource:
     dataset, name = part.dataset, type(part.dataset).__name__
     if name in _FOLDERS:
         _check_loader(dataset)
         samples = [dataset.samples[record] for record in part.records.tolist()]
         labels, kind = _labels(name, [sample[1] for sample in samples])
-        return Records(ListedFiles(name, labels, dataset.root, [sample[0] for sample in samples]), 3, kind)
+        return StockSource(ListedFiles(name, labels, dataset.root, [sample[0] for sample in samples]), 3, kind)
     grey = name in _GREY_ARRAYS
     held = isinstance(dataset.data, torch.Tensor if grey else np.ndarray) and getattr(dataset.data, "is_cpu", True)
     images = np.asarray(dataset.data) if held else np.zeros(0)
@@ -103,7 +103,7 @@ def records_of(part: Part) -> Records:
     labels, kind = _labels(name, dataset.targets)
     if grey:
         images, labels, kind = images[..., None], labels.astype(np.int64).reshape(len(labels)), "python"
-    return Records(HeldImages(name, labels[part.records], images, part.records), images.shape[3], kind)
+    return StockSource(HeldImages(name, labels[part.records], images, part.records), images.shape[3], kind)
 
 
 def _check_loader(dataset: Any) -> None:

@@ -13,7 +13,7 @@ from feedline.core.describe import qualified_name
 from feedline.core.transform import Transform
 from feedline.plan.batching import BatchInfo, Collator, UnequalMembers
 from feedline.plan.node import ELEMENT
-from feedline.torch.lowering.recipe import as_pil
+from feedline.torch.lowering.translation import as_pil
 
 
 @dataclass(frozen=True)

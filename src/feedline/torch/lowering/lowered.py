@@ -16,12 +16,12 @@ from feedline.plan.node import ELEMENT, Node, walk
 from feedline.plan.orders import Located, Order
 from feedline.plan.rowwise import Map, Op
 from feedline.plan.structure import Concat, Reorder
-from feedline.torch.lowering.datasets import Part, find_parts, records_of
+from feedline.torch.lowering.datasets import Part, find_parts, stock_source
 from feedline.torch.lowering.handover import Finish, Form, StackSamples, WrapArrays
 from feedline.torch.lowering.operators import Decode
-from feedline.torch.lowering.recipe import translate
 from feedline.torch.lowering.snapshot import snapshot
 from feedline.torch.lowering.stock import NotLowered, names
+from feedline.torch.lowering.translation import translate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,17 +111,17 @@ def lower(dataset: Any) -> Lowered:
 
 
 def _branch(part: Part, notes: list[str]) -> _Branch:
-    dataset, records = part.dataset, records_of(part)
-    name, recipe = records.source.label, translate(dataset.transform, records.channels)
-    if not recipe.lowered:
+    dataset, records = part.dataset, stock_source(part)
+    name, translation = records.source.label, translate(dataset.transform, records.channels)
+    if not translation.lowered:
         # Its first transform gets the image as Pillow opened it, with its EXIF tags and its profile.
-        raise NotLowered(f"{name} {recipe.notes[0] if recipe.notes else 'has no transform'}")
-    notes += [f"lowered {name} with {names(recipe.lowered)}", *recipe.notes]
+        raise NotLowered(f"{name} {translation.notes[0] if translation.notes else 'has no transform'}")
+    notes += [f"lowered {name} with {names(translation.lowered)}", *translation.notes]
     if dataset.target_transform is not None:
         notes.append(f"run as written: the target_transform {qualified_name(dataset.target_transform)}")
     decode: list[Transform] = [Decode()] if records.source.file_column else []
-    finish = Finish(Form(recipe.image_type, records.label_kind), recipe.rest, dataset.target_transform)
-    return _Branch(Read(records.source), decode + recipe.operators, finish)
+    finish = Finish(Form(translation.image_type, records.label_kind), translation.rest, dataset.target_transform)
+    return _Branch(Read(records.source), decode + translation.operators, finish)
 
 
 def _joined(nodes: list[Node], parts: list[Part]) -> Node:

@@ -9,9 +9,9 @@ import numpy as np
 
 from feedline.core.columns import Array, Column, take
 from feedline.core.describe import digest
-from feedline.core.files import FilePath, read_file
 from feedline.core.permutation import Positions
 from feedline.core.source import RowSource, Source
+from feedline.io.local import FilePath, read_file
 
 
 class _Records(Source, builtin=True):

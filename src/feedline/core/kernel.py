@@ -1,0 +1,55 @@
+"""Fusion: several operators as one call."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from feedline.core.columns import Column
+from feedline.core.rng import Keys
+
+
+class Kernel:
+    """Runs consecutive operators of one column for many rows at once, and gives exactly their bytes.
+
+    An operator names a kernel class as its `fused_by`, and the optimizer then offers that class the operators of the
+    map. Define `match` and `run`. A kernel runs on threads and is pickled for worker processes. It reports no errors:
+    the plain operators take any row that it leaves undone, so a failure reads the same with and without fusion.
+
+    Attributes:
+        transforms: the operators that it stands for.
+        opens_files: a value may be a `bytes` subclass that holds a path (`os.fsdecode` reads it), in place of that
+            file's content. Sources with one file for each row then leave the reading to the kernel.
+        saves: what it saves, for `explain()`.
+    """
+
+    opens_files: bool = False
+    saves: str = ""
+
+    def __init__(self, transforms: Sequence[Any]) -> None:
+        self.transforms = tuple(transforms)
+
+    @classmethod
+    def match(cls, transforms: Sequence[Any]) -> Self | None:
+        """A kernel for the first few of these operators, or None if it cannot start with the first."""
+        raise NotImplementedError(f"{cls.__name__} must define match()")
+
+    def run(self, column: Column, salts: Sequence[int], keys: Keys) -> tuple[Column, Sequence[int]]:
+        """A result for each value, and the rows that it left undone, whose results are ignored.
+
+        It must not change `column`. Operator j draws for row i from `Rng.of(salts[j], keys[i])`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define run()")
+
+    def unavailable(self) -> str | None:
+        """Why it cannot run in this installation, if it cannot."""
+        return None
+
+    def stops_before(self, transform: Any) -> str:
+        """Why it does not also take the operator that follows, for `explain()`."""
+        return "has no native form"
+
+    def split(self) -> "tuple[Kernel | None, Kernel] | None":
+        """Optionally two kernels that do the same, where the second only makes the values larger.
+
+        The second then runs after the values have crossed a network.
+        """
+        return None

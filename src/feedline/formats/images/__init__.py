@@ -1,0 +1,1 @@
+"""Image datasets that are laid out in folders."""

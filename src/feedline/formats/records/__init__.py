@@ -1,0 +1,1 @@
+"""Binary record files, each writer beside its reader."""

@@ -1,0 +1,125 @@
+"""Random access to record files, through a table of where each record lies.
+
+`spans.bin` holds three little-endian int64 for each record: its begin, its end and its place. The records of files that
+are compressed or not UTF-8 are copied to `content.bin`, and their spans point there. `index.json` has each file's
+number of records, and whether it was copied.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from feedline.core import native, workspace
+from feedline.core.columns import Array, Column
+from feedline.core.permutation import Positions
+from feedline.formats.index_store import Advance, IndexedStream, stored_index
+from feedline.formats.records.framing import Records, Spans, as_spans
+from feedline.io.files import File, find_file, looking_at
+from feedline.io.local import FileChanged, retrying
+
+if TYPE_CHECKING:
+    from feedline.formats.records.record_files import RecordFiles  # noqa: F401
+
+_REMOTE_GAP = 2**18
+_REMOTE_RUN = 2**24
+
+
+@dataclass(frozen=True)
+class _Table:
+    """`holders` has, for each file, the file in which its spans lie."""
+
+    firsts: Positions
+    spans: Spans
+    holders: Sequence[File]
+
+
+class IndexedRecords(IndexedStream["RecordFiles"], builtin=True):
+    @functools.cached_property
+    def _index(self) -> _Table:
+        folder, facts = stored_index(self.files, [self.label, *self.source.framing_settings()], self._build)
+        firsts = np.cumsum([0, *facts["counts"]])
+        spans = as_spans(np.memmap(folder / "spans.bin", "<i8", "r") if firsts[-1] else [])
+        content = find_file(folder / "content.bin")
+        holders = [content if copied else file for file, copied in zip(self.files, facts["copied"], strict=True)]
+        return _Table(firsts, spans, holders)
+
+    def _build(self, folder: Path, advance: Advance) -> dict[str, Any]:
+        counts, copied = [], []
+        with open(folder / "spans.bin", "wb") as table, open(folder / "content.bin", "wb") as content:
+            for file in self.source.files:
+                count = done = 0
+                with looking_at(self.source.label, file):
+                    opening = self.source.opening(file)
+                    for records in self.source.records(file, opening=opening):
+                        shift, used = records.base, int(records.spans[-1, 1])
+                        if not opening.as_stored:
+                            shift = content.tell()
+                            content.write(records.data[:used])
+                        table.write((records.spans + np.array([shift, shift, 0])).astype("<i8").tobytes())
+                        count += len(records)
+                        # How far into a compressed file this is, nobody knows; a third is typical.
+                        step = min(used // (1 if opening.compression is None else 3), file.size - done)
+                        advance(step)
+                        done += step
+                advance(file.size - done)
+                counts.append(count)
+                copied.append(not opening.as_stored)
+        return {"counts": counts, "copied": copied}
+
+    def __len__(self) -> int:
+        return int(self._index.firsts[-1])
+
+    def locate(self, index: int) -> str:
+        table = self._index
+        part = int(np.searchsorted(table.firsts, index, side="right")) - 1
+        place = (
+            f"line {table.spans[index, 2]:,}"
+            if self.source.unit == "line"
+            else f"record {index - table.firsts[part]:,}"
+        )
+        return f"{place} of {self.source.files[part]}"
+
+    def read(self, indices: Positions) -> Sequence[Column]:
+        table, order = self._index, np.argsort(indices)
+        ascending = indices[order]
+        spans = table.spans[ascending]
+        edges = np.searchsorted(ascending, table.firsts)
+        lengths = spans[:, 1] - spans[:, 0]
+        ends, asked = np.cumsum(lengths), np.empty_like(spans)
+        data = workspace.allocate((int(ends[-1]),), np.dtype(np.uint8))
+        for part in np.flatnonzero(edges[1:] > edges[:-1]).tolist():
+            first, last = edges[part], edges[part + 1] - 1
+            _read_spans(table.holders[part], spans[first : last + 1], data[ends[first] - lengths[first] : ends[last]])
+        asked[order] = np.stack([ends - lengths, ends, spans[:, 2]], axis=1)
+        records = Records(data.data, asked)
+        try:
+            return self.source.parse(records)
+        except ValueError as error:
+            if self.source.unit == "line":
+                raise
+            raise self.source.placed(error, records) from None
+
+
+def _read_spans(file: File, spans: Spans, target: Array) -> None:
+    """Fills `target` with the bytes of ascending spans, back to back."""
+    if native.ACTIVE and not file.remote:
+        with file.open() as stream:
+            if not retrying(lambda: native.kernels.read_spans(stream.fileno(), file.size, spans, target)):
+                raise FileChanged(file.name)
+        return
+    runs: list[list[list[int]]] = []
+    gap = _REMOTE_GAP if file.remote else 0
+    for span in spans.tolist():
+        if not runs or span[0] > runs[-1][-1][1] + gap or span[1] > runs[-1][0][0] + _REMOTE_RUN:
+            runs.append([])
+        runs[-1].append(span)
+    pieces = file.read_ranges((run[0][0], run[-1][1] - run[0][0]) for run in runs)
+    target.data[:] = b"".join(
+        piece[begin - run[0][0] : end - run[0][0]]
+        for run, piece in zip(runs, pieces, strict=True)
+        for begin, end, _ in run
+    )

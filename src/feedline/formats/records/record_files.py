@@ -1,0 +1,171 @@
+"""What the formats with one record after another share: streaming, resuming, and finding the bad records.
+
+A format says how each file opens and how records become columns. Parsing must treat each record alone, since blocks
+are cut differently after a resume, and an index puts records of many files side by side.
+"""
+
+import contextlib
+import copy
+import functools
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Self
+
+from feedline.core.columns import Column
+from feedline.core.describe import digest
+from feedline.core.errors import explain_error
+from feedline.core.source import BadRecord, Block, ParallelStream, ReadTask, Source
+from feedline.formats.records.framing import BLOCK_BYTES, Framing, Records, cut_stream
+from feedline.formats.records.offset_index import IndexedRecords
+from feedline.io.compression import compression_of, open_content, pass_over
+from feedline.io.encodings import as_utf8
+from feedline.io.files import File, identity, looking_at
+
+_LARGEST_TO_SEARCH = 64 * 2**20
+_MOST_SAMPLED_FILES = 32
+
+
+@dataclass(frozen=True)
+class Opening:
+    """How to get at a file's records, the first of which lies at or after `offset` and `place` of its content."""
+
+    framing: Framing
+    compression: str | None
+    encoding: str = "utf-8"
+    offset: int = 0
+    place: int = 0
+
+    @property
+    def as_stored(self) -> bool:
+        return self.compression is None and self.encoding == "utf-8"
+
+    def open(self, file: File, offset: int) -> BinaryIO:
+        if self.encoding == "utf-8":
+            return open_content(file, offset, self.compression)
+        return pass_over(as_utf8(open_content(file, 0, self.compression), self.encoding), offset)
+
+
+class RecordFiles(ParallelStream, builtin=True):
+    """Its parts are its files. A subclass defines `unit`, `opening` and `parse`."""
+
+    files: Sequence[File]
+    unit = "byte"
+    prunes = False
+    """Whether `parse` gives just the `columns` of a narrowed copy."""
+
+    def __init__(self, files: Sequence[File]) -> None:
+        self.files = files
+        self._row_bytes: int | None = None
+
+    def opening(self, file: File) -> Opening:
+        raise NotImplementedError
+
+    def parse(self, records: Records) -> Sequence[Column]:
+        """Raises ValueError if any record is bad. Only the message for a single record is shown."""
+        raise NotImplementedError
+
+    def framing_settings(self) -> list[Any]:
+        """The arguments that decide where records begin and end. An index is kept for each set of them."""
+        return []
+
+    def compression(self, file: File) -> str | None:
+        return compression_of(file.read(0, 10))
+
+    def records(
+        self, file: File, offset: Sequence[int] | None = None, opening: Opening | None = None
+    ) -> Generator[Records]:
+        opening = opening or self.opening(file)
+        start, place = offset or (opening.offset, opening.place)
+        with opening.open(file, start) as stream:
+            yield from cut_stream(stream, opening.framing, start, place, file.size if opening.as_stored else None)
+        if not file.remote:
+            file.open().close()
+
+    def first_records(self) -> tuple[File, Records] | None:
+        """The first block of the data, from which a format learns its columns."""
+        for file in self.files:
+            with looking_at(self.label, file), contextlib.closing(self.records(file)) as blocks:
+                if (records := next(blocks, None)) is not None:
+                    self._row_bytes = int((records.spans[:, 1] - records.spans[:, 0]).mean())
+                    return file, records
+        return None
+
+    def sample_after(self, file: File, records: Records) -> Iterator[Records]:
+        """The first blocks of the next files, where `first_records` gave too little to judge the columns by."""
+        size, start = len(records.data), self.files.index(file) + 1
+        for other in self.files[start : start + _MOST_SAMPLED_FILES - 1]:
+            if size >= BLOCK_BYTES:
+                return
+            try:
+                with contextlib.closing(self.records(other)) as blocks:
+                    more = next(blocks, None)
+            except ValueError:
+                # The pass reports the damage, at its place.
+                return
+            if more is not None:
+                size += len(more.data)
+                yield more
+
+    def parts(self) -> Sequence[File]:
+        return self.files
+
+    def read_tasks(self, part: File, offset: Any) -> Iterator[ReadTask]:
+        return (functools.partial(self._blocks, part, records) for records in self.records(part, offset))
+
+    def _blocks(self, part: File, records: Records) -> Iterable[Block | BadRecord]:
+        try:
+            return [Block(self.parse(records), records.offset)]
+        except ValueError as error:
+            if len(records) == 1:
+                cause = ValueError(str(error)) if self._finds_lines(part) else self.placed(error, records)
+                return [BadRecord(cause, records.offset)]
+        # Lazily, since the first bad record usually ends the pass.
+        middle = len(records) // 2
+        return (block for half in (records[:middle], records[middle:]) for block in self._blocks(part, half))
+
+    def placed(self, error: ValueError, record: Records) -> ValueError:
+        return ValueError(f"at {self.unit} {record.place:,}, {explain_error(error)}")
+
+    def _finds_lines(self, part: File) -> bool:
+        """Whether it is quick to read the file again for a record's line."""
+        return self.unit == "line" and not part.remote and part.size <= _LARGEST_TO_SEARCH
+
+    def locate(self, part: File, record: int) -> str:
+        if self._finds_lines(part):
+            left = record
+            with contextlib.suppress(OSError, ValueError), contextlib.closing(self.records(part)) as blocks:
+                for records in blocks:
+                    if left < len(records):
+                        return f"line {records[left:].place:,} of {part}"
+                    left -= len(records)
+        return f"record {record:,} of {part}"
+
+    def identity(self) -> str:
+        return digest(identity(self.files), repr(self.framing_settings()), *map(str, self.specs()))
+
+    def weight(self, part: File) -> int:
+        return part.size
+
+    def row_bytes(self) -> int:
+        if self._row_bytes is None:
+            self.first_records()
+        return self._row_bytes or 1
+
+    @functools.cached_property
+    def seekable(self) -> bool:
+        return not any(file.remote or self.compression(file) for file in self.files)
+
+    def indexed(self) -> Source:
+        return self._indexed
+
+    @functools.cached_property
+    def _indexed(self) -> Source:
+        return IndexedRecords(self)
+
+    def narrowed(self, names: Collection[str]) -> Self | None:
+        if not self.prunes:
+            return None
+        narrow = copy.copy(self)
+        narrow.columns = tuple(name for name in self.columns if name in names)
+        vars(narrow).pop("_indexed", None)
+        return narrow

@@ -1,0 +1,1 @@
+"""Columns in memory, in Parquet files and in databases."""

@@ -1,0 +1,1 @@
+"""Formats with one record on each line."""

@@ -1,0 +1,187 @@
+"""Turns CSV records into typed columns with Arrow, and says what is wrong with a record that it refuses."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.core.columns import Array, Column
+from feedline.formats.records.framing import Records
+from feedline.formats.tables.arrow_columns import arrow, to_column
+from feedline.formats.text.csv_dialect import MISSING, Dialect
+from feedline.formats.text.lines import check_text, joined
+
+
+@dataclass(frozen=True)
+class Field:
+    """`default` fills empty cells. A field without a name is an empty one at the end of each row."""
+
+    name: str
+    dtype: np.dtype[Any]
+    default: Any = None
+
+    @property
+    def is_text(self) -> bool:
+        return self.dtype.kind == "U"
+
+
+class _Reading(NamedTuple):
+    """The fields to convert, those of them that are numbers by their type, and Arrow's options."""
+
+    numbers: list[int]
+    groups: dict[np.dtype[Any], list[int]]
+    options: Any
+
+
+def _matrix(table: Any, dtype: np.dtype[Any]) -> Array | None:
+    """Columns of one type in a few calls, unless a value is missing or infinite."""
+    if any(column.null_count for column in table.columns):
+        return None
+    (batch,) = table.combine_chunks().to_batches()
+    with np.errstate(over="ignore"):
+        matrix: Array = batch.to_tensor(row_major=False).to_numpy().T.astype(dtype)
+    return None if dtype.kind == "f" and np.isinf(matrix).any() else matrix
+
+
+class FieldParser:
+    def __init__(self, dialect: Dialect, fields: Sequence[Field], decimal: str, header: Sequence[str]) -> None:
+        self.dialect, self.fields, self.decimal = dialect, fields, decimal
+        # In a single column, a word that equals the header may well be data.
+        self._header = list(header) if len(header) > 1 else []
+        self._integers = [number for number, field in enumerate(fields) if field.dtype.kind in "iu"]
+        self._numerals = [str(number) for number in range(len(fields))]
+        self._readings: dict[frozenset[str], _Reading] = {}
+
+    def parse(self, records: Records, names: frozenset[str]) -> list[Column]:
+        """Numbers are checked even where they are not asked for, so that the same rows fail in any projection."""
+        data = joined(records)
+        check_text(data)
+        if self.dialect.quoted and self.dialect.lines().misquoted(data):
+            raise ValueError(
+                "a quote stands in the middle of a field; "
+                "put the whole field in quotes and double those inside, or pass quoted=False"
+            )
+        self._refuse_header(data, records)
+        self._refuse_hexadecimal(data, records)
+        reading = self._reading(names)
+        try:
+            table = self._read(data, reading.options, len(records))
+        except ValueError:
+            if len(records) > 1:
+                raise
+            raise ValueError(self._diagnosis(data, reading.numbers)) from None
+        found: dict[int, Column] = {}
+        for dtype, numbers in reading.groups.items():
+            if (matrix := _matrix(table.select(list(map(str, numbers))), dtype)) is not None:
+                found.update(zip(numbers, matrix, strict=True))
+        for number in reading.numbers:
+            if number not in found:
+                found[number] = self._column(number, table[str(number)], records)
+        return [found[number] for number in reading.numbers if self.fields[number].name in names]
+
+    def _refuse_header(self, data: bytes, records: Records) -> None:
+        """Joining files with `cat` leaves their headers among the rows. A column of numbers refuses them anyway."""
+        if not self._header or (len(records) > 1 and not all(field.is_text for field in self.fields)):
+            return
+        mark = re.escape(self.dialect.delimiter)
+        cells = mark.join(f' *"?{re.escape(name)}"? *' for name in self._header)
+        header = f"(?:\ufeff)?{cells}".encode()
+        if re.search(b"\n" + header, data) and any(map(re.compile(header).fullmatch, records)):
+            raise ValueError("the row repeats the header, as when files were joined; remove it")
+
+    def _refuse_hexadecimal(self, data: bytes, records: Records) -> None:
+        """Arrow takes it for a bit pattern, so 0xFF would be -1 in int8."""
+        if not self._integers or not any(mark[1:] in data and mark in data for mark in (b"0x", b"0X")):
+            return
+        for line in (line for line in records if b"0x" in line.lower()):
+            cells = self.dialect.split(line.decode())
+            for number in self._integers if len(cells) == len(self.fields) else ():
+                if "x" in cells[number].lower():
+                    raise ValueError(self._misfit(self.fields[number], cells[number]))
+
+    def _reading(self, names: frozenset[str]) -> "_Reading":
+        if names not in self._readings:
+            fields = self.fields
+            numbers = [n for n, field in enumerate(fields) if field.name in names or not (field.is_text and field.name)]
+            groups: dict[np.dtype[Any], list[int]] = {}
+            for number in numbers:
+                if fields[number].dtype.kind in "iuf":
+                    groups.setdefault(fields[number].dtype, []).append(number)
+            self._readings[names] = _Reading(numbers, groups, self._options(numbers))
+        return self._readings[names]
+
+    def _options(self, numbers: Sequence[int]) -> Any:
+        pa, types = arrow(), {}
+        for number in numbers:
+            kind = self.fields[number].dtype
+            # Arrow would turn a number that is too large for a narrow float into infinity, unnoticed.
+            types[str(number)] = pa.float64() if kind.kind == "f" else pa.from_numpy_dtype(kind)
+        return arrow("csv").ConvertOptions(
+            check_utf8=False,
+            column_types=types,
+            include_columns=list(types),
+            null_values=[*MISSING, " "],
+            decimal_point=self.decimal,
+        )
+
+    def _read(self, data: bytes, options: Any, count: int) -> Any:
+        csv, quote = arrow("csv"), '"' if self.dialect.quoted else False
+        table = csv.read_csv(
+            arrow().BufferReader(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self._numerals),
+            csv.ParseOptions(delimiter=self.dialect.delimiter, quote_char=quote, newlines_in_values=True),
+            options,
+        )
+        if len(table) != count:
+            raise ValueError("Arrow found other rows")
+        return table
+
+    def _column(self, number: int, array: Any, records: Records) -> Column:
+        field = self.fields[number]
+        if field.is_text:
+            texts = to_column(array)
+            if not field.name and any(text.strip() for text in texts):
+                raise ValueError(f"field {number + 1} has a value but no name in the header; pass column_names")
+            return [text or field.default for text in texts] if field.default else texts
+        if array.null_count and field.default is not None:
+            array = array.fill_null(field.default)
+        if array.null_count and field.dtype.kind != "f":
+            raise ValueError(
+                f"column {field.name!r} has no value, which {field.dtype} cannot hold; "
+                "make it a float in column_types to get NaN, or give a value in column_defaults"
+            )
+        values = np.asarray(to_column(array, copy=False))
+        with np.errstate(over="ignore"):
+            column = values.astype(field.dtype)
+        if field.dtype.kind == "f" and np.isinf(column).any():
+            for line in records[np.flatnonzero(np.isinf(column))]:
+                if any(map(str.isdigit, text := self.dialect.split(line.decode())[number])):
+                    raise ValueError(f"column {field.name!r} has {text[:60]!r}, which is too large for {field.dtype}")
+        return column
+
+    def _diagnosis(self, data: bytes, wanted: Sequence[int]) -> str:
+        cells = self.dialect.split(data[1:].decode())
+        if len(cells) != len(self.fields):
+            return (
+                f"the row has {len(cells)} fields, not {len(self.fields)}, when it is split at "
+                f"{self.dialect.delimiter!r}; check its quotes, and field_delim and skip_rows"
+            )
+        for number in wanted:
+            try:
+                self._read(data, self._options([number]), 1)
+            except ValueError:
+                return self._misfit(self.fields[number], cells[number])
+        return "the row is not valid CSV"
+
+    def _misfit(self, field: Field, text: str) -> str:
+        return f"column {field.name!r} has {text[:60]!r}, which is no {field.dtype}; {self._remedy(field, text)}"
+
+    def _remedy(self, field: Field, text: str) -> str:
+        other = "," if self.decimal == "." else "."
+        if re.fullmatch(r"\s*[-+]?\d{1,3}([.,'\s]\d{3})+[.,]\d+\s*", text):
+            return "separators of thousands are not read, so save the file without them"
+        if field.dtype.kind == "f" and re.fullmatch(rf"\s*[-+]?\d*[{other}]\d+\s*", text):
+            return f'pass decimal="{other}" if that is its decimal mark'
+        return "correct it, or give the column another type in column_types"

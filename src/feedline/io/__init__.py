@@ -1,0 +1,1 @@
+"""Bytes: finding, opening and fetching files, compression, text, and writes that appear whole."""

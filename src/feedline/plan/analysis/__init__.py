@@ -1,0 +1,1 @@
+"""Questions about a whole plan, and plans derived from it."""

@@ -1,0 +1,81 @@
+"""Plans derived from a plan by changing how it shuffles."""
+
+import itertools
+
+from feedline.core.rng import combine
+from feedline.plan.leaves import Read, Scan
+from feedline.plan.node import INFINITE, Node, rewrite, walk
+from feedline.plan.orders import Permute, Window
+from feedline.plan.structure import Merge, Reorder, order_of
+
+
+def reshuffles(plan: Node) -> bool:
+    """Whether its order changes with the seed or the epoch."""
+    return any(node.reshuffles for node in walk(plan))
+
+
+def _is_implicit_shuffle(node: Node) -> bool:
+    order = order_of(node)
+    return isinstance(order, Permute | Window) and order.implicit
+
+
+def with_random_access(node: Node) -> Node | None:
+    """The same rows with their files indexed, or None if that would not give random access."""
+    if node.indexed:
+        return node
+    if isinstance(node, Scan):
+        source = None if node.share else node.source.indexed()
+        if source is None:
+            return None
+        return Reorder(Read(source), Permute(implicit=True)) if node.shuffle_parts else Read(source)
+    if node.drops_rows or not node.inputs:
+        return None
+    inputs = [found for child in node.inputs if (found := with_random_access(child)) is not None]
+    if len(inputs) < len(node.inputs):
+        return None
+    result = node.with_inputs(inputs)
+    return result if result.indexed else None
+
+
+def fully_shuffled(node: Node) -> Node:
+    if node.endless:
+        raise ValueError("an endless dataset cannot be shuffled fully; shuffle before repeat, or give a buffer_size")
+    return _shuffled_by_index(node) or Reorder(node, Window(INFINITE))
+
+
+def _shuffled_by_index(node: Node) -> Node | None:
+    if (indexed := with_random_access(node)) is not None:
+        return Reorder(indexed, Permute())
+    # Filtering a permutation leaves a permutation of the rest, so the shuffle can go first and needs no buffer.
+    if node.ignores_order and (below := _shuffled_by_index(node.inputs[0])) is not None:
+        return node.with_inputs([below])
+    return None
+
+
+def _without_default_shuffle(node: Node) -> Node:
+    if _is_implicit_shuffle(node):
+        return _without_default_shuffle(node.inputs[0])
+    if node.row_wise or isinstance(node, Merge):
+        return node.with_inputs([_without_default_shuffle(child) for child in node.inputs])
+    return node
+
+
+def fixed_order(plan: Node, seed: int) -> Node:
+    """The plan in one order for every loader and epoch. A source's default shuffle goes, and `seed` fixes the rest."""
+    numbers = itertools.count()
+
+    def key() -> int:
+        return combine(seed, "fixed", next(numbers))
+
+    return rewrite(_without_default_shuffle(plan), lambda node: node.fixed(key))
+
+
+def stored_order(plan: Node) -> Node:
+    """The plan without the shuffles that change from epoch to epoch."""
+
+    def strip(node: Node) -> Node:
+        if isinstance(node, Reorder) and node.reshuffles and node.order.shuffles:
+            return node.input
+        return node.in_stored_order() if isinstance(node, Scan) else node
+
+    return rewrite(plan, strip)

@@ -1,0 +1,1 @@
+"""Random access: an indexed plan as one pure function from positions to rows."""

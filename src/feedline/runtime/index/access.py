@@ -1,0 +1,257 @@
+"""Random access: an indexed plan as one pure function from positions to rows. It runs on the workers."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from feedline.core import workspace
+from feedline.core.chunk import Chunk, Failure, merge
+from feedline.core.columns import Column, as_values, copied, join
+from feedline.core.errors import PipelineMistake, is_machine_fault
+from feedline.core.permutation import Positions
+from feedline.core.rng import Keys, combine, combine_all
+from feedline.core.source import RowSource
+from feedline.plan.leaves import Read
+from feedline.plan.node import INFINITE, Node, Parallel
+from feedline.plan.orders import Shard
+from feedline.plan.rowwise import OneToOne
+from feedline.plan.structure import Concat, Reorder, Sampled
+from feedline.runtime.stage.steps.groups import group_rows
+from feedline.runtime.stage.task import Env, Selection, Step, run_steps
+
+
+class Builder(Protocol):
+    """Makes the implementations of a plan's nodes. What it makes goes to the workers, so it must not be kept."""
+
+    bases: dict[str, int]
+    """The first address of each source's records, by its id."""
+
+    def access(self, node: Node) -> "Access": ...
+
+    def steps(self, node: Node) -> list[Step]: ...
+
+
+def sample_keys(source_id: str, records: Positions, laps: Keys, part: int | None = None) -> Keys:
+    keys = combine_all(combine(0, source_id) if part is None else combine(0, source_id, part), records)
+    return np.where(laps == 0, keys, combine_all(keys, laps)) if laps.any() else keys
+
+
+def order_keys(node: Reorder, laps: Keys, env: Env) -> Keys:
+    if node.frozen is not None:
+        return np.array([node.frozen], np.uint64)
+    return combine_all(env.salt(node.id), laps) if node.order.random else laps
+
+
+def size_of(node: Node) -> int:
+    size = node.length()
+    assert size is not None, "an indexed node has a length"
+    return size
+
+
+class Access:
+    def __init__(self, node: Any, builder: Builder) -> None:
+        self.node = node
+        self.inputs = [builder.access(child) for child in node.inputs]
+
+    def fetch(self, selection: Selection, env: Env) -> Chunk:
+        """The rows of `selection` that did not fail, under its slots and blocks."""
+        raise NotImplementedError
+
+    def user_code(self) -> Iterator[Parallel]:
+        """What the authors of the user code in it asked for."""
+        for child in self.inputs:
+            yield from child.user_code()
+
+
+class ReadAccess(Access):
+    node: Read
+
+    def __init__(self, node: Read, builder: Builder) -> None:
+        super().__init__(node, builder)
+        self.base = builder.bases[node.id]
+
+    def user_code(self) -> Iterator[Parallel]:
+        if self.node.user_code:
+            yield self.node.parallel
+
+    def fetch(self, selection: Selection, env: Env) -> Chunk:
+        node, indices = self.node, selection.indices
+        chunk = Chunk(
+            [],
+            sample_keys(node.id, indices, selection.laps),
+            indices + self.base,
+            selection.positions,
+            selection.seed_groups,
+        )
+        if env.only_origins:
+            return chunk
+        errors: dict[int, tuple[str, BaseException]] = {}
+        if isinstance(node.source, RowSource) and type(node.source).read is RowSource.read and not node.deferred:
+            columns = self._read_rows(node.source, chunk, indices, env, errors)
+        else:
+            parts: list[Sequence[Column]] = []
+            for begin, end in itertools.pairwise(chunk.seed_edges() if node.user_code else [0, len(chunk)]):
+                if node.user_code:
+                    env.seed_user_code(node.id, chunk.keys[begin])
+                parts += self._read(indices, begin, end, errors)
+            columns = list(parts[0]) if len(parts) == 1 else [join(pieces) for pieces in zip(*parts, strict=True)]
+        if node.named and not node.deferred:
+            columns = [as_values(column) for column in columns]
+        return chunk.without(errors).with_columns(columns)
+
+    def _read(
+        self, indices: Positions, begin: int, end: int, errors: dict[int, tuple[str, BaseException]]
+    ) -> list[Sequence[Column]]:
+        source = self.node.source
+        try:
+            columns = (source.read_paths if self.node.deferred else source.read)(indices[begin:end])
+            if len(columns) != len(source.columns) or any(len(column) != end - begin for column in columns):
+                raise PipelineMistake(f"read() must return {len(source.columns)} columns, with a value for each index")
+            return [[column if isinstance(column, np.ndarray | list) else list(column) for column in columns]]
+        except Exception as error:
+            # Asking a dead server again for each row would only put off the same exception.
+            if end - begin == 1 or isinstance(error, PipelineMistake) or is_machine_fault(error):
+                errors.update(dict.fromkeys(range(begin, end), (source.label, error)))
+                return []
+        middle = (begin + end) // 2
+        return self._read(indices, begin, middle, errors) + self._read(indices, middle, end, errors)
+
+    def _read_rows(
+        self,
+        source: RowSource,
+        chunk: Chunk,
+        indices: Positions,
+        env: Env,
+        errors: dict[int, tuple[str, BaseException]],
+    ) -> list[Column]:
+        rows: list[Any] = []
+        read, cell, wanted = source.read_row, workspace.current.sample, indices.tolist()
+        for begin, end in itertools.pairwise(chunk.seed_edges()):
+            if self.node.user_code:
+                env.seed_user_code(self.node.id, chunk.keys[begin])
+            for index in wanted[begin:end]:
+                if cell is not None:
+                    cell[0] = index + self.base
+                try:
+                    rows.append(read(index))
+                except Exception as error:
+                    errors[len(rows)] = (source.label, error)
+                    rows.append(source.columns)
+        if set(map(len, rows)) != {len(source.columns)}:
+            for row, values in enumerate(rows):
+                if len(values) != len(source.columns):
+                    mistake = PipelineMistake(f"it gave {len(values)} values for the columns {list(source.columns)}")
+                    errors[row] = (source.label, mistake)
+        if errors:
+            rows = [values for row, values in enumerate(rows) if row not in errors]
+        columns: list[Column] = [list(map(operator.itemgetter(place), rows)) for place in range(len(source.columns))]
+        return list(map(copied, columns)) if source.lends_arrays else columns
+
+
+class StepsAccess(Access):
+    def __init__(self, node: OneToOne, builder: Builder) -> None:
+        super().__init__(node, builder)
+        self.steps = builder.steps(node)
+
+    def user_code(self) -> Iterator[Parallel]:
+        yield from super().user_code()
+        yield from (step.user for step in self.steps if step.user is not None)
+
+    def fetch(self, selection: Selection, env: Env) -> Chunk:
+        chunk = self.inputs[0].fetch(selection, env)
+        return chunk if env.only_origins else run_steps(self.steps, chunk, env)
+
+
+class ReorderAccess(Access):
+    node: Reorder
+
+    def fetch(self, selection: Selection, env: Env) -> Chunk:
+        node, order, size = self.node, self.node.order, size_of(self.node.input)
+        if isinstance(order, Shard) and selection.shard_offset:
+            order = replace(order, offset=selection.shard_offset)
+        indices, laps = order.locate(selection.indices, selection.laps, size, order_keys(node, selection.laps, env))
+        chunk = self.inputs[0].fetch(Selection(indices, laps, selection.positions, selection.seed_groups), env)
+        if isinstance(order, Shard) and order.mask_column and len(chunk):
+            real = order.dealt(selection.indices) < size
+            return chunk.with_columns([*chunk.columns, real[np.searchsorted(selection.positions, chunk.positions)]])
+        return chunk
+
+
+class ConcatAccess(Access):
+    node: Concat
+
+    def fetch(self, selection: Selection, env: Env) -> Chunk:
+        totals = itertools.accumulate(map(size_of, self.node.parts), initial=0)
+        starts = np.array([min(total, INFINITE) for total in totals])
+        owners = np.searchsorted(starts, selection.indices, side="right") - 1
+        chunks = []
+        for owner in np.unique(owners).tolist():
+            rows = np.flatnonzero(owners == owner)
+            chunks.append(self.inputs[owner].fetch(selection.part(rows, selection.indices[rows] - starts[owner]), env))
+        return merge(chunks)
+
+
+def zip_chunks(chunks: Sequence[Chunk]) -> Chunk:
+    """Puts chunks of equal length side by side."""
+    keys = functools.reduce(combine_all, (chunk.keys for chunk in chunks))
+    return replace(chunks[0], columns=[column for chunk in chunks for column in chunk.columns], keys=keys)
+
+
+class ZipAccess(Access):
+    def fetch(self, selection: Selection, env: Env) -> Chunk:
+        chunks = [child.fetch(selection, env) for child in self.inputs]
+        # A row that fails on both sides is one bad sample.
+        failures = {failure.position: failure for chunk in reversed(chunks) for failure in reversed(chunk.failures)}
+        if failures:
+            whole = functools.reduce(np.intersect1d, (chunk.positions for chunk in chunks))
+            chunks = [chunk.take(np.searchsorted(chunk.positions, whole)) for chunk in chunks]
+        return replace(zip_chunks(chunks), failures=tuple(failures.values()))
+
+
+class GroupAccess(Access):
+    """Batches by number, or by a batch sampler's lists. A bad member leaves its batch short, or is replaced in it."""
+
+    def _members(self, selection: Selection) -> tuple[Positions, Positions]:
+        if selection.members is not None:
+            return np.concatenate(selection.members), np.array([len(members) for members in selection.members])
+        starts = selection.indices * self.node.size
+        sizes = np.minimum(self.node.size, size_of(self.node.input) - starts)
+        return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()), sizes
+
+    def fetch(self, selection: Selection, env: Env) -> Chunk:
+        indices, sizes = self._members(selection)
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        laps = selection.laps if selection.members is not None or len(selection.laps) == 1 else selection.laps[owners]
+        inner = Selection(
+            indices,
+            laps,
+            np.arange(len(indices)),
+            None if selection.seed_groups is None else selection.seed_groups[owners],
+        )
+        chunk = self.inputs[0].fetch(inner, env)
+        if env.only_origins:
+            return chunk
+        failures: tuple[Failure, ...] = tuple(
+            replace(failure, position=int(selection.positions[owners[failure.position]]))
+            for failure in sorted(chunk.failures, key=lambda failure: failure.position)
+        )
+        found = np.bincount(owners[chunk.positions], minlength=len(sizes))
+        groups = np.flatnonzero(found)
+        if not len(groups):
+            return replace(chunk, failures=failures)
+        if failures and env.on_error == "replace":
+            starts = np.cumsum(found) - found
+            chunk = chunk.take(np.concatenate([starts[g] + np.arange(sizes[g]) % found[g] for g in groups]))
+            found = sizes
+        result = group_rows(chunk, np.concatenate([[0], np.cumsum(found[groups])]), selection.indices[groups])
+        seed_groups = None if selection.seed_groups is None else selection.seed_groups[groups]
+        return replace(result, positions=selection.positions[groups], seed_groups=seed_groups, failures=failures)
+
+
+def sampled_access(node: Sampled, builder: Builder) -> Access:
+    return GroupAccess(node, builder) if node.batched else builder.access(node.input)

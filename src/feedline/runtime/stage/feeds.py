@@ -1,0 +1,208 @@
+"""Where a stage's tasks come from. A task starts at a block's first position, and never cuts a block."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypedDict
+
+import numpy as np
+
+from feedline.core.chunk import Chunk
+from feedline.core.errors import DataError, explain_error
+from feedline.core.permutation import Positions
+from feedline.core.rng import as_keys, combine, combine_all
+from feedline.plan.node import Node, walk
+from feedline.plan.orders import Shard, next_laps
+from feedline.plan.structure import Sampled, order_of
+from feedline.runtime.index.access import size_of
+from feedline.runtime.stage.task import Selection
+from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, State
+from feedline.runtime.stream.iterate import ItemCount, Replayed
+
+
+@dataclass
+class Task:
+    """The positions from `start`, as a ticket or as rows. `mark` gives the feed's state at any of them."""
+
+    start: int
+    count: int
+    mark: Mark
+    value: Selection | Chunk
+
+
+class Feed:
+    """`lead` is the position of the first row to deliver. Those before it are computed only to reach it exactly."""
+
+    lead = 0
+    ended = False
+    inputs: tuple[Cursor, ...] = ()
+    live = False
+    absolute = True
+    """Whether a mark holds at every position. Otherwise the stage adds the way from the block's start."""
+
+    def __init__(self, seed_rows: int | None) -> None:
+        self.seed_rows = seed_rows
+
+    def take(self, count: int, want: int) -> Task | None:
+        raise NotImplementedError
+
+    def substitute(self, position: int, attempt: int) -> Selection | None:
+        """Another sample for a position, if the feed has random access."""
+        return None
+
+    def close(self) -> None:
+        pass
+
+    def _seed_groups(self, positions: Positions) -> Positions | None:
+        return None if self.seed_rows is None else positions // self.seed_rows
+
+    def _random_selection(self, scope: Scope, size: int, position: int, attempt: int) -> Selection:
+        key = combine(scope.env.salt("replace"), scope.lap, position, attempt)
+        positions = np.array([position])
+        return Selection(np.array([key % size]), as_keys(key), positions, self._seed_groups(positions))
+
+
+class IndexState(TypedDict):
+    position: int
+
+
+class IndexFeed(Feed):
+    """Counts through an indexed plan. Under a shard it saves the position of all ranks together."""
+
+    form = IndexState
+
+    @staticmethod
+    def reaches(node: Node, state: State, ranks: int) -> bool:
+        """The last round of a shard may go past the end. A user's dataset may have another length in that epoch."""
+        if any(part.may_change_length for part in walk(node)):
+            return True
+        end = size_of(node.inputs[0]) + ranks - 1 if node.rank_share else size_of(node)
+        return bool(state["position"] <= end)
+
+    def __init__(self, node: Node, scope: Scope, state: State | None, seed_rows: int | None) -> None:
+        super().__init__(seed_rows)
+        self._scope = scope
+        order = order_of(node)
+        self._ranks = order.count if isinstance(order, Shard) else 1
+        self.lead, self._offset = divmod(int(state["position"]) if state else 0, self._ranks)
+        if isinstance(order, Shard):
+            self._size = replace(order, offset=self._offset).length(size_of(node.inputs[0]))
+        else:
+            self._size = size_of(node)
+        self.position = self.lead - self.lead % (seed_rows or 1)
+        self.ended = self.lead >= self._size
+
+    def take(self, count: int, want: int) -> Task | None:
+        if self.ended:
+            return None
+        start, ranks, offset = self.position, self._ranks, self._offset
+        self.position = min(start + count, self._size)
+        self.ended = self.position == self._size
+        positions = np.arange(start, self.position)
+        selection = Selection(
+            positions, as_keys(self._scope.lap), positions, self._seed_groups(positions), shard_offset=offset
+        )
+        return Task(start, len(positions), lambda position: {"position": position * ranks + offset}, selection)
+
+    def substitute(self, position: int, attempt: int) -> Selection:
+        return replace(self._random_selection(self._scope, self._size, position, attempt), shard_offset=self._offset)
+
+
+class SamplerFeed(Feed):
+    form = ItemCount
+
+    @classmethod
+    def input_states(cls, node: Node, state: State) -> InputStates:
+        return []
+
+    def __init__(self, node: Sampled, scope: Scope, state: State | None, seed_rows: int | None) -> None:
+        super().__init__(seed_rows)
+        self._node, self._scope = node, scope
+        self._size = size_of(node.input)
+        self.lead = state["items"] if state else 0
+        key = combine(scope.env.salt(node.id), scope.lap)
+        self._items = Replayed(lambda: node.sampler, key, scope.env.epoch, self.lead - self.lead % (seed_rows or 1))
+
+    def _index(self, item: Any) -> int:
+        index = operator.index(item)
+        if not -self._size <= index < self._size:
+            raise ValueError(f"it gave the index {index}, but the dataset has {self._size:,} rows")
+        return index % self._size
+
+    def _batch(self, items: Any) -> Positions:
+        indices = [self._index(item) for item in items]
+        if not indices:
+            raise ValueError("it gave an empty batch")
+        return np.array(indices)
+
+    def take(self, count: int, want: int) -> Task | None:
+        start, batched = self._items.count, self._node.batched
+        convert: Callable[[Any], Any] = self._batch if batched else self._index
+        items = self._items.take(count, convert)
+        self.ended = self._items.ended and self._items.error is None
+        if not items:
+            if (error := self._items.error) is not None:
+                name = self._node.describe()
+                raise DataError(
+                    f"{name} failed at item {self._items.count:,}: {explain_error(error)}.", name
+                ) from error
+            return None
+        positions, lap = np.arange(start, start + len(items)), as_keys(self._scope.lap)
+        # A sampler may repeat an index at any distance, so the position stands in for the occurrence.
+        if batched:
+            laps = np.concatenate(
+                [combine_all(combine_all(lap, s), np.arange(len(m))) for s, m in enumerate(items, start)]
+            )
+            selection = Selection(positions, laps, positions, self._seed_groups(positions), items)
+        else:
+            selection = Selection(np.array(items), next_laps(lap, positions), positions, self._seed_groups(positions))
+        return Task(start, len(items), lambda position: {"items": position}, selection)
+
+    def substitute(self, position: int, attempt: int) -> Selection:
+        selection = self._random_selection(self._scope, self._size, position, attempt)
+        return replace(selection, members=[selection.indices]) if self._node.batched else selection
+
+    def close(self) -> None:
+        self._items.close()
+
+
+class ReplayState(TypedDict):
+    replay: int
+    input: State
+
+
+class StreamFeed(Feed):
+    """The rows of a cursor. Its state is that cursor's, with a number of rows to compute again if there are any."""
+
+    absolute = False
+
+    def __init__(
+        self, open_input: Callable[[State | None], Cursor], live: bool, state: State | None, seed_rows: int | None
+    ) -> None:
+        super().__init__(seed_rows)
+        if state is not None and "replay" in state:
+            self.lead, state = state["replay"], state["input"]
+        self.inputs = (open_input(state),)
+        self.live = live
+        self._reader = Reader(self.inputs[0])
+        self._position = 0
+
+    def take(self, count: int, want: int) -> Task | None:
+        unit = self.seed_rows or 1
+        if self.live:
+            span = self._reader.take_units(unit, -(-want // unit) * unit, count)
+        else:
+            span = self._reader.take_units(unit, count, count)
+        if span is None:
+            self.ended = True
+            return None
+        start, mark = self._position, span.mark
+        self._position += len(span)
+        positions = np.arange(start, self._position)
+        chunk = replace(span.chunk, positions=positions, seed_groups=self._seed_groups(positions), failed=None)
+        if span.chunk.failed:
+            failed = span.chunk.failed
+            chunk = chunk.without(
+                {row: (failure.operator, failure.error) for row, failure in enumerate(failed) if failure}
+            )
+        return Task(start, len(span), lambda position: mark(position - start), chunk)

@@ -1,0 +1,153 @@
+"""What executors run: a fixed list of steps, applied to one job after another. It holds no state."""
+
+import functools
+import itertools
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+from feedline.core import workspace
+from feedline.core.chunk import Chunk
+from feedline.core.permutation import Positions
+from feedline.core.rng import Keys, combine
+from feedline.core.workspace import ThreadTime
+from feedline.plan.node import Parallel
+from feedline.usercode import seeding
+
+_salt = functools.lru_cache(maxsize=1024)(combine)
+
+
+@dataclass(frozen=True)
+class Env:
+    """Everything besides the rows that a task's result depends on."""
+
+    seed: int
+    epoch: int
+    on_error: str = "raise"
+    batch_origin: int = 0
+    """In a stage that also batches, the position at which batch 0 would start."""
+    seeds_globals: bool = True
+    only_origins: bool = False
+    """Finds out which records a ticket stands for, without reading them."""
+
+    def salt(self, name: str) -> int:
+        return _salt(self.seed, self.epoch, name)
+
+    def seed_user_code(self, name: str, first_key: Any) -> None:
+        if self.seeds_globals:
+            seeding.seed_all(combine(self.salt(name), int(first_key)))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Asks an indexed plan for some positions. `laps` has one item for all, or one for each."""
+
+    indices: Positions
+    laps: Keys
+    positions: Positions
+    seed_groups: Positions | None
+    members: Sequence[Positions] | None = None
+    """From a batch sampler: the positions in each batch. Then `laps` has an item for each member."""
+    shard_offset: int = 0
+    """The offset of the shard that this ticket is addressed to."""
+
+    def part(self, rows: Positions, indices: Positions) -> "Selection":
+        laps = self.laps if len(self.laps) == 1 else self.laps[rows]
+        return Selection(
+            indices, laps, self.positions[rows], None if self.seed_groups is None else self.seed_groups[rows]
+        )
+
+
+class Step:
+    """A pure function from chunk to chunk. It reports a bad row as a failure in its result, and does not raise.
+
+    Attributes:
+        user: what its author asked for, if it calls user code.
+        light: it is not worth a move to another executor, so it runs wherever the step before it does.
+        shared: all threads work on one task together, so few tasks are in flight.
+    """
+
+    label: str = ""
+    user: Parallel | None = None
+    light: bool = False
+    holds_gil: bool = False
+    shared: bool = False
+    decodes: bool = False
+
+    def __call__(self, chunk: Chunk, env: Env) -> Chunk:
+        raise NotImplementedError
+
+
+class Fetcher(Protocol):
+    def fetch(self, selection: Selection, env: Env) -> Chunk: ...
+
+
+def run_steps(steps: Sequence[Step], chunk: Chunk, env: Env) -> Chunk:
+    for step in steps:
+        if len(chunk):
+            chunk = step(chunk, env)
+    return chunk
+
+
+@dataclass(frozen=True)
+class TaskInput:
+    env: Env
+    input: Selection | Chunk
+
+
+class Cost(NamedTuple):
+    """`steps` has the seconds of all threads for fetching, and then for each step.
+
+    `thread_times` says who worked when, on the host's monotonic clock. The first is the task's own thread.
+    """
+
+    steps: tuple[float, ...]
+    cpu_seconds: float
+    thread_times: tuple[ThreadTime, ...]
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    chunk: Chunk
+    cost: Cost
+
+
+@dataclass(frozen=True, eq=False)
+class TaskFunction:
+    """The steps of a stage that share an executor. The first of a stage's works also fetches the rows."""
+
+    access: Fetcher | None
+    steps: tuple[Step, ...]
+    placement: str
+    user_code: bool
+
+    def __call__(self, given: TaskInput) -> TaskResult:
+        start, cpu_start = time.perf_counter(), time.thread_time()
+        times, workspace.current.thread_times = [start], ()
+        env = replace(given.env, seeds_globals=False) if self.placement == "threads" else given.env
+        restore = seeding.set_aside() if self.user_code and self.placement == "inline" else None
+        outer_epoch, workspace.current.epoch = workspace.current.epoch, env.epoch
+        try:
+            if isinstance(given.input, Selection):
+                assert self.access is not None
+                chunk = self.access.fetch(given.input, env)
+            else:
+                chunk = given.input
+            times.append(_task_clock())
+            for step in self.steps:
+                chunk = run_steps([step], chunk, env)
+                times.append(_task_clock())
+        finally:
+            workspace.current.epoch = outer_epoch
+            if restore is not None:
+                restore()
+        own = ThreadTime(start, time.perf_counter() - start, time.thread_time() - cpu_start, threading.get_native_id())
+        thread_times = (own, *workspace.current.thread_times)
+        steps = tuple(after - before for before, after in itertools.pairwise(times))
+        return TaskResult(chunk, Cost(steps, sum(spent.cpu_seconds for spent in thread_times), thread_times))
+
+
+def _task_clock() -> float:
+    return time.perf_counter() + sum(spent.seconds for spent in workspace.current.thread_times)

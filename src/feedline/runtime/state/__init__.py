@@ -1,0 +1,1 @@
+"""Checkpoints: their stored form, its checks, and carrying a position to other ranks."""

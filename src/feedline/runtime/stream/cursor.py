@@ -1,0 +1,171 @@
+"""Cursors hold the positions of a pass. All of them live on the caller's thread.
+
+A cursor's state is never read from the cursor, which runs ahead of the consumer. Each span of rows carries a `mark`
+that gives the state after any number of them, so a checkpoint describes exactly what was delivered.
+"""
+
+import bisect
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol
+
+from feedline.core.chunk import Chunk, concatenate
+from feedline.plan.node import Node
+from feedline.runtime.failures import FailureLog
+from feedline.runtime.origins import Origins
+from feedline.runtime.settings import Settings
+from feedline.runtime.stage.task import Env
+from feedline.runtime.state.forms import State as State
+
+Mark = Callable[[int], State]
+InputStates = Iterable[tuple[Node, State | None]] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """At least one row. `mark(n)` resumes after the first n. A mark must not keep rows alive."""
+
+    chunk: Chunk
+    mark: Mark
+
+    def __len__(self) -> int:
+        return len(self.chunk)
+
+    def part(self, begin: int, end: int) -> "Span":
+        if begin == 0 and end == len(self):
+            return self
+        mark = self.mark
+        return Span(self.chunk.take(slice(begin, end)), lambda count: mark(begin + count))
+
+
+def join_spans(spans: list[Span]) -> Span:
+    if len(spans) == 1:
+        return spans[0]
+    marks = [span.mark for span in spans]
+    starts = list(itertools.accumulate(map(len, spans[:-1]), initial=0))
+
+    def mark(count: int) -> State:
+        piece = max(0, bisect.bisect_left(starts, count) - 1)
+        return marks[piece](count - starts[piece])
+
+    return Span(concatenate([span.chunk for span in spans]), mark)
+
+
+class Cursor:
+    """Subclasses take `(node, scope, state)`, where `state` comes from one of their marks or is None."""
+
+    form: ClassVar[type | None] = None
+    """The TypedDict of its state, or None if its input's state is its own."""
+    inputs: tuple["Cursor", ...] = ()
+
+    @classmethod
+    def input_states(cls, node: Any, state: Any) -> InputStates:
+        """The inputs' parts of a state that has the right form, or None if its numbers are out of reach."""
+        if cls.form is None:
+            return [(node.input, state)]
+        if "inputs" in state:
+            return zip(node.inputs, state["inputs"], strict=True) if len(state["inputs"]) == len(node.inputs) else None
+        return [(node.input, state["input"])] if "input" in state else []
+
+    def next(self, want: int) -> Span | None:
+        """Any number of rows, or None at the end. A live source is asked for no more than `want`."""
+        return self.inputs[0].next(want)
+
+    def close(self) -> None:
+        for cursor in self.inputs:
+            cursor.close()
+
+    def tree(self) -> Iterator["Cursor"]:
+        yield self
+        for cursor in self.inputs:
+            yield from cursor.tree()
+
+
+class Opener(Protocol):
+    plan: Node
+    settings: Settings
+    origins: Origins
+    bases: dict[str, int]
+
+    def open(self, node: Node, scope: "Scope", state: State | None, batch: int | None, failed: bool) -> Cursor: ...
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a cursor knows of its pass."""
+
+    program: Opener
+    env: Env
+    log: FailureLog
+    lap: int = 0
+    advice: str = 'Pass on_error="skip" to leave such samples out, or run `feedline check` on the data to list them.'
+
+    def open(self, node: Node, state: State | None, *, batch: int | None = None, failed: bool = False) -> Cursor:
+        """Opens an input.
+
+        `batch` is the size of the batches that its rows go straight into. A cursor that never looks at values
+        passes `faults=True`, and then gets unreadable records as marked rows.
+        """
+        return self.program.open(node, self, state, batch, failed)
+
+    def paired(self) -> "Scope":
+        """For streams that are read side by side, where one missing row would mispair all later ones."""
+        advice = "No sample can be left out of a zipped stream, since the rows after it would be mispaired."
+        return replace(self, env=replace(self.env, on_error="raise"), advice=advice)
+
+
+class Reader:
+    """Cuts a cursor's spans at any row. The cursor's exception waits until the rows before it are taken."""
+
+    def __init__(self, cursor: Cursor) -> None:
+        self._cursor = cursor
+        self._spans: deque[Span] = deque()
+        self._used = 0
+        self._error: Exception | None = None
+        self.buffered = 0
+        self.ended = False
+
+    def fill(self, count: int, want: int = 0) -> None:
+        """Reads until `count` rows are buffered, or the input ends."""
+        while self.buffered < count and not self.ended:
+            try:
+                span = self._cursor.next(max(count, want) - self.buffered)
+            except Exception as error:
+                span, self._error = None, error
+            if span is None:
+                self.ended = True
+            else:
+                self._spans.append(span)
+                self.buffered += len(span)
+
+    def check(self) -> None:
+        """Raises if the input ended with an exception. Call it before acting on a short read."""
+        if self._error is not None:
+            raise self._error
+
+    def take(self, count: int) -> Span | None:
+        """Exactly `count` rows, or fewer at the end."""
+        self.fill(count)
+        if not self.buffered:
+            self.check()
+            return None
+        count = min(count, self.buffered)
+        self.buffered -= count
+        pieces = []
+        while count:
+            span, begin = self._spans[0], self._used
+            self._used = min(len(span), begin + count)
+            pieces.append(span.part(begin, self._used))
+            count -= self._used - begin
+            if self._used == len(span):
+                self._spans.popleft()
+                self._used = 0
+        return join_spans(pieces)
+
+    def take_units(self, unit: int, want: int, limit: int | None = None) -> Span | None:
+        """A whole number of units that needs little copying, or what is left at the end."""
+        self.fill(unit, want)
+        ready = len(self._spans[0]) - self._used if self._spans else 0
+        return self.take(max(unit, min(ready, limit or ready) // unit * unit))

@@ -1,0 +1,129 @@
+"""Cursors that decide which rows make a batch."""
+
+import bisect
+import itertools
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from feedline.core import checks
+from feedline.core.chunk import concatenate
+from feedline.plan.batching import BatchInfo, Buckets, Group
+from feedline.runtime.stage.steps.groups import even_edges, group_rows
+from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, Span, State
+
+
+class GroupState(TypedDict):
+    batch: int
+    input: State
+
+
+class GroupCursor(Cursor):
+    form = GroupState
+
+    def __init__(self, node: Group, scope: Scope, state: GroupState | None) -> None:
+        self._node, self._epoch = node, scope.env.epoch
+        self._number = state["batch"] if state else 0
+        self.inputs = (
+            scope.open(node.input, state["input"] if state else None, batch=None if callable(node.size) else node.size),
+        )
+        self._reader = Reader(self.inputs[0])
+
+    def next(self, want: int) -> Span | None:
+        size, first = self._node.size, self._number
+        if callable(size):
+            self._reader.fill(1)
+            if self._reader.buffered:
+                size = checks.integer("the result of batch_size", size(BatchInfo(self._epoch, first)), 1)
+            else:
+                size = 1
+            span = self._reader.take(size)
+        else:
+            span = self._reader.take_units(size, want * size)
+        if span is None:
+            return None
+        if len(span) < size:
+            self._reader.check()
+            if self._node.drop_remainder:
+                return None
+        edges, mark = even_edges(len(span), size), span.mark
+        self._number += len(edges) - 1
+        chunk = group_rows(span.chunk, edges, np.arange(first, self._number))
+        return Span(chunk, lambda count: {"batch": first + count, "input": mark(int(edges[count]))})
+
+
+class _Waiting(NamedTuple):
+    span: Span
+    row: int
+    position: int
+
+
+class BucketState(TypedDict):
+    batch: int
+    starts: list[int]
+    input: State
+
+
+class BucketCursor(Cursor):
+    """Its state is the input's at the oldest waiting row, and for each bucket where its waiting rows start."""
+
+    form = BucketState
+
+    @classmethod
+    def input_states(cls, node: Buckets, state: BucketState) -> InputStates:
+        return super().input_states(node, state) if len(state["starts"]) == len(node.sizes) else None
+
+    def __init__(self, node: Buckets, scope: Scope, state: BucketState | None) -> None:
+        self._node = node
+        self.inputs = (scope.open(node.input, state["input"] if state else None),)
+        self._buckets: list[list[_Waiting]] = [[] for _ in node.sizes]
+        self._starts = state["starts"] if state else [0] * len(node.sizes)
+        self._number = state["batch"] if state else 0
+        self._span: Span | None = None
+        self._row = self._position = 0
+        self._ended = False
+
+    def next(self, want: int) -> Span | None:
+        node = self._node
+        while self._advance():
+            assert self._span is not None
+            bucket = bisect.bisect_right(node.boundaries, self._span.chunk.columns[-1][self._row])
+            if self._position >= self._starts[bucket]:
+                self._buckets[bucket].append(_Waiting(self._span, self._row, self._position))
+            self._row += 1
+            self._position += 1
+            if len(self._buckets[bucket]) == node.sizes[bucket]:
+                return self._emit(bucket)
+        leftover = next((bucket for bucket, rows in enumerate(self._buckets) if rows), None)
+        return None if leftover is None or node.drop_remainder else self._emit(leftover)
+
+    def _advance(self) -> bool:
+        if not self._ended and (self._span is None or self._row == len(self._span)):
+            span = self.inputs[0].next(1)
+            if span is None:
+                self._ended = True
+            else:
+                self._span, self._row = span, 0
+        return not self._ended
+
+    def _snapshot(self) -> Mark:
+        assert self._span is not None
+        now = _Waiting(self._span, self._row, self._position)
+        firsts = [rows[0] if rows else now for rows in self._buckets]
+        oldest = min(firsts, key=lambda waiting: waiting.position)
+        mark, row, number = oldest.span.mark, oldest.row, self._number
+        starts = [
+            max(first.position, start) - oldest.position for first, start in zip(firsts, self._starts, strict=True)
+        ]
+        return lambda _: {"batch": number, "starts": starts, "input": mark(row)}
+
+    def _emit(self, bucket: int) -> Span:
+        before = self._snapshot()
+        rows, self._buckets[bucket] = self._buckets[bucket], []
+        runs = (list(run) for _, run in itertools.groupby(rows, key=lambda waiting: id(waiting.span)))
+        chunk = concatenate([run[0].span.chunk.take(np.array([waiting.row for waiting in run])) for run in runs])
+        chunk = chunk.with_columns(chunk.columns[: len(self._node.columns)])
+        group = group_rows(chunk, np.array([0, len(rows)]), np.array([self._number]))
+        self._number += 1
+        after = self._snapshot()
+        return Span(group, lambda count: (after if count else before)(0))

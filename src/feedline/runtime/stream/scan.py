@@ -1,0 +1,229 @@
+"""Reads a stream source: part after part, or in waves of parts that are read side by side."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NotRequired, TypedDict
+
+import numpy as np
+
+from feedline.core.chunk import Chunk, Failure, concatenate
+from feedline.core.columns import as_values
+from feedline.core.errors import PipelineMistake
+from feedline.core.permutation import Positions, permute
+from feedline.core.rng import as_keys, combine
+from feedline.core.source import BadRecord, Block, ParallelStream
+from feedline.plan.leaves import RECORDS_PER_PART, Scan
+from feedline.runtime.index.access import sample_keys
+from feedline.runtime.state.forms import fits
+from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, Span, State
+from feedline.runtime.stream.read_ahead import ReadAhead
+from feedline.usercode.seeding import IteratorContext
+
+WAVE = 32
+"""The most parts that are read side by side. Changing it changes users' orders and checkpoints."""
+
+
+class PartState(TypedDict):
+    block: list[Any]
+
+
+class WaveState(TypedDict):
+    round: int
+    given: int
+    parts: list[PartState | Literal[False] | None]
+
+
+class ScanState(TypedDict):
+    """`part` counts the parts or waves that have ended, and the other keys are those of the current one."""
+
+    part: int
+    block: NotRequired[list[Any]]
+    round: NotRequired[int]
+    given: NotRequired[int]
+    parts: NotRequired[list[Any]]
+
+
+def _parts_and_steps(node: Scan) -> tuple[Positions, int]:
+    """This rank's parts, and the number of waves or single parts that they are read in."""
+    count, index = node.share or (1, 0)
+    parts = np.arange(index, len(node.source.parts()), count)
+    return parts, -(-len(parts) // WAVE) if node.round_rows else len(parts)
+
+
+def _is_in_a_block(state: Any) -> bool:
+    return fits(state, PartState) and len(state["block"]) == 3 and fits(state["block"][1:], list[int])
+
+
+class PartCursor(Cursor):
+    """One part. Its state is a block's offset, the number of that block's first record, and the rows used of it."""
+
+    def __init__(self, node: Scan, scope: Scope, state: State | None, part: int, ahead: ReadAhead | None) -> None:
+        self._node, self._scope, self._part = node, scope, part
+        saved: tuple[Any, int, int] = state["block"] if state else (None, 0, 0)
+        self._offset, self._record, self._skip = saved
+        self._blocks: Iterator[Block | BadRecord] | None = None
+        if ahead is not None:
+            self._blocks = ahead.start(part, self._offset)
+        self._base = scope.program.bases[node.id] + part * RECORDS_PER_PART
+        key = combine(scope.env.salt(node.id), scope.lap, part)
+        self._context = IteratorContext(key, scope.env.epoch) if node.user_code else contextlib.nullcontext()
+
+    def next(self, want: int) -> Span | None:
+        while (block := self._read()) is not None:
+            first, offset = self._record, block.offset
+            chunk = self._as_chunk(block)
+            self._record += len(chunk)
+            skipped = min(self._skip, len(chunk))
+            self._skip -= skipped
+            if skipped < len(chunk):
+                return Span(chunk, lambda count: {"block": [offset, first, count]}).part(skipped, len(chunk))  # noqa: B023
+        return None
+
+    def _read(self) -> Block | BadRecord | None:
+        source = self._node.source
+        try:
+            with self._context:
+                if self._blocks is None:
+                    self._blocks = iter(source.read(source.parts()[self._part], self._offset))
+                block = next(self._blocks, None)
+            if isinstance(block, Block):
+                if len(block.columns) != len(source.columns) or len(set(map(len, block.columns))) > 1:
+                    raise PipelineMistake(f"a Block must have {len(source.columns)} columns of equal length")
+            elif not isinstance(block, BadRecord | None):
+                raise PipelineMistake(f"read() must yield Block or BadRecord objects, not {type(block).__name__}")
+            return block
+        except Exception as error:
+            failure = Failure(self._record, self._base + self._record, source.label, error)
+        raise self._scope.log.exception(failure)
+
+    def _as_chunk(self, block: Block | BadRecord) -> Chunk:
+        node = self._node
+        records = self._record + np.arange(len(block.columns[0]) if isinstance(block, Block) else 1)
+        keys = sample_keys(node.id, records, as_keys(self._scope.lap), self._part)
+        if isinstance(block, Block):
+            columns = [as_values(column) if node.named else column for column in block.columns]
+            return Chunk(columns, keys, records + self._base)
+        failure = Failure(0, self._base + self._record, node.source.label, block.error)
+        return Chunk([[None] for _ in node.columns], keys, records + self._base, failed=[failure])
+
+    def close(self) -> None:
+        if hasattr(self._blocks, "close"):
+            self._blocks.close()  # type: ignore[union-attr]
+
+
+class WaveCursor(Cursor):
+    """Parts side by side. Each round takes rows from all of them, by their weights, so that they end together.
+
+    Its state is a round, the parts' states at the start of it (False for those that have ended), and the rows given.
+    """
+
+    def __init__(
+        self, node: Scan, scope: Scope, state: State | None, parts: list[int], ahead: ReadAhead | None
+    ) -> None:
+        source, names = node.source, node.source.parts()
+        weights = [source.weight(names[part]) if isinstance(source, ParallelStream) else 1 for part in parts]
+        self._total = max(1, sum(weights))
+        # The floor keeps rounds from running empty where a weight is far too low.
+        self._paces = [max(weight * (node.round_rows or 1), -(-self._total // 16)) for weight in weights]
+        self._round: int = state["round"] if state else 0
+        self._skip: int = state["given"] if state else 0
+        saved = state["parts"] if state else [None] * len(parts)
+        self._starts: list[Callable[[], Any]] = [_constant(start) for start in saved]
+        cursors = {
+            place: PartCursor(node, scope, saved[place], part, ahead)
+            for place, part in enumerate(parts)
+            if saved[place] is not False
+        }
+        self.inputs = tuple(cursors.values())
+        self._readers = {place: Reader(cursor) for place, cursor in cursors.items()}
+
+    def next(self, want: int) -> Span | None:
+        while self._readers:
+            number, starts, skip = self._round, tuple(self._starts), self._skip
+            chunks = [chunk for place in list(self._readers) if (chunk := self._take(place)) is not None]
+            self._round, self._skip = number + 1, 0
+            if (size := sum(map(len, chunks))) > skip:
+                return Span(concatenate(chunks), _round_mark(number, starts)).part(skip, size)
+        return None
+
+    def _take(self, place: int) -> Chunk | None:
+        pace = self._paces[place]
+        count = (self._round + 1) * pace // self._total - self._round * pace // self._total
+        if not count:
+            return None
+        if (span := self._readers[place].take(count)) is None:
+            del self._readers[place]
+            self._starts[place] = _constant(False)
+            return None
+        self._starts[place] = functools.partial(span.mark, len(span))
+        return span.chunk
+
+
+def _constant(value: Any) -> Callable[[], Any]:
+    return lambda: value
+
+
+def _round_mark(number: int, starts: tuple[Callable[[], Any], ...]) -> Mark:
+    return lambda count: {"round": number, "given": count, "parts": [start() for start in starts]}
+
+
+class ScanCursor(Cursor):
+    form = ScanState
+
+    @classmethod
+    def input_states(cls, node: Scan, state: ScanState) -> InputStates:
+        parts, steps = _parts_and_steps(node)
+        inner: State = {name: value for name, value in state.items() if name != "part"}
+        if steps == len(parts):
+            sound = _is_in_a_block(inner)
+        else:
+            sound = fits(inner, WaveState) and len(inner["parts"]) == len(parts[state["part"] :: max(1, steps)])
+            sound = sound and all(map(_is_in_a_block, filter(None, inner["parts"])))
+        return [] if sound and state["part"] < steps else None
+
+    def __init__(self, node: Scan, scope: Scope, state: ScanState | None) -> None:
+        self._node, self._scope = node, scope
+        order, self._steps = _parts_and_steps(node)
+        if node.shuffle_parts and len(order):
+            key = combine(scope.env.salt(node.id), scope.lap, "parts")
+            order = order[permute(np.arange(len(order)), len(order), key)]
+        self._order = order
+        self._side_by_side = self._steps < len(order)
+        settings = scope.program.settings
+        self._ahead = None
+        if isinstance(node.source, ParallelStream) and settings.place(None) != "inline":
+            self._ahead = ReadAhead(node.source, settings, self._side_by_side)
+        self._step = state["part"] if state else 0
+        self._open(state)
+
+    def _cursor(self, step: int, state: State | None) -> Cursor:
+        if self._side_by_side:
+            return WaveCursor(self._node, self._scope, state, self._order[step :: self._steps].tolist(), self._ahead)
+        return PartCursor(self._node, self._scope, state, int(self._order[step]), self._ahead)
+
+    def _open(self, state: State | None) -> None:
+        """Keeps this step's cursor open, and the next part's too, so that small or distant files leave no gaps."""
+        wanted = min(2 if self._ahead and not self._side_by_side else 1, self._steps - self._step)
+        while len(self.inputs) < wanted:
+            self.inputs += (self._cursor(self._step + len(self.inputs), None if self.inputs else state),)
+
+    def next(self, want: int) -> Span | None:
+        while self.inputs:
+            if (span := self.inputs[0].next(want)) is not None:
+                return _in_step(span, self._step)
+            self.inputs[0].close()
+            self.inputs = self.inputs[1:]
+            self._step += 1
+            self._open(None)
+        return None
+
+    def close(self) -> None:
+        super().close()
+        if self._ahead is not None:
+            self._ahead.close()
+
+
+def _in_step(span: Span, step: int) -> Span:
+    mark = span.mark
+    return Span(span.chunk, lambda count: {"part": step, **mark(count)})

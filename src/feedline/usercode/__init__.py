@@ -1,0 +1,1 @@
+"""Users' own objects: their hooks, their rows, their iterators and their random generators."""

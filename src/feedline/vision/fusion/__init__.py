@@ -1,0 +1,1 @@
+"""The image kernel: decoding, geometry and pointwise operators as one native call."""
