@@ -76,6 +76,9 @@ class CocoDataset(Dataset):
         extra_metadata: adds `_meta-filename`, the image's name up to its first dot.
         decode: gives RGB pixels instead of bytes.
         decrypt: a function from a file's path to its bytes.
+        instance_masks: for Detection, adds `masks`: uint8 (n, height, width) of 0 and 1, a plane for each box, with
+            the pixels that pycocotools gives.
+        image_ids: adds `image_id`, which evaluation needs. It is int64, or text if any id is not an integer.
     """
 
     def __init__(
@@ -95,7 +98,11 @@ class CocoDataset(Dataset):
         decrypt: Decrypt | None = None,
         *,
         storage_options: StorageOptions = None,
+        instance_masks: bool = False,
+        image_ids: bool = False,
     ) -> None:
+        if checks.boolean("instance_masks", instance_masks) and task != "Detection":
+            raise ValueError(f'instance_masks gives a mask for each box, so it needs task="Detection", not {task!r}')
         source = Coco(
             folder_path("dataset_dir", dataset_dir),
             file_path("annotation_file", annotation_file, storage_options),
@@ -103,6 +110,8 @@ class CocoDataset(Dataset):
             checks.boolean("extra_metadata", extra_metadata),
             _decrypt(decrypt),
             storage_options,
+            instance_masks=instance_masks,
+            image_ids=checks.boolean("image_ids", image_ids),
         )
         rows = decoded(Read(source, parallel(num_parallel_workers)), decode)
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))

@@ -10,6 +10,7 @@ import numpy as np
 from feedline.core.columns import Array
 from feedline.core.errors import DataError, warn
 from feedline.formats.file_list import FileList
+from feedline.formats.images.coco_masks import InstanceMasks, outline
 from feedline.formats.images.coco_segmentation import numbers, segmentation_rows
 from feedline.formats.images.image_files import Decrypt, FileStems, ImageFiles
 from feedline.formats.packed import Ragged, Strings, offsets_of
@@ -118,8 +119,8 @@ TASKS = {
 }
 
 
-def _load(path: Location, task: str) -> Any:
-    unused = [TASKS[other].key for other in ("Stuff", "Keypoint") if other != task]
+def _load(path: Location, *tasks: str) -> Any:
+    unused = [TASKS[other].key for other in ("Stuff", "Keypoint") if other not in tasks]
 
     def lighten(record: dict[str, Any]) -> dict[str, Any]:
         # Polygons are most of a file, and would take gigabytes as Python lists.
@@ -152,12 +153,17 @@ class Coco(ImageFiles, builtin=True):
         extra_metadata: bool = False,
         decrypt: Decrypt | None = None,
         storage_options: StorageOptions = None,
+        *,
+        instance_masks: bool = False,
+        image_ids: bool = False,
     ) -> None:
         path, kind = Location(annotation_file, storage_options), TASKS[task]
-        document = _load(path, task)
+        document = _load(path, task, "Stuff") if instance_masks else _load(path, task)
         images = list(_entries(path, document, "images", id=(int, float, str), file_name=(str,)))
         annotations = list(_entries(path, document, "annotations", image_id=(int, float, str)))
         _check_task(path, task, [record for record, _ in annotations])
+        if instance_masks and not any("segmentation" in record for record, _ in annotations):
+            raise DataError(f"{path}: no annotation has the 'segmentation' that instance_masks=True reads.")
         self.classes: dict[str, list[int]] = {}
         categories = set()
         if "category_id" in kind.columns:
@@ -169,10 +175,12 @@ class Coco(ImageFiles, builtin=True):
 
         items: dict[int | str, list[Item]] = {}
         faults: dict[int | str, str] = {}
+        entries = {image: entry for entry, image, _ in images}
         for number, (record, image) in enumerate(annotations):
             found = items.setdefault(image, [])
             try:
-                found += kind.items(record, categories)
+                masks = [outline(record, entries.get(image, {}))] if instance_masks else []
+                found += [(*item, *masks) for item in kind.items(record, categories)]
             except (ValueError, OverflowError) as error:
                 faults.setdefault(image, f"{path}, annotations[{number}]: {error}")
         _check_ids(path, [image for _, image, _ in images], items.keys())
@@ -180,16 +188,25 @@ class Coco(ImageFiles, builtin=True):
         rows = [(image, name) for _, image, name in images if image in items]
         names = [name.replace("\\", "/").encode(errors="replace") for _, name in rows]
         files = FileList(Location(root, storage_options), names)
+        packers = kind.columns | ({"masks": InstanceMasks} if instance_masks else {})
         columns = {
             name: pack([[item[place] for item in items[image]] for image, _ in rows])
-            for place, (name, pack) in enumerate(kind.columns.items())
+            for place, (name, pack) in enumerate(packers.items())
         }
+        if image_ids:
+            columns["image_id"] = _ids([image for image, _ in rows])
         if extra_metadata:
             columns[FileStems.NAME] = FileStems(files)
         super().__init__(files, columns, decrypt, {row: faults[i] for row, (i, _) in enumerate(rows) if i in faults})
 
     def class_indexing(self) -> dict[str, list[int]] | None:
         return {name: list(numbers) for name, numbers in self.classes.items()} or None
+
+
+def _ids(ids: Sequence[Any]) -> Array:
+    """int64, or text if any id is something else."""
+    whole = all(not isinstance(value, str) and value % 1 == 0 and -(2**63) <= value < 2**63 for value in ids)
+    return np.array([int(value) for value in ids], np.int64) if whole else np.array([str(value) for value in ids])
 
 
 def _check_task(path: Location, task: str, annotations: list[dict[str, Any]]) -> None:

@@ -100,7 +100,7 @@ def _spec(column: Any) -> Spec:
     if isinstance(column, Ragged):
         values = column.arrays()[0]
         return Spec((None, *values.shape[1:]), values.dtype)
-    return Spec(column.shape[1:], column.dtype) if isinstance(column, np.ndarray) else Spec()
+    return Spec(column.shape[1:], column.dtype) if isinstance(column, np.ndarray) else getattr(column, "spec", Spec())
 
 
 def file_content(files: FileList, index: int, decrypt: Decrypt | None) -> Array:
