@@ -17,7 +17,7 @@ from feedline.formats.tables.batch_stream import BatchStream
 
 def _read_state(state: str) -> Any:
     try:
-        return json.loads(state if state.lstrip().startswith("{") else Path(state).read_text(encoding="utf-8-sig"))
+        return json.loads(state if state.lstrip().startswith("{") else Path(state).read_bytes())
     except json.JSONDecodeError as error:
         raise ValueError(f"--state {state:.300} is not JSON: {error}") from error
 

@@ -11,6 +11,7 @@ import typer
 import feedline as fl
 from feedline.cli.data_paths import format_of_content, recognize
 from feedline.cli.demo import training_transforms
+from feedline.io.text import decode
 
 Target = Annotated[str, typer.Argument(help="script.py:name, a plan's .json file, or a data path.")]
 Format = Annotated[str | None, typer.Option("--format", help="The format of a data path, if its name does not tell.")]
@@ -60,6 +61,6 @@ def load_target(target: str, format: str | None) -> Any:
 
 def load_plan(path: Path) -> fl.Dataset:
     try:
-        return fl.from_json(path.read_text(encoding="utf-8-sig"))
+        return fl.from_json(decode(path.read_bytes()))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from error

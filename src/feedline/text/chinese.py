@@ -12,7 +12,8 @@ from typing import Any
 from feedline.core import checks
 from feedline.core.enums import member
 from feedline.core.errors import require
-from feedline.text.files import FileName, existing_file, numbered_lines
+from feedline.io.text import numbered_lines
+from feedline.text.files import FileName, existing_file
 from feedline.text.modes import JiebaMode
 from feedline.text.splitting import Located, Tokenizer, located
 from feedline.text.strings import one_string

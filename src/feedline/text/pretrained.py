@@ -13,6 +13,7 @@ from feedline.core.columns import Array, Column
 from feedline.core.errors import require
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.io.text import decode
 from feedline.text.strings import one_string, split_rows
 from feedline.text.vocab import summary
 
@@ -32,7 +33,7 @@ def _load(name_or_path: str) -> Any:
     if not path.is_file():
         raise ValueError(f"there is no tokenizer at {path}; transformers' save_pretrained() writes a tokenizer.json")
     try:
-        return tokenizer.from_str(path.read_text(encoding="utf-8-sig"))
+        return tokenizer.from_str(decode(path.read_bytes()))
     except Exception as error:
         raise ValueError(f"{path} is not a tokenizer.json: {error}") from error
 

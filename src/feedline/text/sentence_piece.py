@@ -16,7 +16,8 @@ from feedline.core.errors import require
 from feedline.core.fitting import check_dataset
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
-from feedline.text.files import FileName, existing_file, numbered_lines
+from feedline.io.text import numbered_lines
+from feedline.text.files import FileName, existing_file
 from feedline.text.modes import SentencePieceModel, SPieceTokenizerOutType
 from feedline.text.strings import one_string, token_array
 from feedline.text.vocab import texts_of

@@ -14,7 +14,8 @@ from feedline.core.describe import Described, digest
 from feedline.core.fitting import check_dataset, column_batches
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
-from feedline.text.files import FileName, existing_file, numbered_lines
+from feedline.io.text import numbered_lines
+from feedline.text.files import FileName, existing_file
 from feedline.text.strings import many_strings, split_rows
 
 

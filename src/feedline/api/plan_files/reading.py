@@ -14,6 +14,7 @@ from feedline.api.plan_files.catalogue import VERSION, catalogue, parameters
 from feedline.api.sources.schema import Schema
 from feedline.core import checks
 from feedline.core.errors import require
+from feedline.io.text import without_mark
 
 T = TypeVar("T")
 
@@ -150,7 +151,7 @@ def from_json(text: str | bytes) -> Dataset:
     Running the plan reads the files and URLs that it names, and writes to any cache folder that it names.
     """
     try:
-        plan = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+        plan = json.loads(without_mark(text))
         if not isinstance(plan, dict) or type(plan.get("feedline_plan")) is not int:
             raise ValueError('this is not a plan: it needs a whole number as its "feedline_plan" version')
         if plan["feedline_plan"] > VERSION:

@@ -17,11 +17,11 @@ from feedline.datapipes.iter.files import known_encoding
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import Call, mapped
 from feedline.datapipes.streams import LocalFile, Recipe, consumed, name_and_stream, recipe_of
+from feedline.io.text import without_mark
 from feedline.plan.node import Node
 from feedline.plan.pipes import Parse, Parsed, ParseFailure, Piped, Run, Unpacking
 
 _BLOCK_CHARACTERS = 2**16
-_BYTE_ORDER_MARK = "\ufeff"
 
 
 class _Lines:
@@ -75,7 +75,7 @@ class _Lines:
                 raise ParseFailure(self.count + len(decoded) + 1) from ValueError(_advice(error))
             lines = decoded
         if lines and not self.count and isinstance(lines[0], str):
-            lines[0] = lines[0].removeprefix(_BYTE_ORDER_MARK)
+            lines[0] = without_mark(lines[0])
         self.count += len(lines)
         return lines
 
@@ -302,7 +302,7 @@ def _parsed_json(options: dict[str, Any], element: Any) -> tuple[Any, Any]:
     with consumed(stream) as file:
         text = file.read()
     try:
-        return name, json.loads(text.removeprefix(_BYTE_ORDER_MARK) if isinstance(text, str) else text, **options)
+        return name, json.loads(without_mark(text), **options)
     except json.JSONDecodeError as error:
         hint = ". For JSON Lines, use readlines() and map(json.loads)" if error.msg == "Extra data" else ""
         raise ValueError(f"line {error.lineno}, column {error.colno} of {name}: {error.msg}{hint}") from error

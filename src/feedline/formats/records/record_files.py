@@ -18,8 +18,8 @@ from feedline.core.source import BadRecord, Block, ParallelStream, ReadTask, Sou
 from feedline.formats.records.framing import BLOCK_BYTES, Framing, Records, cut_stream
 from feedline.formats.records.offset_index import IndexedRecords
 from feedline.io.compression import compression_of, open_content, pass_over
-from feedline.io.encodings import as_utf8
 from feedline.io.files import File, identity, looking_at
+from feedline.io.text import as_utf8
 
 _LARGEST_TO_SEARCH = 64 * 2**20
 _MOST_SAMPLED_FILES = 32

@@ -1,6 +1,5 @@
 """Reads the text files that describe a dataset, however an editor saved them."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -8,44 +7,26 @@ from typing import Any
 
 from feedline.core.errors import DataError
 from feedline.io.location import Location
+from feedline.io.text import MARK, decode
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=[\"']([\w.-]+)")
-
-
-def _encoding(head: bytes) -> str:
-    if marked := next((name for mark, name in _MARKS if head.startswith(mark)), None):
-        return marked
-    if head[:4].count(0) == 2:
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    declared = _DECLARED.match(head)
-    return declared[1].decode() if declared else "utf-8-sig"
 
 
 def read_text(path: Location) -> str:
     """UTF-8, UTF-16, UTF-32, or the encoding that an XML file declares."""
     data = path.read()
-    encoding = _encoding(data[:200])
+    declared = _DECLARED.match(data[:200])
     try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        cause = f"line {line}: the byte 0x{error.object[error.start]:02x} is not {error.encoding.upper()} text"
-    except (LookupError, UnicodeError):
-        cause = f"line 1: the encoding {encoding!r} is unknown"
-    raise DataError(f"{path}, {cause}. Save the file as UTF-8.")
+        return decode(data, declared[1].decode() if declared else None)
+    except ValueError as error:
+        raise DataError(f"{path}, {error}.") from None
 
 
 def read_lines(path: Location) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without the spaces around them, and their numbers."""
     # Not splitlines(), which also breaks at U+2029 and the like.
     lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    return ((number, text) for number, line in enumerate(lines, 1) if (text := line.strip().lstrip("\ufeff")))
+    return ((number, text) for number, line in enumerate(lines, 1) if (text := line.strip().lstrip(MARK)))
 
 
 def parse_json(text: str, path: Location, first_line: int = 1, **options: Any) -> Any:

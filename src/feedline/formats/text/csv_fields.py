@@ -12,6 +12,7 @@ from feedline.formats.records.framing import Records
 from feedline.formats.tables.arrow_columns import arrow, to_column
 from feedline.formats.text.csv_dialect import MISSING, Dialect
 from feedline.formats.text.lines import check_text, joined
+from feedline.io.text import MARK
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class FieldParser:
             return
         mark = re.escape(self.dialect.delimiter)
         cells = mark.join(f' *"?{re.escape(name)}"? *' for name in self._header)
-        header = f"(?:\ufeff)?{cells}".encode()
+        header = f"(?:{MARK})?{cells}".encode()
         if re.search(b"\n" + header, data) and any(map(re.compile(header).fullmatch, records)):
             raise ValueError("the row repeats the header, as when files were joined; remove it")
 

@@ -1,6 +1,5 @@
 """Text files, as people save them: compressed or not, in any encoding, and with any line ends."""
 
-import codecs
 import io
 from collections.abc import Sequence
 from typing import Any
@@ -10,11 +9,23 @@ from feedline.formats.records.framing import Records
 from feedline.formats.records.record_files import Opening, RecordFiles
 from feedline.formats.text.lines import Lines, decoded, joined
 from feedline.io.compression import open_content
-from feedline.io.encodings import as_utf8, checked_encoding, encoding_of
 from feedline.io.files import File, Paths, StorageOptions, find_files
+from feedline.io.text import as_utf8, checked_encoding, encoding_of, without_mark
 
 _HEAD_BYTES = 2**18
 LONGEST_HEAD = 64 * 2**20
+_NOT_TEXT = {b"PK\x03\x04": "a zip archive or an Excel workbook", b"PAR1\x15": "a Parquet file"}
+_NOT_TEXT[b"\xd0\xcf\x11\xe0"] = "an Excel workbook"
+
+
+def _refuse_other_kinds(head: bytes, assumed: bool) -> None:
+    """With UTF-8 only `assumed`, NULs in most characters are refused too: being valid, they would pass unseen."""
+    for start, kind in _NOT_TEXT.items():
+        if head.startswith(start):
+            raise ValueError(f"it is {kind}, not text")
+    for order, half in (("le", head[1:512:2]), ("be", head[0:512:2])):
+        if assumed and len(half) > 1 and half.count(0) > len(half) / 2:
+            raise ValueError(f'it looks like UTF-16 without a byte-order mark; if so, pass encoding="utf-16-{order}"')
 
 
 class TextRecords(RecordFiles, builtin=True):
@@ -38,9 +49,11 @@ class TextRecords(RecordFiles, builtin=True):
             while len(stored) == wanted < LONGEST_HEAD and max(stored.count(b"\n"), stored.count(b"\r")) < lines:
                 stored += stream.read(wanted)
                 wanted *= 2
-        encoding = encoding_of(stored, self.encoding)
+        encoding = encoding_of(stored, self.encoding or "utf-8")
+        _refuse_other_kinds(stored, assumed=encoding == "utf-8" and not self.encoding)
+        encoding = encoding.removesuffix("-sig")  # UTF-8 is read as it is stored, from after the mark.
         head = as_utf8(io.BytesIO(stored), encoding).read()
-        text = head.removeprefix(codecs.BOM_UTF8)
+        text = without_mark(head)
         framing = Lines(b"\n" not in text and b"\r" in text, self.blank)
         return Opening(framing, compression, encoding, len(head) - len(text), 1), text, len(stored) < wanted
 
