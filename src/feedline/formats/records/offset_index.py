@@ -20,6 +20,7 @@ from feedline.formats.index_store import Advance, IndexedStream, stored_index
 from feedline.formats.records.framing import Records, Spans, as_spans
 from feedline.io.files import File, find_file, looking_at
 from feedline.io.local import FileChanged, retrying
+from feedline.io.mapping import map_file
 
 if TYPE_CHECKING:
     from feedline.formats.records.record_files import RecordFiles  # noqa: F401
@@ -42,7 +43,7 @@ class IndexedRecords(IndexedStream["RecordFiles"], builtin=True):
     def _index(self) -> _Table:
         folder, facts = stored_index(self.files, [self.label, *self.source.framing_settings()], self._build)
         firsts = np.cumsum([0, *facts["counts"]])
-        spans = as_spans(np.memmap(folder / "spans.bin", "<i8", "r") if firsts[-1] else [])
+        spans = as_spans(map_file(folder / "spans.bin").view("<i8"))
         content = find_file(folder / "content.bin")
         holders = [content if copied else file for file, copied in zip(self.files, facts["copied"], strict=True)]
         return _Table(firsts, spans, holders)

@@ -6,7 +6,6 @@ is on loan to the loader's process, which clears that byte when the last view is
 """
 
 import ctypes
-import functools
 import itertools
 import math
 import mmap
@@ -19,6 +18,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from feedline.io.mapping import FileMapping
 
 Bytes = NDArray[np.uint8]
 
@@ -42,45 +43,13 @@ def anonymous_file() -> int:
             return os.dup(file.fileno())
 
 
-@functools.cache
-def _libc() -> ctypes.CDLL:
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.mmap.restype = ctypes.c_void_p
-    libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
-    libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
-    return libc
-
-
-class Mapping:
-    """A whole file in memory. Python's own `mmap` would hold a descriptor for each."""
-
+class Mapping(FileMapping):
     alive: ClassVar["weakref.WeakSet[Mapping]"] = weakref.WeakSet()
 
     def __init__(self, descriptor: int) -> None:
-        self.size = os.fstat(descriptor).st_size
-        self.address: int = _libc().mmap(
-            None, self.size, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, descriptor, 0
-        )
-        if self.address == ctypes.c_void_p(-1).value:
-            raise OSError(ctypes.get_errno(), f"cannot map shared memory: {os.strerror(ctypes.get_errno())}")
-        weakref.finalize(self, _libc().munmap, self.address, self.size).atexit = False
+        super().__init__(descriptor, writable=True)
         self.on_loan = ctypes.c_bool.from_address(self.address)
         self.alive.add(self)
-
-    def view(self) -> Bytes:
-        """A new array of all the bytes. It is the base of every view made from it, and keeps the mapping."""
-        return np.asarray(_Exposed(self))
-
-
-class _Exposed:
-    def __init__(self, mapping: Mapping) -> None:
-        self.mapping = mapping
-        self.__array_interface__ = {
-            "version": 3,
-            "shape": (mapping.size,),
-            "typestr": "|u1",
-            "data": (mapping.address, False),
-        }
 
 
 def create(size: int) -> tuple[Mapping, int]:

@@ -19,6 +19,7 @@ from feedline.formats.index_store import Advance, stored_index
 from feedline.formats.records.mindrecord.shard import PREFIX, Extent, Shard
 from feedline.io import remote
 from feedline.io.files import find_file
+from feedline.io.mapping import map_file
 
 DAMAGED = -1
 
@@ -104,4 +105,4 @@ def row_offsets(shards: Sequence[Shard]) -> Array:
         return {}
 
     folder, _ = stored_index(files, ["MindRecord"], build)
-    return np.asarray(np.memmap(folder / "offsets.bin", "<i8", "r")).reshape(rows, 4)
+    return map_file(folder / "offsets.bin").view("<i8").reshape(rows, 4)

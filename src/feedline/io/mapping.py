@@ -1,0 +1,43 @@
+"""Files in memory that hold no descriptor. Python's `mmap` and `np.memmap` keep one open for each mapping."""
+
+import ctypes
+import functools
+import mmap
+import os
+import weakref
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.mmap.restype = ctypes.c_void_p
+    libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
+    libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+    return libc
+
+
+class FileMapping:
+    """A whole file that is not empty, shared with all who map it. The caller may close the descriptor at once."""
+
+    def __init__(self, descriptor: int, writable: bool = False) -> None:
+        self.size = os.fstat(descriptor).st_size
+        access = mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0)
+        self.address: int = _libc().mmap(None, self.size, access, mmap.MAP_SHARED, descriptor, 0)
+        if self.address == ctypes.c_void_p(-1).value:
+            raise OSError(ctypes.get_errno(), f"cannot map {self.size:,} bytes: {os.strerror(ctypes.get_errno())}")
+        weakref.finalize(self, _libc().munmap, self.address, self.size).atexit = False
+        data = (self.address, not writable)
+        self.__array_interface__ = {"version": 3, "shape": (self.size,), "typestr": "|u1", "data": data}
+
+    def view(self) -> NDArray[np.uint8]:
+        """A new array of all the bytes. It is the base of every view made from it, and keeps the mapping."""
+        return np.asarray(self)
+
+
+def map_file(path: str | os.PathLike[str], writable: bool = False) -> NDArray[np.uint8]:
+    """The bytes that a file has now. They stay mapped until the last view of them is gone."""
+    with open(path, "r+b" if writable else "rb", buffering=0) as file:
+        return FileMapping(file.fileno(), writable).view() if file.seek(0, os.SEEK_END) else np.zeros(0, np.uint8)
