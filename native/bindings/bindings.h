@@ -16,6 +16,7 @@ inline void require(bool condition, const char* message) {
 }
 
 void bind_keys(nb::module_& module);
+void bind_files(nb::module_& module);
 void bind_images(nb::module_& module);
 void bind_audio(nb::module_& module);
 void bind_edits(nb::module_& module);

@@ -12,6 +12,7 @@ NB_MODULE(_native, module) {
   module.def("simd", [] { return feedline::use_avx2() ? "avx2" : "portable"; });
   module.def("allow_simd", feedline::allow_simd);
   feedline::bind_keys(module);
+  feedline::bind_files(module);
   feedline::bind_images(module);
   feedline::bind_audio(module);
   feedline::bind_edits(module);

@@ -3,6 +3,8 @@
 import os
 import queue
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -134,3 +136,15 @@ def test_a_live_streams_rows_are_not_held_back(settings):
     for number in range(30):
         inbox.put(number)
         assert next(rows) == (2 * number,)
+
+
+@pytest.mark.parametrize("steps", [".map(abs)", ".shard(2, 0)"])
+def test_a_program_that_ends_inside_a_pass_says_nothing(steps):
+    program = f"""
+import sys
+import feedline as fl
+sys.batches = iter(fl.NumpySlicesDataset(list(range(40))){steps}.batch(4).loader(workers=2))
+next(sys.batches)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -78,7 +78,7 @@ class Loader:
         )
         seed = default_seed(plan) if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
         self._progress = checks.boolean("progress", progress)
-        self._plan = number(plan)
+        self._plan, self._purpose = number(plan), _purpose
         checks.choice("output", output, OUTPUTS)
         checks.boolean("as_dict", as_dict)
         if device is not None and output not in ("numpy", "torch"):
@@ -104,6 +104,8 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         """Starts the next epoch, or goes on from a loaded state."""
+        if self._purpose == "epochs":
+            self._format.prepare()
         rows = self._passes.begin()
         return _with_progress(rows, self._plan.length(), self.epoch) if self._progress else rows
 

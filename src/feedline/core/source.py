@@ -59,9 +59,11 @@ class Source(BaseSource):
     Attributes:
         file_column: a column that holds a whole local file for each row. A source that names one also defines
             `read_paths`, so that the image kernels can open the files themselves.
+        slow_identity: `identity` looks at a file for each row, and keeps its result.
     """
 
     file_column: str | None = None
+    slow_identity: bool = False
 
     def __len__(self) -> int:
         raise NotImplementedError(f"{self.label} must define __len__()")

@@ -1,6 +1,5 @@
 """Audio files in a folder for each class."""
 
-import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ AUDIO_EXTENSIONS = (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", "
 
 class AudioFolder(RowSource, builtin=True):
     columns = ("waveform", "sample_rate", "label")
+    slow_identity = True
     label_columns = ("label",)
 
     def __init__(
@@ -48,10 +48,6 @@ class AudioFolder(RowSource, builtin=True):
         return self._folders.files.locate(index)
 
     def identity(self) -> str:
-        return self._identity
-
-    @functools.cached_property
-    def _identity(self) -> str:
         return digest(self._folders.files.identity(), digest_of(self._folders.labels))
 
     def specs(self) -> Sequence[Spec]:

@@ -10,6 +10,7 @@ from feedline.formats.packed import Strings, digest_of
 from feedline.io import remote
 from feedline.io.local import read_file
 from feedline.io.location import Location
+from feedline.io.sizes import file_sizes
 
 
 class FileList:
@@ -19,6 +20,7 @@ class FileList:
         self.names = Strings([os.fsencode(name) for name in names])
         self.remote = root.remote
         self._root, self._options = os.fsencode(root.path).rstrip(b"/") + b"/", root.options
+        self._identity: str | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -37,12 +39,7 @@ class FileList:
 
     def identity(self) -> str:
         """A digest of the names, and of the sizes unless each would cost a request."""
-        sizes = [] if self.remote else [_size(self.path(index)) for index in range(len(self))]
-        return digest_of(*self.names.arrays(), np.array(sizes, np.int64))
-
-
-def _size(path: bytes) -> int:
-    try:
-        return os.stat(path).st_size
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return -1
+        if self._identity is None:
+            sizes = np.zeros(0, np.int64) if self.remote else file_sizes(self._root, *self.names.arrays())
+            self._identity = digest_of(*self.names.arrays(), sizes)
+        return self._identity

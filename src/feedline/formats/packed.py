@@ -37,6 +37,10 @@ class Strings:
     def __getitem__(self, index: int) -> bytes:
         return self._bytes[self._offsets[index] : self._offsets[index + 1]]
 
+    def take(self, indices: Array) -> list[bytes]:
+        spans = map(slice, self._offsets[indices].tolist(), self._offsets[indices + 1].tolist())
+        return list(map(self._bytes.__getitem__, spans))
+
     def arrays(self) -> tuple[Array, Array]:
         return np.frombuffer(self._bytes, np.uint8), self._offsets
 
@@ -57,3 +61,35 @@ class Ragged:
 
     def arrays(self) -> tuple[Array, Array]:
         return self._values, self._offsets
+
+
+class Texts:
+    """A column of `str` or of `bytes`."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self._text = isinstance(values[0], str)
+        self._strings = Strings([value.encode(errors="surrogatepass") for value in values] if self._text else values)
+
+    def __len__(self) -> int:
+        return len(self._strings)
+
+    def take(self, indices: Array) -> list[Any]:
+        values = self._strings.take(indices)
+        return [value.decode(errors="surrogatepass") for value in values] if self._text else values
+
+    def tolist(self) -> list[Any]:
+        return self.take(np.arange(len(self)))
+
+
+def packed(values: Any) -> Any:
+    """A list of nothing but `str`, or nothing but `bytes`, as `Texts`. Anything else stays as it is."""
+    return (
+        Texts(values)
+        if type(values) is list and set(map(type, values)) in ({str}, {bytes}) and _short(values)
+        else values
+    )
+
+
+def _short(values: list[Any]) -> bool:
+    """A worker copies only the first page of a long value, and packing it would double its memory."""
+    return sum(map(len, values)) <= 1024 * len(values)

@@ -1,5 +1,6 @@
 """The passes of one loader: which epoch comes next, and how far the consumer has come in the current one."""
 
+import atexit
 import functools
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -19,6 +20,8 @@ Deliver = Callable[[Chunk], Iterable[Any]]
 """Turns a chunk into what the user gets: one item for each row."""
 
 Delivered = tuple[Iterator[Any], Mark]
+
+_everyone: "weakref.WeakSet[Passes]" = weakref.WeakSet()
 
 
 class _OneAhead:
@@ -72,6 +75,7 @@ class Passes:
         self._current: _Pass | None = None
         self._ahead: tuple[Checkpoint, Cursor, FailureLog] | None = None
         self._iterators: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
+        _everyone.add(self)
 
     @property
     def _unfinished(self) -> _Pass | None:
@@ -191,3 +195,11 @@ class Passes:
                 iterator.close()
         self._drop_ahead()
         self.program.close()
+
+
+@atexit.register
+def _close_all() -> None:
+    # Later, while the interpreter takes its modules apart, the code that ends a pass may be gone.
+    for passes in list(_everyone):
+        passes._quiet = True
+        passes.close()

@@ -1,6 +1,5 @@
 """What the sources with one file for each image have in common."""
 
-import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -30,6 +29,8 @@ class ImageFiles(RowSource, builtin=True):
         faults: why the annotations of some rows cannot be used. Such a row fails when it is read, like a bad image,
             so that `on_error` applies to it.
     """
+
+    slow_identity = True
 
     def __init__(
         self,
@@ -85,10 +86,6 @@ class ImageFiles(RowSource, builtin=True):
         return None if classes is None else len(set(map(str, classes.values())))
 
     def identity(self) -> str:
-        return self._identity
-
-    @functools.cached_property
-    def _identity(self) -> str:
         arrays = (column.arrays() if hasattr(column, "arrays") else [column] for column in self.annotations.values())
         return digest(self.files.identity(), *(digest_of(*parts) for parts in arrays))
 

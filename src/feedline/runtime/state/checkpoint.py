@@ -1,5 +1,6 @@
 """The stored form of a loader's position. `docs/checkpoints.md` describes it."""
 
+import contextlib
 import copy
 import functools
 from collections.abc import Mapping
@@ -7,9 +8,12 @@ from dataclasses import asdict, dataclass
 from typing import Any, TypedDict, get_type_hints
 
 from feedline.core.errors import warn
+from feedline.core.source import Source
+from feedline.io.sizes import Beforehand
 from feedline.plan.analysis.fingerprint import adjustable_batch, differences, fingerprint
 from feedline.plan.analysis.ranks import Ranks, ranks_of
-from feedline.plan.node import Node
+from feedline.plan.leaves import Read
+from feedline.plan.node import Node, walk
 from feedline.plan.structure import order_of
 from feedline.runtime.state.forms import State, fits
 from feedline.runtime.state.rescaling import CannotRescale, rescaled
@@ -17,6 +21,7 @@ from feedline.runtime.state.validation import impossible_at
 from feedline.runtime.table import implementation
 
 VERSION = 1
+_MANY_ROWS = 10_000
 
 
 class Stored(TypedDict):
@@ -56,13 +61,27 @@ class CheckpointFormat:
 
     def __init__(self, plan: Node, skips: bool = False) -> None:
         self._plan, self._skips = plan, skips
+        self._looking: Beforehand | None = None
         self._shape = cursor_shape(plan)
         self._ranks = ranks_of(plan)
         batch = adjustable_batch(plan)
         self._batch_size = None if batch is None else batch.size
 
+    def prepare(self) -> None:
+        """Starts to look at the files of large sources, so that the first checkpoint does not wait for that."""
+        if self._looking is None:
+            sources = [node.source for node in walk(self._plan) if isinstance(node, Read) and not node.user_code]
+            many = [
+                source for source in sources if source.builtin and source.slow_identity and len(source) >= _MANY_ROWS
+            ]
+            self._looking = Beforehand(target=_identify, args=(many,), name="feedline-fingerprint", daemon=False)
+            if many:
+                self._looking.start()
+
     @functools.cached_property
     def _fingerprint(self) -> list[str]:
+        if self._looking is not None and self._looking.is_alive():
+            self._looking.join()
         return fingerprint(self._plan)
 
     def write(self, checkpoint: Checkpoint) -> dict[str, Any]:
@@ -136,6 +155,12 @@ class CheckpointFormat:
                 'with on_error="skip" the ranks drift apart, so another rank\'s state may repeat or leave out a few '
                 'rows. With on_error="replace" it is exact'
             )
+
+
+def _identify(sources: list[Source]) -> None:
+    with contextlib.suppress(Exception):  # The checkpoint meets it again, on the caller's thread.
+        for source in sources:
+            source.identity()
 
 
 class _NoMeaning(Exception):

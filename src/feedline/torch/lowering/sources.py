@@ -1,6 +1,5 @@
 """The records of torchvision's datasets as sources. An index that a `Subset` repeats is a record of its own."""
 
-import functools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from feedline.core.describe import digest
 from feedline.core.permutation import Positions
 from feedline.core.source import RowSource, Source
 from feedline.io.local import FilePath, read_file
+from feedline.io.sizes import file_sizes
 
 
 class _Records(Source, builtin=True):
@@ -38,12 +38,14 @@ class ListedFiles(_Records, RowSource, builtin=True):
     """Image files. The paths are packed into one string, which forked workers share."""
 
     file_column = "image"
+    slow_identity = True
 
     def __init__(self, name: str, labels: Array, root: Any, paths: Sequence[Any]) -> None:
         super().__init__(name, labels)
         self._root = os.path.join(os.fsencode(root), b"")
         self._paths = os.fsencode("\0".join(["", *map(os.fsdecode, paths), ""]))
         self._edges = np.flatnonzero(np.frombuffer(self._paths, np.uint8) == 0)
+        self._identity: str | None = None
 
     def _path(self, index: int) -> bytes:
         return self._paths[self._edges[index] + 1 : self._edges[index + 1]]
@@ -57,20 +59,13 @@ class ListedFiles(_Records, RowSource, builtin=True):
     def locate(self, index: int) -> str:
         return os.fsdecode(self._path(index))
 
-    @functools.cached_property
-    def _identity(self) -> str:
-        sizes = np.array([_size(self._path(index)) for index in range(len(self))], np.int64)
-        return digest(self._paths.replace(b"\0" + self._root, b"\0"), sizes.tobytes(), self.labels.tobytes())
-
     def identity(self) -> str:
+        if self._identity is None:
+            names = np.frombuffer(self._paths.replace(b"\0", b""), np.uint8)
+            sizes = file_sizes(b"", names, self._edges - np.arange(len(self._edges)))
+            relative = self._paths.replace(b"\0" + self._root, b"\0")
+            self._identity = digest(relative, sizes.tobytes(), self.labels.tobytes())
         return self._identity
-
-
-def _size(path: bytes) -> int:
-    try:
-        return os.stat(path).st_size
-    except OSError:
-        return -1
 
 
 class HeldImages(_Records, builtin=True):
