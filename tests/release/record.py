@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 
 from feedline.core import config
-from tests.release import files, operators, runs, surface
+from tests.release import cache_names, files, operators, runs, surface
 
 
 def write(path, entries):
@@ -37,6 +37,13 @@ def record_files(target):
         shutil.copytree("rows", target / "caches")
 
 
+def record_cache_names(target):
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        cache_names.lay_out(Path(scratch))
+        for kind, names in cache_names.record(list(surface.names())).items():
+            write(target / f"cache-names-of-{kind}.json", names)
+
+
 def main(target):
     target.mkdir()
     write(target / "names.json", surface.names())
@@ -49,6 +56,7 @@ def main(target):
         {name: runs.kernels(name) for name in runs.RUNS if "images," in name or "lower" in name},
     )
     record_files(target)
+    record_cache_names(target)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ class Transform(Described):
         casts: it sets its output type on purpose, so a label column is not widened for torch afterwards.
         input_columns: the columns that it takes, in order, if it names them itself.
         decodes: it turns a file's bytes into something much larger, which is worth caching.
+        opens_files: it reads files that its rows name, so a cache cannot tell when they change.
         fused_by: a `Kernel` class that may run it together with its neighbours.
     """
 
@@ -39,6 +40,7 @@ class Transform(Described):
     casts: bool = False
     input_columns: tuple[str, ...] | None = None
     decodes: bool = False
+    opens_files: bool = False
     fused_by: type[Kernel] | None = None
 
     def compute(self, *values: Any, **keywords: Any) -> Any:

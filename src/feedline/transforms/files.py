@@ -14,6 +14,8 @@ from feedline.io.local import read_file
 class ReadFile(Transform, builtin=True):
     """Turns a path into the file's bytes, as a uint8 vector. A relative path starts at `root`."""
 
+    opens_files = True
+
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
         if root is not None and not isinstance(root, str | os.PathLike):
             raise TypeError(f"root must be a folder's path, not {root!r}")

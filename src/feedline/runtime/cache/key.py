@@ -23,16 +23,18 @@ import numpy as np
 
 from feedline.core.describe import Described, describe, qualified_name
 from feedline.core.source import BaseSource, Source
+from feedline.core.transform import Transform
 from feedline.io.files import File
 from feedline.plan.caching import CacheOptions, random_steps
 from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, walk
+from feedline.runtime.cache import released
 
 _READS_THE_WORLD = frozenset(
     {"open", "load", "loadtxt", "fromfile", "memmap", "imread", "read", "read_bytes", "read_text", "read_image"}
     | {"read_csv", "urlopen", "environ", "getenv", "argv", "globals", "eval", "exec", "import_module", "__import__"}
 )
-_NOT_PART_OF_THE_ROWS = frozenset({"id", "parallel", "options", "written", "lent"})
+_NOT_PART_OF_THE_ROWS = ("parallel", "options", "written", "lent")
 _PLAIN = (type(None), type(...), bool, int, float, complex, bytes, range, slice, re.Pattern, np.dtype, np.ufunc)
 _EXTENSIBLE = (enum.Enum, int, float, str, tuple, list, set, frozenset, Mapping, np.ndarray)
 _SPECIAL = re.compile(r"_abc_|__\w+__$")
@@ -59,6 +61,11 @@ def cache_key(plan: Node, options: CacheOptions, *, read_data: bool = True) -> s
         hasher.keeps_ids = draws
         hasher.add_fields(node)
     return hasher.state.hexdigest()
+
+
+def _tag(value: Any) -> str:
+    """One of our classes that is renamed declares its first name as `tag`."""
+    return str(vars(type(value)).get("tag", type(value).__name__))
 
 
 def _installed(module: str | None) -> bool:
@@ -88,8 +95,8 @@ def _module_digest(module: str) -> str | None:
 
 
 def _members(kind: type) -> Iterator[tuple[str, Any]]:
-    """What a class's author wrote, without what Python, `enum` and `namedtuple` added."""
-    added: tuple[str, ...] = ()
+    """What a class's author wrote, without what Python, `enum`, `namedtuple` and `Described` added."""
+    added: tuple[str, ...] = ("_builtin",) if issubclass(kind, Described) else ()
     if issubclass(kind, tuple) and "_fields" in vars(kind):
         added = (*vars(kind)["_fields"], "_make", "_replace", "_asdict")
     for name, member in vars(kind).items():
@@ -174,12 +181,19 @@ class _Hasher:
             self.add(item)
 
     def add_fields(self, value: Any) -> None:
-        self._put(getattr(value, "tag", type(value).__name__))
-        for field in dataclasses.fields(value):
-            if field.name == "id" and self.keeps_ids:
+        tag = _tag(value)
+        self._put(tag)
+        names, wrappers = released.FIELDS.get(tag, "").split(), released.wrappers(value)
+        for name in names:
+            if name != "id":
+                self.add(wrappers[name] if name in wrappers else getattr(value, name))
+            elif self.keeps_ids:
                 self._put(value.id)
-            elif field.init and field.compare and field.name not in _NOT_PART_OF_THE_ROWS:
-                self.add(getattr(value, field.name))
+        for field in sorted(dataclasses.fields(value), key=lambda field: field.name):
+            if field.init and field.compare and field.name not in (*names, *_NOT_PART_OF_THE_ROWS):
+                default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+                if describe(item := getattr(value, field.name)) != describe(default):
+                    self.add((field.name, item))
 
     def _add_object(self, value: Any) -> None:
         module = type(value).__module__
@@ -230,10 +244,10 @@ class _Hasher:
 
     def _add_built_in(self, value: Any) -> None:
         if isinstance(value, Described):
-            if value.label == "ReadFile":
-                self.refuse("ReadFile opens files that are not known beforehand", value)
+            if isinstance(value, Transform) and value.opens_files:
+                self.refuse(f"{value.label} opens files that are not known beforehand", value)
             arguments = {name: item for name, item in value.given_arguments().items() if name != "storage_options"}
-            self._put(type(value).__name__)
+            self._put(_tag(value))
             for argument in arguments.values():
                 if isinstance(argument, str | os.PathLike):
                     self._add_folder(os.fsencode(argument))
@@ -292,7 +306,12 @@ class _Hasher:
             self.refuse(f"{self._user} reads its data through {qualified_name(value)}", value)
         elif _installed(module):
             top = module.partition(".")[0]
-            self._put(module, None if top == "feedline" else getattr(sys.modules.get(top), "__version__", None))
+            if top == "feedline":
+                self._put(
+                    released.HOMES.get(f"{module}.{qualified_name(value)}") or released.HOMES.get(module, module), None
+                )
+            else:
+                self._put(module, getattr(sys.modules.get(top), "__version__", None))
             if self._read_data and top != "feedline" and top not in sys.stdlib_module_names:
                 self._put(_module_digest(module))
             if getattr(value, "__name__", "") in _READS_THE_WORLD:
