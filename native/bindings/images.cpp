@@ -38,6 +38,13 @@ class BoundJob {
     }
   }
 
+  void reduce(int min_size, bool draft) {
+    const bool crops = !job_.operators.empty() && job_.operators[0].kind == Operator::Kind::kRandomResizedCrop;
+    require(min_size >= 0 && (!draft || (crops && !min_size)), "a draft needs a random resized crop, and no min_size");
+    job_.min_size = min_size;
+    job_.draft = draft;
+  }
+
   void add_paths(const std::vector<nb::bytes>& paths) {
     require(job_.channels == 3, "decoding gives three channels");
     for (const nb::bytes& path : paths) job_.inputs.push_back({std::string(path.c_str(), path.size()), nullptr, 0, {}});
@@ -118,6 +125,7 @@ void bind_images(nb::module_& module) {
       .def(nb::init<std::vector<Operator>, std::vector<uint64_t>, const Array<const uint64_t, nb::ndim<1>>&, int,
                     const std::optional<Bytes>&, bool, int64_t>(),
            "operators"_a, "salts"_a, "keys"_a, "channels"_a, "table"_a.none(), "planar"_a, "max_pixels"_a)
+      .def("reduce", &BoundJob::reduce, "min_size"_a, "draft"_a)
       .def("add_paths", &BoundJob::add_paths)
       .def("add_arrays", &BoundJob::add_arrays)
       .def("write_to", &BoundJob::write_to, "target"_a.noconvert(), "height"_a, "width"_a)

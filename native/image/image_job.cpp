@@ -22,6 +22,14 @@ bool read_file(const std::string& path, Scratch& memory, size_t& bytes) {
   return std::fread(memory.reserve(bytes), 1, bytes, file.get()) == bytes;
 }
 
+void shrink_crop(JpegDecoder& decoder, Move& crop, Move& resize) {
+  const int factor = reduction(crop.output, resize.output);
+  decoder.reduce(factor);
+  crop.input = decoder.size();
+  crop.x /= factor, crop.y /= factor;
+  resize.input = crop.output = {crop.output.width / factor, crop.output.height / factor};
+}
+
 }  // namespace
 
 struct ImageJob::Workspace {
@@ -54,8 +62,9 @@ bool ImageJob::process(size_t index, Workspace& workspace) {
     size_t bytes = input.bytes;
     if (!input.path.empty() && !read_file(input.path, workspace.file, bytes)) return false;
     if (!workspace.decoder.open(input.path.empty() ? input.data : workspace.file.data(), bytes)) return false;
+    if (workspace.decoder.size().pixels() > max_pixels) return false;
+    if (min_size) workspace.decoder.reduce(reduction(workspace.decoder.size(), {min_size, min_size}));
     size = workspace.decoder.size();
-    if (size.pixels() > max_pixels) return false;
   }
 
   std::vector<Move>& moves = workspace.moves;
@@ -66,6 +75,7 @@ bool ImageJob::process(size_t index, Workspace& workspace) {
     if (!resolve(operators[i], combine(salts[i], keys[index]), size, moves)) return false;
   }
   if (target && !(size == target_size)) return false;
+  if (encoded && draft) shrink_crop(workspace.decoder, moves[0], moves[1]);
   const bool mirror = !moves.empty() && moves.back().kind == Move::Kind::kFlipX;
   if (mirror) moves.pop_back();
 

@@ -28,6 +28,8 @@ struct ImageJob {
   std::vector<ImageInput> inputs;
   int channels = 3;
   int64_t max_pixels = 0;
+  int min_size = 0;    // JPEGs are decoded at a reduced size that leaves both sides this long, or
+  bool draft = false;  // that leaves the first operator's crop as large as its output
   std::vector<Operator> operators;
   std::vector<uint64_t> salts;  // one for each operator
   std::vector<uint64_t> keys;   // one for each image

@@ -38,6 +38,8 @@ void JpegDecoder::give_up(j_common_ptr info) { std::longjmp(static_cast<JpegDeco
 
 void JpegDecoder::on_message(j_common_ptr info, int level) {
   const int code = info->err->msg_code;
+  // No public field tells a lossless frame from a baseline one, but the trace does.
+  if (code == JTRC_SOF) static_cast<JpegDecoder*>(info->client_data)->frame_marker_ = info->err->msg_parm.i[0];
   if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR) give_up(info);
 }
 
@@ -51,27 +53,29 @@ bool JpegDecoder::open(const uint8_t* data, size_t size) {
   has_end_marker_ = data[size - 2] == 0xFF && data[size - 1] == 0xD9;
   // A reused decompressor would lend the previous file's tables to a file that lacks its own.
   if (created_) jpeg_destroy_decompress(&info_);
-  created_ = true;
+  created_ = true, frame_marker_ = 0, factor_ = 1;
   if (setjmp(escape_)) return false;
   jpeg_create_decompress(&info_);
   jpeg_mem_src(&info_, data, size);
   jpeg_read_header(&info_, TRUE);
   info_.out_color_space = JCS_RGB;
   const J_COLOR_SPACE stored = info_.jpeg_color_space;
-  return info_.data_precision == 8 && (stored == JCS_YCbCr || stored == JCS_GRAYSCALE || stored == JCS_RGB);
+  const bool has_dct = frame_marker_ != 0 && frame_marker_ % 4 != 3;
+  return has_dct && info_.data_precision == 8 && (stored == JCS_YCbCr || stored == JCS_GRAYSCALE || stored == JCS_RGB);
 }
 
 bool JpegDecoder::decode(const Rect& region, Scratch& memory, View& pixels) {
   if (setjmp(escape_)) return false;
+  info_.scale_num = 1, info_.scale_denom = factor_;
   jpeg_start_decompress(&info_);
   const Size whole = size();
-  if (kKnownLayout && !jpeg_has_multiple_scans(&info_) && huffman_.start(info_)) {
+  if (kKnownLayout && factor_ == 1 && !jpeg_has_multiple_scans(&info_) && huffman_.start(info_)) {
     const auto method = &decode_mcu;
     std::memcpy(reinterpret_cast<char*>(info_.entropy) + offsetof(EntropyMethods, decode_mcu), &method, sizeof method);
   }
   // Without its end marker a file may be cut short below the region. A file of several scans has been read
   // whole by now, and its block smoothing looks further than the margin.
-  if (has_end_marker_ && !jpeg_has_multiple_scans(&info_)) {
+  if (has_end_marker_ && factor_ == 1 && !jpeg_has_multiple_scans(&info_)) {
     const int left = std::max(0, std::min(region.x - kMargin, whole.width - kMinimumWidth));
     const int right = std::min(whole.width, std::max(region.right() + kMargin, left + kMinimumWidth));
     read_rows({left, region.y, right - left, region.height}, memory, pixels);

@@ -22,6 +22,9 @@ from feedline.vision.policies import Policy
 from feedline.vision.targets import BOX_FORMATS, Sample, as_keypoints, from_corners, to_corners
 from feedline.vision.with_boxes import BoundingBoxAugment, boxes_spec
 
+# Decoding arguments that move pixels without a `Move`.
+_MOVE_UNSEEN = ("exif_orientation", "min_size", "draft")
+
 
 def _within(transform: Transform) -> list[Transform]:
     parts = transform.transforms if isinstance(transform, Container) else ()
@@ -121,7 +124,7 @@ class Joint(Transform, builtin=True):
         if self.labels and boxes is None:
             raise ValueError("labels are dropped along with their boxes, so they need boxes= too")
         for part in _within(self.whole):
-            if isinstance(part, Cutting | Joint) or getattr(part, "exif_orientation", False):
+            if isinstance(part, Cutting | Joint) or any(getattr(part, name, None) for name in _MOVE_UNSEEN):
                 raise ValueError(f"targets cannot follow {part!r}; apply it outside Joint")
         self.takes_four = _holds_mosaic(self.whole)
 

@@ -12,6 +12,7 @@ from feedline.core.rng import Rng
 from feedline.transforms.composition import Compose
 from feedline.vision.cropping import Crop
 from feedline.vision.decode import Decode
+from feedline.vision.drafting import DraftCrop, DraftDecode
 from feedline.vision.fusion.parameters import FILTERS, Kind
 from feedline.vision.image import fill_colour, size_pair
 from feedline.vision.modes import Inter
@@ -171,7 +172,13 @@ class RandomResizedCrop(Resizing, builtin=True):
 
 
 class RandomCropDecodeResize(Compose, builtin=True):
-    """`Decode`, then `RandomResizedCrop`. Written apart, the two are fused just the same."""
+    """`Decode`, then `RandomResizedCrop`. Written apart, the two are fused just the same.
+
+    Args:
+        draft: decodes a JPEG at 1/2, 1/4 or 1/8 of its size, the smallest that leaves the crop at least as large as
+            `size`. That is much faster for large photographs. The crops are the same to within a pixel of the result,
+            but the pixels differ slightly, as with Pillow's `draft()`.
+    """
 
     def __init__(
         self,
@@ -182,6 +189,8 @@ class RandomCropDecodeResize(Compose, builtin=True):
         max_attempts: int = 10,
         *,
         antialias: bool = True,
+        draft: bool = False,
     ) -> None:
         crop = RandomResizedCrop(size, scale, ratio, interpolation, max_attempts, antialias=antialias)
-        super().__init__([Decode(), crop])
+        self.draft = checks.boolean("draft", draft)
+        super().__init__([DraftDecode(fusable=antialias), DraftCrop(crop)] if draft else [Decode(), crop])

@@ -116,6 +116,7 @@ class ImageKernel(Kernel):
     def _render(
         self, column: Column, salts: Sequence[int], keys: Keys, channels: int, table: PixelTable
     ) -> tuple[Column, Sequence[int]]:
+        decoding = _parameters(self._decode[0]) if self._decode else {}
         job = native.kernels.ImageJob(
             [native_operator(_parameters(transform)) for transform in self._geometry],
             list(salts[len(self._decode) :][: len(self._geometry)]),
@@ -123,8 +124,9 @@ class ImageKernel(Kernel):
             channels,
             table.values,
             table.planar,
-            _parameters(self._decode[0])["max_pixels"] if self._decode else 0,
+            decoding.get("max_pixels", 0),
         )
+        job.reduce(decoding.get("min_size") or 0, decoding.get("draft", False))
         if isinstance(column, np.ndarray) and not self._decode:
             job.add_arrays([np.ascontiguousarray(column)])
         elif isinstance(column[0], FilePath):
