@@ -4,11 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+RELEASE = "5ed48e4"
+ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = {
     "mindspore": ["mindspore"],
     "dali": ["nvidia-dali-cuda120", "numpy"],
     "tensorflow": ["tensorflow-cpu"],
     "grain": ["grain", "opencv-python-headless"],
+    "turboloader": ["turboloader", "numpy"],
+    "release": [f"feedline @ git+{ROOT.as_uri()}@{RELEASE}"],
 }
 HOME = Path.home() / ".cache" / "feedline" / "peers"
 
