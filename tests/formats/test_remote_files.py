@@ -9,8 +9,9 @@ import pyarrow as pa
 import pytest
 
 import feedline as fl
-from feedline.io import remote
-from feedline.io.files import expand_braces, find_files
+from feedline.io import faults
+from feedline.io.files import find_files
+from feedline.io.paths import expand_braces
 from feedline.testing import check
 from tests.support.record_files import FORMATS, content, numbers_of, open_files
 from tests.support.servers import http_server, s3_bucket
@@ -21,7 +22,7 @@ PACKERS["zstd"] = lambda data: pa.compress(data, "zstd", asbytes=True)
 
 @pytest.fixture(autouse=True)
 def _no_pauses(monkeypatch):
-    monkeypatch.setattr(remote, "PAUSES", (0,) * 5)
+    monkeypatch.setattr(faults, "PAUSES", (0,) * 5)
 
 
 @pytest.fixture

@@ -17,8 +17,8 @@ from feedline.formats.graph.from_arrays import graph_from_arrays
 from feedline.formats.graph.from_records import graph_from_records
 from feedline.formats.graph.structure import Elements, FeatureName, Graph, integers, runs
 from feedline.formats.records.mindrecord.source import MindRecord
-from feedline.io.files import Paths, StorageOptions
-from feedline.io.location import file_path, local_path
+from feedline.io.files import Paths, StorageOptions, file_path
+from feedline.io.paths import local_path
 
 E = TypeVar("E", bound=enum.IntEnum)
 Seed = int | np.random.Generator | None

@@ -17,7 +17,7 @@ from feedline.formats.records.tar_writer import TarWriter
 from feedline.formats.records.tfrecord_writer import TFRecordWriter
 from feedline.formats.tables.parquet_writer import ParquetWriter
 from feedline.formats.writer import Row, Unfit, Writer
-from feedline.io.location import local_path
+from feedline.io.paths import local_path
 from feedline.io.staging import staged
 from feedline.plan.node import INFINITE
 

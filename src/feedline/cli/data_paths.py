@@ -15,7 +15,7 @@ from feedline.formats.audio_folder import AUDIO_EXTENSIONS
 from feedline.formats.images.image_folder import IMAGE_EXTENSIONS
 from feedline.formats.records.tfrecord_framing import stated_length
 from feedline.formats.text.annotations import read_text
-from feedline.io.location import Location
+from feedline.io.files import File
 
 _MEDIA = {**dict.fromkeys(IMAGE_EXTENSIONS, "images"), **dict.fromkeys(AUDIO_EXTENSIONS, "audio")}
 _LOOSE = {"images": ImageFiles, "audio": AudioFiles}
@@ -46,7 +46,7 @@ def _open_voc(path: str, shuffle: Any) -> fl.Dataset:
 
 
 def _usages(manifest: str) -> list[str]:
-    text = read_text(Location(manifest)).lower() if Path(manifest).is_file() else ""
+    text = read_text(File(manifest)).lower() if Path(manifest).is_file() else ""
     return sorted(set(re.findall(r'"usage"\s*:\s*"(train|eval|inference)"', text))) or ["train"]
 
 

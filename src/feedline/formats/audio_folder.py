@@ -11,8 +11,7 @@ from feedline.core.source import RowSource
 from feedline.core.spec import Spec
 from feedline.formats.class_folders import ClassFolders
 from feedline.formats.packed import digest_of
-from feedline.io.files import StorageOptions
-from feedline.io.location import Location
+from feedline.io.files import File, StorageOptions
 
 AUDIO_EXTENSIONS = (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au")
 
@@ -29,7 +28,7 @@ class AudioFolder(RowSource, builtin=True):
         class_indexing: Mapping[str, int] | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        self._folders = ClassFolders(Location(root, storage_options), extensions or AUDIO_EXTENSIONS, class_indexing)
+        self._folders = ClassFolders(File(root, storage_options), extensions or AUDIO_EXTENSIONS, class_indexing)
 
     def __len__(self) -> int:
         return len(self._folders.files)

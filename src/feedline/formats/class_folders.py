@@ -10,7 +10,7 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.errors import warn
 from feedline.formats.file_list import FileList
-from feedline.io.location import Location
+from feedline.io.files import File
 
 
 def _visible(folder: bytes) -> list[os.DirEntry[bytes]]:
@@ -30,14 +30,14 @@ def _files(folder: bytes, extensions: tuple[bytes, ...], above: frozenset[bytes]
             yield entry.path
 
 
-def _local_classes(root: Location, endings: tuple[str, ...]) -> dict[str, Iterable[bytes]]:
+def _local_classes(root: File, endings: tuple[str, ...]) -> dict[str, Iterable[bytes]]:
     top, suffixes = os.path.join(os.fsencode(root.path), b""), tuple(map(os.fsencode, endings))
     above = frozenset([os.path.realpath(top)])
     folders = [entry for entry in _visible(top) if entry.is_dir()]
     return {os.fsdecode(f.name): (path[len(top) :] for path in _files(f.path, suffixes, above)) for f in folders}
 
 
-def _remote_classes(root: Location, endings: tuple[str, ...]) -> dict[str, list[bytes]]:
+def _remote_classes(root: File, endings: tuple[str, ...]) -> dict[str, list[bytes]]:
     classes: dict[str, list[bytes]] = {}
     for name in root.files(depth=None):
         if "/" in name:
@@ -49,7 +49,7 @@ def _remote_classes(root: Location, endings: tuple[str, ...]) -> dict[str, list[
 class ClassFolders:
     """The files and their labels, in the order of their names' bytes."""
 
-    def __init__(self, root: Location, extensions: Collection[str], class_indexing: Mapping[str, int] | None) -> None:
+    def __init__(self, root: File, extensions: Collection[str], class_indexing: Mapping[str, int] | None) -> None:
         endings = file_endings(extensions)
         folders = _remote_classes(root, endings) if root.remote else _local_classes(root, endings)
         self.classes = _class_numbers(root, list(folders), class_indexing)
@@ -67,7 +67,7 @@ def file_endings(extensions: Collection[str]) -> tuple[str, ...]:
     return tuple("." + extension.lstrip(".").lower() for extension in extensions)
 
 
-def _class_numbers(root: Location, folders: list[str], class_indexing: Mapping[str, int] | None) -> dict[str, int]:
+def _class_numbers(root: File, folders: list[str], class_indexing: Mapping[str, int] | None) -> dict[str, int]:
     given = checked_classes(class_indexing)
     if not given:
         return {name: number for number, name in enumerate(folders)}
@@ -76,7 +76,7 @@ def _class_numbers(root: Location, folders: list[str], class_indexing: Mapping[s
     return {name: given[name] for name in folders if name in given}
 
 
-def numbered_classes(names: Iterable[str], place: Location) -> dict[str, int]:
+def numbered_classes(names: Iterable[str], place: File) -> dict[str, int]:
     """Numbers names that people typed, and warns of a slip that makes two classes of one."""
     classes = {name: number for number, name in enumerate(sorted(set(names)))}
     seen: dict[str, str] = {}

@@ -7,16 +7,14 @@ import numpy as np
 
 from feedline.core.columns import Array
 from feedline.formats.packed import Strings, digest_of
-from feedline.io import remote
-from feedline.io.local import read_file
-from feedline.io.location import Location
+from feedline.io.files import File
 from feedline.io.sizes import file_sizes
 
 
 class FileList:
     """A name is relative to `root`, or on a disk also absolute. It is never a URL, so no list can choose a host."""
 
-    def __init__(self, root: Location, names: Sequence[str] | Sequence[bytes]) -> None:
+    def __init__(self, root: File, names: Sequence[str] | Sequence[bytes]) -> None:
         self.names = Strings([os.fsencode(name) for name in names])
         self.remote = root.remote
         self._root, self._options = os.fsencode(root.path).rstrip(b"/") + b"/", root.options
@@ -29,13 +27,14 @@ class FileList:
         name = self.names[index]
         return name if name.startswith(b"/") and not self.remote else self._root + name
 
+    def file(self, index: int) -> File:
+        return File(os.fsdecode(self.path(index)), self._options)
+
     def locate(self, index: int) -> str:
-        return remote.shown(os.fsdecode(self.path(index)))
+        return self.file(index).name
 
     def read(self, index: int) -> Array:
-        if not self.remote:
-            return read_file(self.path(index))
-        return np.frombuffer(bytearray(Location(os.fsdecode(self.path(index)), self._options).read_small()), np.uint8)
+        return self.file(index).read_sample()
 
     def identity(self) -> str:
         """A digest of the names, and of the sizes unless each would cost a request."""

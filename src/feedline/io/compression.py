@@ -7,8 +7,8 @@ import re
 from typing import Any, BinaryIO
 
 from feedline.core.errors import is_machine_fault, require
+from feedline.io.faults import FileChanged
 from feedline.io.files import File
-from feedline.io.local import FileChanged
 
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b\x08",

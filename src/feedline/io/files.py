@@ -1,98 +1,151 @@
-"""Finds and opens the files of a dataset, on disk or behind an fsspec URL.
+"""The one file type, for disks and fsspec URLs, and how the files of a dataset are found.
 
-A `File` remembers the size and version that it had when it was found, and refuses to be read once they differ: offsets
-in checkpoints and indexes would then point at other records. It holds no handle, so it can go to any worker.
+A `File` that was found remembers its size and version, and refuses to be read once they differ: offsets in checkpoints
+and indexes would then point at other records. It holds no handle, so it can go to any worker.
 """
 
 import contextlib
 import glob
 import io
-import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
+import numpy as np
+
+from feedline.core.columns import Array
 from feedline.core.describe import digest
 from feedline.core.errors import DataError, explain_error, warn
-from feedline.io import remote
-from feedline.io.local import FileChanged, retrying
+from feedline.io import local, remote
+from feedline.io.faults import FileChanged, retrying
+from feedline.io.paths import checked_path, expand_braces, is_url, path_text, shown
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 StorageOptions = Mapping[str, Any] | None
 
-MOST_FILES = 10_000_000
-_BRACES = re.compile(r"\{(?:(\d+)\.\.(\d+)|([^{}]*,[^{}]*))\}")
+_PATHS = "a path, a pattern or a list of them"
 _PACKED = re.compile(r"\.(gz|zst|zstd|bz2|xz)$")
 _SIDE_FILE = re.compile(r"(\.(bak|old|orig|tmp|part|lock|crc|md5|sha\d+|idx|index)|~|^dataset_infos?\.json)$")
 
 
 @dataclass(frozen=True)
 class File:
-    """`path` is absolute, or a URL. `name` is for messages, and leaves out a URL's password and query."""
+    """A file or a folder, at a path or a URL. Its `size` is negative until it is `found`."""
 
     path: str
-    size: int
-    version: str
-    name: str
     options: StorageOptions = field(default=None, repr=False, compare=False)
+    size: int = -1
+    version: str = ""
+    given: str = ""
+
+    @property
+    def name(self) -> str:
+        """For messages: as the user gave it, without a URL's password and query."""
+        return self.given or shown(self.path)
 
     def __str__(self) -> str:
         return self.name
 
+    def __truediv__(self, name: str) -> "File":
+        return File(f"{self.path.rstrip('/')}/{name}", self.options) if name else self
+
+    @property
+    def parent(self) -> "File":
+        return File(os.path.dirname(self.path), self.options)
+
+    @property
+    def basename(self) -> str:
+        return os.path.basename(self.path)
+
     @property
     def remote(self) -> bool:
-        return remote.is_url(self.path)
+        return is_url(self.path)
 
-    def open(self, offset: int = 0) -> BinaryIO:
-        """The stored bytes, buffered and seekable."""
+    def found(self) -> "File":
+        if self.size >= 0:
+            return self
         if self.remote:
-            raw = remote.RemoteReader(self.path, self.size, self.version, self.options, offset)
-            return io.BufferedReader(raw, 2**20)
-        stream = retrying(lambda: open(self.path, "rb"))  # noqa: SIM115
+            return File(self.path, self.options, *remote.describe(self.path, self.options))
+        status = os.stat(self.path)
+        if os.path.isdir(self.path):
+            raise IsADirectoryError(f"{self.path} is a folder, not a file")
+        return File(os.path.abspath(self.path), None, status.st_size, str(status.st_mtime_ns), self.path)
+
+    def is_file(self) -> bool:
         try:
-            self.check_unchanged(os.fstat(stream.fileno()))
+            return self.found().size >= 0 if self.remote else os.path.isfile(self.path)
+        except (FileNotFoundError, IsADirectoryError):
+            return False
+
+    def files(self, depth: int | None = 1) -> list[str]:
+        """The sorted relative names of the files down to `depth`, without hidden ones. A missing folder has none."""
+        if self.remote:
+            names = remote.names_below(self.path, self.options, depth)
+        else:
+            names = []
+            for parent, folders, files in os.walk(self.path):
+                prefix = os.path.join(parent, "").removeprefix(os.path.join(self.path, ""))
+                names += [prefix + name for name in files]
+                if depth is not None and prefix.count(os.sep) + 1 >= depth:
+                    folders.clear()
+        visible = (name for name in names if name and "/." not in f"/{name}" and "/__MACOSX/" not in f"/{name}")
+        return sorted(visible, key=lambda name: os.fsencode(name).split(b"/"))
+
+    def open(self, offset: int = 0, hold: bool = True) -> BinaryIO:
+        """The stored bytes, buffered and seekable. A stream that may lie idle should not `hold` a descriptor."""
+        if self.remote:
+            found = self.found()
+            return io.BufferedReader(remote.Reader(self.path, found.size, found.version, self.options, offset), 2**20)
+        stream = local.buffered(self.open_descriptor(), hold)
+        if offset:
             stream.seek(offset)
-        except BaseException:
-            stream.close()
-            raise
         return stream
 
-    def check_unchanged(self, status: os.stat_result) -> None:
-        if (status.st_size, str(status.st_mtime_ns)) != (self.size, self.version):
+    def open_descriptor(self) -> io.FileIO:
+        """For a local file that is closed again at once."""
+        file = retrying(lambda: io.FileIO(self.path))
+        status = os.fstat(file.fileno())
+        if self.size >= 0 and (status.st_size, str(status.st_mtime_ns)) != (self.size, self.version):
+            file.close()
             raise FileChanged(self.name, self.size, status.st_size)
+        return file
 
     def read_ranges(self, ranges: Iterable[tuple[int, int]]) -> list[bytes]:
         """The bytes of each (offset, length). A range is cut at the file's end, so no claimed size is allocated."""
-        wanted = [(offset, max(0, min(length, self.size - offset))) for offset, length in ranges]
+        found = self.found()
+        wanted = [(min(offset, found.size), max(0, min(length, found.size - offset))) for offset, length in ranges]
         if self.remote:
-            return remote.read_ranges(self.path, self.size, self.version, self.options, wanted)
+            return remote.read_ranges(self.path, found.size, found.version, self.options, wanted)
+        with io.BufferedReader(self.open_descriptor()) as stream:
 
-        def read() -> list[bytes]:
-            with self.open() as stream:
-                pieces = []
-                for offset, length in wanted:
-                    stream.seek(min(offset, self.size))
-                    pieces.append(stream.read(length))
-                return pieces
+            def read(offset: int, length: int) -> bytes:
+                stream.seek(offset)
+                return stream.read(length)
 
-        return retrying(read)
+            return retrying(lambda: [read(*span) for span in wanted])
 
     def read(self, offset: int = 0, length: int | None = None) -> bytes:
-        return self.read_ranges([(offset, self.size if length is None else length)])[0]
+        return self.read_ranges([(offset, 2**63 if length is None else length)])[0]
+
+    def read_sample(self) -> Array:
+        """All of a file that is one of many: in a single request, unless the connection drops."""
+        if not self.remote:
+            return local.read_file(self.path)
+        return np.frombuffer(bytearray(remote.read_whole(self.path, self.options)), np.uint8)
 
 
 def find_file(path: PathLike, options: StorageOptions = None) -> File:
     """One file, by its exact name."""
-    text = _text("path", path)
-    if remote.is_url(text):
-        return File(text, *remote.describe(text, options), remote.shown(text), options)
-    status = os.stat(text)
-    if os.path.isdir(text):
-        raise IsADirectoryError(f"{text} is a folder, not a file")
-    return File(os.path.abspath(text), status.st_size, str(status.st_mtime_ns), text)
+    return File(path_text("path", path, _PATHS), options).found()
+
+
+def file_path(name: str, value: Any, options: StorageOptions = None) -> str:
+    if not (file := File(checked_path(name, value), options)).is_file():
+        raise ValueError(f"{name} {file} {'is not a file' if os.path.exists(file.path) else 'does not exist'}")
+    return file.path
 
 
 def find_files(argument: str, paths: Paths, options: StorageOptions = None, endings: Sequence[str] = ()) -> list[File]:
@@ -106,18 +159,18 @@ def find_files(argument: str, paths: Paths, options: StorageOptions = None, endi
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     if isinstance(paths, bytes | Mapping) or not isinstance(paths, Iterable):
-        raise TypeError(f"{argument} must be a path, a pattern or a list of them, not {paths!r}")
-    patterns = [_text(argument, path) for path in paths]
+        raise TypeError(f"{argument} must be {_PATHS}, not {paths!r}")
+    patterns = [path_text(argument, path, _PATHS) for path in paths]
     if not patterns:
         raise ValueError(f"{argument} must name at least one file")
     files: list[File] = []
     named_by: dict[str, str] = {}
     for given in patterns:
         expanded = [given] if os.path.exists(given) else expand_braces(given)
-        matches = remote.each(lambda pattern: _matches(pattern, options, endings), expanded, remote.is_url(given))
+        matches = remote.each(lambda pattern: _matches(pattern, options, endings), expanded, is_url(given))
         for pattern, found in zip(expanded, matches, strict=True):
             if not found:
-                raise ValueError(f"{argument}: there is no file at {remote.shown(pattern)}")
+                raise ValueError(f"{argument}: there is no file at {shown(pattern)}")
             files += found
             if again := [file for file in found if named_by.setdefault(file.path, given) != given]:
                 warn(f"{argument} reaches {again[0]} by two paths or patterns, so its rows come twice")
@@ -140,32 +193,6 @@ def identity(files: Sequence[File]) -> str:
     return digest(*(f"{os.path.basename(file.name)} {file.size}" for file in files))
 
 
-def expand_braces(pattern: str) -> list[str]:
-    """`a-{08..10}.tar` and `{train,test}.csv` as a shell reads them."""
-    choices: list[Sequence[str]] = []
-    done, total = 0, 1
-    for match in _BRACES.finditer(pattern):
-        first, last, words = match.groups()
-        total *= words.count(",") + 1 if words else abs(int(last) - int(first)) + 1
-        if total > MOST_FILES:
-            raise ValueError(f"{remote.shown(pattern)} names more than the limit of {MOST_FILES:,} files")
-        if words:
-            items = words.split(",")
-        else:
-            low, high = sorted((int(first), int(last)))
-            items = [str(number).zfill(len(first) if first[0] == "0" else 0) for number in range(low, high + 1)]
-        choices += [[pattern[done : match.start()]], items]
-        done = match.end()
-    return ["".join(pieces) + pattern[done:] for pieces in itertools.product(*choices)]
-
-
-def _text(argument: str, path: Any) -> str:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"{argument} must be a path, a pattern or a list of them, not {path!r}")
-    text = os.fsdecode(path)
-    return text if remote.is_url(text) else os.path.expanduser(text.removeprefix("file://"))
-
-
 def _belongs(relative: str, endings: Sequence[str]) -> bool:
     steps = relative.replace(os.sep, "/").strip("/").split("/")
     name = f"{steps[-1].lower()}."
@@ -176,9 +203,9 @@ def _belongs(relative: str, endings: Sequence[str]) -> bool:
 
 
 def _matches(pattern: str, options: StorageOptions, endings: Sequence[str]) -> list[File]:
-    if remote.is_url(pattern):
+    if is_url(pattern):
         found = remote.search(pattern, options, lambda relative: _belongs(relative, endings))
-        return [File(url, size, version, remote.shown(url), options) for url, size, version in found]
+        return [File(url, options, size, version) for url, size, version in found]
     if os.path.isdir(pattern):
         inside = glob.glob("**", root_dir=pattern, recursive=True)
         names = [os.path.join(pattern, name) for name in inside if _belongs(name, endings)]

@@ -13,8 +13,8 @@ from feedline.formats.images.coco import TASKS, Coco
 from feedline.formats.images.image_files import Decrypt, ImageFiles
 from feedline.formats.images.manifest import USAGES, Manifest
 from feedline.formats.images.voc import DecodeMask, VocDetection, VocSegmentation
-from feedline.io.files import StorageOptions
-from feedline.io.location import file_path, folder_path
+from feedline.io.files import StorageOptions, file_path
+from feedline.io.paths import folder_path
 from feedline.plan.leaves import Read
 from feedline.plan.rowwise import Map, Op
 

@@ -8,7 +8,7 @@ from feedline.api.sources.python import from_source
 from feedline.core import checks
 from feedline.formats.audio_folder import AudioFolder
 from feedline.io.files import StorageOptions
-from feedline.io.location import folder_path
+from feedline.io.paths import folder_path
 
 
 class AudioFolderDataset(Dataset):

@@ -10,7 +10,7 @@ from feedline.api.sources.options import decoded, sample
 from feedline.core import checks
 from feedline.formats.images.image_folder import ImageFolder
 from feedline.io.files import StorageOptions
-from feedline.io.location import folder_path
+from feedline.io.paths import folder_path
 from feedline.plan.leaves import Read
 
 

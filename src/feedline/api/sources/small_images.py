@@ -10,7 +10,7 @@ from feedline.core import checks
 from feedline.formats.images.cifar import Cifar10, Cifar100
 from feedline.formats.images.mnist import FashionMnist, Mnist
 from feedline.io.files import StorageOptions
-from feedline.io.location import folder_path
+from feedline.io.paths import folder_path
 from feedline.plan.leaves import Read
 
 

@@ -24,8 +24,7 @@ from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_d
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, expanded, in_order, mapped
 from feedline.datapipes.streams import LocalFile, StreamWrapper, consumed, name_and_stream, recipe_of, set_aside
-from feedline.io.files import expand_braces
-from feedline.io.remote import shown
+from feedline.io.paths import expand_braces, shown
 from feedline.plan.leaves import Read
 from feedline.plan.node import ELEMENT, Node
 from feedline.plan.pipes import Parse, Parsed, with_length

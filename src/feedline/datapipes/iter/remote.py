@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import io
 import os
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,38 +9,24 @@ from dataclasses import dataclass
 from typing import Any
 
 from feedline.core import checks
-from feedline.core.errors import explain_error, require, warn
+from feedline.core.errors import explain_error, warn
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.files import Lister, Saver, is_text, mask_list, matches, open_local, write_into
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, mapped
 from feedline.datapipes.streams import Recipe, StreamWrapper, set_aside
-from feedline.io.remote import filesystem, is_url, patiently, shown
+from feedline.io import http
+from feedline.io.faults import retrying
+from feedline.io.paths import shown
+from feedline.io.remote import entries, filesystem
 from feedline.plan.node import Node
 from feedline.plan.pipes import Piped, Run
 
-_SILENCE_SECONDS = 60.0
-
 
 def _objects_under(masks: Sequence[str], options: Mapping[str, Any], root: Any) -> Iterator[str]:
-    url = os.fspath(root)
-    system, path = filesystem(url, options)
-    system.invalidate_cache(path)
-    if not url.startswith(("http://", "https://")) and patiently(url, lambda: system.isfile(path)):
-        yield url
-        return
-    outer, _, rest = url.rpartition("::")
-    scheme = rest.partition("://")[0] + "://" if "://" in rest else ""
-    for name in sorted(patiently(url, lambda: system.ls(path, detail=False))):
-        if matches(name, masks) or matches(posixpath.basename(name), masks):
-            if is_url(name) or not scheme:
-                yield name
-            elif outer:
-                link, _, inner = url.partition("::")
-                yield f"{link.partition('://')[0]}://{name}::{inner}"
-            else:
-                # What comes before the path, such as a host, is not in the listing's names.
-                yield (url.rpartition(path)[0] if path and path in url else scheme) + name
+    yield from entries(
+        os.fspath(root), options, lambda name: matches(name, masks) or matches(posixpath.basename(name), masks)
+    )
 
 
 @functional_datapipe("list_files_by_fsspec")
@@ -61,7 +46,7 @@ class _Object(Recipe):
 
     def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
         system, path = filesystem(self.url, self.options)
-        return stack.enter_context(patiently(self.url, lambda: system.open(path, self.mode, **self.arguments)))
+        return stack.enter_context(retrying(lambda: system.open(path, self.mode, **self.arguments), self.url))
 
 
 def _open_object(options: Mapping[str, Any], arguments: Mapping[str, Any], text: bool, url: Any) -> Any:
@@ -115,47 +100,13 @@ class FSSpecSaver(Saver):
             write_into(file, data)
 
 
-class _Body(io.RawIOBase):
-    """A response's bytes, with a broken or short download as a fault of the network, which is never skipped."""
-
-    def __init__(self, response: Any, url: str) -> None:
-        self._response, self._url, self._received = response, url, 0
-        response.raw.enforce_content_length = True
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            data = self._response.raw.read(len(buffer))
-        except Exception as error:
-            raise ConnectionError(f"{shown(self._url)} broke off after {self._received:,} bytes: {error}") from error
-        if not data:
-            self._response.close()
-        buffer[: len(data)] = data
-        self._received += len(data)
-        return len(data)
-
-
 @dataclass(frozen=True)
 class _Download(Recipe):
     url: str
     arguments: Mapping[str, Any]
 
     def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        return patiently(self.url, lambda: self.request(stack))
-
-    def request(self, stack: contextlib.ExitStack) -> Any:
-        requests = require("requests", "remote", "HttpReader")
-        headers = {"Accept-Encoding": "identity", **(self.arguments.get("headers") or {})}
-        response = requests.get(self.url, **{**self.arguments, "headers": headers, "stream": True})
-        if response.status_code >= 400:
-            response.close()
-            error = OSError(f"{shown(self.url)} answered {response.status_code} {response.reason}")
-            error.status = response.status_code  # type: ignore[attr-defined]
-            raise error
-        stack.callback(response.close)
-        return io.BufferedReader(_Body(response, self.url), 2**16)
+        return stack.enter_context(retrying(lambda: http.download(self.url, self.arguments), self.url))
 
 
 def _open_download(arguments: Mapping[str, Any], url: Any) -> tuple[str, StreamWrapper]:
@@ -174,7 +125,7 @@ class HttpReader(Planned[tuple[str, StreamWrapper]]):
     ) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
         self.skip_on_error = checks.boolean("skip_on_error", skip_on_error)
-        self._arguments = {"timeout": _SILENCE_SECONDS if timeout is None else timeout, **kwargs}
+        self._arguments = {"timeout": http.SILENCE_SECONDS if timeout is None else timeout, **kwargs}
 
     def _node(self, build: Build) -> Node:
         urls = build.plan(self.source_datapipe)
@@ -186,7 +137,7 @@ class HttpReader(Planned[tuple[str, StreamWrapper]]):
         for url in run.open():
             try:
                 with contextlib.ExitStack() as stack:
-                    content = set_aside(_Download(url, self._arguments).request(stack))
+                    content = set_aside(stack.enter_context(http.download(url, self._arguments)))
             except OSError as error:
                 warn(f"{shown(url)} was skipped: {explain_error(error).replace(url, shown(url))}")
                 continue

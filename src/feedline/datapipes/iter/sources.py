@@ -16,7 +16,7 @@ from feedline.core.source import RowSource, Source
 from feedline.datapipes.base import IterDataPipe, MapDataPipe, Planned
 from feedline.datapipes.planning import Build, length_of, made_safe
 from feedline.datapipes.streams import StreamWrapper, adopted
-from feedline.io.remote import shown
+from feedline.io.paths import shown
 from feedline.plan.leaves import Iterate, Read
 from feedline.plan.node import ELEMENT, Node
 from feedline.plan.pipes import Piped, Run

@@ -9,21 +9,20 @@ from feedline.formats.class_folders import file_endings
 from feedline.formats.file_list import FileList
 from feedline.formats.images.image_files import Decrypt, ImageFiles
 from feedline.formats.text.annotations import read_lines
-from feedline.io.files import StorageOptions
-from feedline.io.location import Location
+from feedline.io.files import File, StorageOptions
 
 PARTITIONS = {"train": "0", "valid": "1", "test": "2"}
 
 _IMAGE_FOLDERS = ("", "img_align_celeba", "img_celeba")
 
 
-def _list(root: Location, stem: str) -> tuple[Location, Iterator[tuple[int, str]]]:
+def _list(root: File, stem: str) -> tuple[File, Iterator[tuple[int, str]]]:
     if not (path := root / f"{stem}.txt").is_file():
         raise ValueError(f"{path} does not exist; dataset_dir must be the folder with CelebA's lists")
     return path, read_lines(path)
 
 
-def _attributes(root: Location) -> tuple[int, list[tuple[str, str]]]:
+def _attributes(root: File) -> tuple[int, list[tuple[str, str]]]:
     """The number of attributes, and each file's name with its attributes as a string of 0 and 1."""
     path, lines = _list(root, "list_attr_celeba")
     _, header = next(lines, (0, ""))
@@ -44,7 +43,7 @@ def _attributes(root: Location) -> tuple[int, list[tuple[str, str]]]:
     return len(names), rows
 
 
-def _in_partition(root: Location, usage: str, rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _in_partition(root: File, usage: str, rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
     path, lines = _list(root, "list_eval_partition")
     partitions = {}
     for number, line in lines:
@@ -68,7 +67,7 @@ class CelebA(ImageFiles, builtin=True):
         decrypt: Decrypt | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        root = Location(dataset_dir, storage_options)
+        root = File(dataset_dir, storage_options)
         width, rows = _attributes(root)
         if usage != "all":
             rows = _in_partition(root, usage, rows)

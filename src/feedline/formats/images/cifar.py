@@ -9,13 +9,12 @@ from feedline.core.columns import Array
 from feedline.core.errors import DataError
 from feedline.formats.images.array_pickle import load_arrays
 from feedline.formats.images.small_images import SmallImages, find_files
-from feedline.io.files import StorageOptions
-from feedline.io.location import Location
+from feedline.io.files import File, StorageOptions
 
 _PIXELS = 3 * 32 * 32
 
 
-def _binary(path: Location, labels: int) -> list[Array]:
+def _binary(path: File, labels: int) -> list[Array]:
     data, size = np.frombuffer(path.read(), np.uint8), labels + _PIXELS
     if len(data) % size or not len(data):
         place = len(data) - len(data) % size
@@ -24,7 +23,7 @@ def _binary(path: Location, labels: int) -> list[Array]:
     return [records[:, labels:], *records[:, :labels].T]
 
 
-def _pickled(path: Location, keys: Sequence[str]) -> list[Array]:
+def _pickled(path: File, keys: Sequence[str]) -> list[Array]:
     try:
         content = load_arrays(path.read())
     except ValueError as error:
@@ -47,7 +46,7 @@ class _Cifar(SmallImages, builtin=True):
     _CLASSES: ClassVar[Mapping[str, int]]
 
     def __init__(self, dataset_dir: str, usage: str = "all", storage_options: StorageOptions = None) -> None:
-        root, stem = Location(dataset_dir, storage_options), self._NAMES.get(usage) or "|".join(self._NAMES.values())
+        root, stem = File(dataset_dir, storage_options), self._NAMES.get(usage) or "|".join(self._NAMES.values())
         binary, pickled = rf".*({stem}).*\.bin", rf"({stem})(_\d+)?"
         if not (paths := find_files(root, self._FOLDERS, binary) or find_files(root, self._FOLDERS, pickled)):
             archives = [name for name in root.files() if name.endswith((".tar.gz", ".tar", ".zip"))]
@@ -55,8 +54,8 @@ class _Cifar(SmallImages, builtin=True):
             raise ValueError(f"{root} has no {stem.replace('|', ' or ')} file of {self.label}{advice}")
         super().__init__(list(self._CLASSES), {path: self._load(path) for path in paths}, max(self._CLASSES.values()))
 
-    def _load(self, path: Location) -> list[Array]:
-        binary = path.name.endswith(".bin")
+    def _load(self, path: File) -> list[Array]:
+        binary = path.basename.endswith(".bin")
         pixels, *labels = (
             _binary(path, len(self._CLASSES)) if binary else _pickled(path, [f"{c}s" for c in self._CLASSES])
         )

@@ -15,8 +15,7 @@ from feedline.formats.images.coco_segmentation import numbers, segmentation_rows
 from feedline.formats.images.image_files import Decrypt, FileStems, ImageFiles
 from feedline.formats.packed import Ragged, Strings, offsets_of
 from feedline.formats.text.annotations import member, parse_json, read_text
-from feedline.io.files import StorageOptions
-from feedline.io.location import Location
+from feedline.io.files import File, StorageOptions
 
 Item = tuple[Any, ...]
 
@@ -119,7 +118,7 @@ TASKS = {
 }
 
 
-def _load(path: Location, *tasks: str) -> Any:
+def _load(path: File, *tasks: str) -> Any:
     unused = [TASKS[other].key for other in ("Stuff", "Keypoint") if other not in tasks]
 
     def lighten(record: dict[str, Any]) -> dict[str, Any]:
@@ -132,7 +131,7 @@ def _load(path: Location, *tasks: str) -> Any:
     return parse_json(read_text(path), path, object_hook=lighten)
 
 
-def _entries(path: Location, document: Any, section: str, **members: tuple[type, ...]) -> Iterator[tuple[Any, ...]]:
+def _entries(path: File, document: Any, section: str, **members: tuple[type, ...]) -> Iterator[tuple[Any, ...]]:
     """Each entry of a section, followed by the named members of it."""
     place = str(path)
     try:
@@ -157,7 +156,7 @@ class Coco(ImageFiles, builtin=True):
         instance_masks: bool = False,
         image_ids: bool = False,
     ) -> None:
-        path, kind = Location(annotation_file, storage_options), TASKS[task]
+        path, kind = File(annotation_file, storage_options), TASKS[task]
         document = _load(path, task, "Stuff") if instance_masks else _load(path, task)
         images = list(_entries(path, document, "images", id=(int, float, str), file_name=(str,)))
         annotations = list(_entries(path, document, "annotations", image_id=(int, float, str)))
@@ -187,7 +186,7 @@ class Coco(ImageFiles, builtin=True):
 
         rows = [(image, name) for _, image, name in images if image in items]
         names = [name.replace("\\", "/").encode(errors="replace") for _, name in rows]
-        files = FileList(Location(root, storage_options), names)
+        files = FileList(File(root, storage_options), names)
         packers = kind.columns | ({"masks": InstanceMasks} if instance_masks else {})
         columns = {
             name: pack([[item[place] for item in items[image]] for image, _ in rows])
@@ -209,7 +208,7 @@ def _ids(ids: Sequence[Any]) -> Array:
     return np.array([int(value) for value in ids], np.int64) if whole else np.array([str(value) for value in ids])
 
 
-def _check_task(path: Location, task: str, annotations: list[dict[str, Any]]) -> None:
+def _check_task(path: File, task: str, annotations: list[dict[str, Any]]) -> None:
     if not annotations:
         raise DataError(f"{path}: its 'annotations' is empty, so it has no rows.")
     if not any(TASKS[task].key in record for record in annotations):
@@ -218,7 +217,7 @@ def _check_task(path: Location, task: str, annotations: list[dict[str, Any]]) ->
         raise DataError(f"{path}: no annotation has the {TASKS[task].key!r} that task={task!r} reads.{advice}")
 
 
-def _check_ids(path: Location, listed: list[int | str], annotated: Collection[int | str]) -> None:
+def _check_ids(path: File, listed: list[int | str], annotated: Collection[int | str]) -> None:
     seen: set[int | str] = set()
     for number, image in enumerate(listed):
         if image in seen:

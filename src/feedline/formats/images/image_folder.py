@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping
 
 from feedline.formats.class_folders import ClassFolders
 from feedline.formats.images.image_files import Decrypt, ImageFiles
-from feedline.io.files import StorageOptions
-from feedline.io.location import Location
+from feedline.io.files import File, StorageOptions
 
 IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp", ".avif"),
@@ -24,7 +23,7 @@ class ImageFolder(ImageFiles, builtin=True):
         decrypt: Decrypt | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        folders = ClassFolders(Location(root, storage_options), extensions or IMAGE_EXTENSIONS, class_indexing)
+        folders = ClassFolders(File(root, storage_options), extensions or IMAGE_EXTENSIONS, class_indexing)
         super().__init__(folders.files, {"label": folders.labels}, decrypt)
         self.classes = folders.classes
 

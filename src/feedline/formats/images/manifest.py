@@ -10,13 +10,12 @@ from feedline.formats.file_list import FileList
 from feedline.formats.images.image_files import ImageFiles
 from feedline.formats.packed import Ragged
 from feedline.formats.text.annotations import member, parse_json, read_lines
-from feedline.io.files import StorageOptions
-from feedline.io.location import Location
+from feedline.io.files import File, StorageOptions
 
 USAGES = ("train", "eval", "inference")
 
 
-def _entries(path: Location, usage: str) -> Iterator[tuple[bool, str, list[str]]]:
+def _entries(path: File, usage: str) -> Iterator[tuple[bool, str, list[str]]]:
     """For each line: whether it has the usage, its file, and its classes."""
     for number, line in read_lines(path):
         record = parse_json(line, path, number)
@@ -41,7 +40,7 @@ class Manifest(ImageFiles, builtin=True):
         class_indexing: Mapping[str, int] | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        path = Location(file, storage_options)
+        path = File(file, storage_options)
         entries = list(_entries(path, usage))
         # The numbers and the column's shape come from the whole file, so that all usages agree.
         found = (name for _, _, names in entries for name in names)

@@ -13,14 +13,13 @@ import numpy as np
 from feedline.core.columns import Array
 from feedline.core.errors import DataError
 from feedline.formats.images.small_images import SmallImages, find_files
-from feedline.io.files import StorageOptions
-from feedline.io.location import Location
+from feedline.io.files import File, StorageOptions
 
 _PREFIXES = {"train": "train", "test": "t10k", "all": "(train|t10k)"}
 _PIECE = 2**24
 
 
-def _read_idx(path: Location, axes: int) -> Array:
+def _read_idx(path: File, axes: int) -> Array:
     data = path.read()
     file = io.BytesIO(data)
     try:
@@ -29,7 +28,7 @@ def _read_idx(path: Location, axes: int) -> Array:
         raise DataError(f"{path}, byte {file.tell():,}: its gzip data is damaged: {error}.") from None
 
 
-def _parse(file: Any, path: Location, axes: int) -> Array:
+def _parse(file: Any, path: File, axes: int) -> Array:
     start = 4 + 4 * axes
     header = file.read(start)
     if len(header) < start or header[:4] != bytes([0, 0, 8, axes]):
@@ -49,18 +48,18 @@ def _parse(file: Any, path: Location, axes: int) -> Array:
     return np.frombuffer(data, np.uint8).reshape(shape)
 
 
-def _key(path: Location) -> str:
+def _key(path: File) -> str:
     """What the images and the labels of one set have in common, gzipped or not."""
-    return re.sub(r"-(images|labels)[-.]idx\d-ubyte|\.gz$", "", path.name)
+    return re.sub(r"-(images|labels)[-.]idx\d-ubyte|\.gz$", "", path.basename)
 
 
 class Mnist(SmallImages, builtin=True):
     _DOWNLOAD = "MNIST"
 
     def __init__(self, dataset_dir: str, usage: str = "all", storage_options: StorageOptions = None) -> None:
-        root = Location(dataset_dir, storage_options)
+        root = File(dataset_dir, storage_options)
 
-        def find(kind: str) -> dict[str, Location]:
+        def find(kind: str) -> dict[str, File]:
             paths = find_files(root, ("raw", f"{self._DOWNLOAD}/raw"), rf".*{_PREFIXES[usage]}-{kind}-ubyte(\.gz)?")
             # An unpacked file sorts before its download, and wins.
             return {_key(path): path for path in reversed(paths)}
@@ -71,7 +70,7 @@ class Mnist(SmallImages, builtin=True):
             raise ValueError(f"{root} has no file for usage {usage!r}, such as {example} or {example}.gz")
         for key in sorted(images.keys() ^ labels.keys()):
             raise ValueError(f"{(images | labels)[key]} has no file of {'labels' if key in images else 'images'}")
-        files: dict[Location, tuple[Array, Array]] = {}
+        files: dict[File, tuple[Array, Array]] = {}
         for key in sorted(images):
             pixels, numbers = _read_idx(images[key], 3)[..., None], _read_idx(labels[key], 1)
             if len(pixels) != len(numbers):

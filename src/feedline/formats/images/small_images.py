@@ -9,10 +9,10 @@ import numpy as np
 from feedline.core.columns import Array
 from feedline.formats.packed import digest_of, offsets_of
 from feedline.formats.tables.arrays import Arrays
-from feedline.io.location import Location
+from feedline.io.files import File
 
 
-def find_files(root: Location, subfolders: Sequence[str], pattern: str) -> list[Location]:
+def find_files(root: File, subfolders: Sequence[str], pattern: str) -> list[File]:
     """The matching files of `root`, or else of the first of the folders that a download would have made in it."""
     for folder in (root, *(root / subfolder for subfolder in subfolders)):
         if files := [folder / name for name in folder.files() if re.fullmatch(pattern, name)]:
@@ -23,9 +23,9 @@ def find_files(root: Location, subfolders: Sequence[str], pattern: str) -> list[
 class SmallImages(Arrays, builtin=True):
     """`files` maps each path to its images and its label columns."""
 
-    def __init__(self, label_columns: Sequence[str], files: Mapping[Location, Sequence[Array]], classes: int) -> None:
+    def __init__(self, label_columns: Sequence[str], files: Mapping[File, Sequence[Array]], classes: int) -> None:
         images, *labels = zip(*files.values(), strict=True)
-        self._paths, self._starts, self._classes = list(files), offsets_of(map(len, images)).tolist(), classes
+        self._paths, self._starts, self._classes = list(map(str, files)), offsets_of(map(len, images)).tolist(), classes
         pixels = np.empty((self._starts[-1], *images[0].shape[1:]), np.uint8)
         for start, part in zip(self._starts, images, strict=False):
             # A channel at a time, which turns planes into pixels several times as fast as one assignment.

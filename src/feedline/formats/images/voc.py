@@ -18,8 +18,7 @@ from feedline.formats.images.image_files import Decrypt, FileStems, ImageFiles, 
 from feedline.formats.packed import Ragged
 from feedline.formats.text.annotations import read_lines, read_text
 from feedline.io import remote
-from feedline.io.files import StorageOptions
-from feedline.io.location import Location
+from feedline.io.files import File, StorageOptions
 from feedline.vision.decode import as_encoded, open_image
 
 _FLAGS = {"": 0, "0": 0, "false": 0, "unspecified": 0, "1": 1, "true": 1}
@@ -32,7 +31,7 @@ class _Object(NamedTuple):
     truncated: int
 
 
-def _ids(root: Location, folder: str, usage: str) -> list[str]:
+def _ids(root: File, folder: str, usage: str) -> list[str]:
     path = root / "ImageSets" / folder / f"{usage}.txt"
     if not path.is_file():
         usages = [repr(name[:-4]) for name in path.parent.files() if name.endswith(".txt") and "_" not in name]
@@ -51,7 +50,7 @@ def _ids(root: Location, folder: str, usage: str) -> list[str]:
     return ids
 
 
-def _elements(path: Location) -> list[ElementTree.Element]:
+def _elements(path: File) -> list[ElementTree.Element]:
     text = read_text(path)
     # The parser gets this very text, and no entity exists without these letters.
     if (at := text.find("<!ENTITY")) >= 0:
@@ -93,7 +92,7 @@ def _object(element: ElementTree.Element) -> _Object:
     return _Object(name, (left, top, right - left, bottom - top), *flags)
 
 
-def _objects(path: Location) -> Iterator[_Object]:
+def _objects(path: File) -> Iterator[_Object]:
     for number, element in enumerate(_elements(path), 1):
         try:
             yield _object(element)
@@ -101,7 +100,7 @@ def _objects(path: Location) -> Iterator[_Object]:
             raise DataError(f"{path}, object {number}: {error}.") from None
 
 
-def _annotation(path: Location) -> list[_Object] | str:
+def _annotation(path: File) -> list[_Object] | str:
     """The objects, or why they cannot be read."""
     try:
         return list(_objects(path))
@@ -111,7 +110,7 @@ def _annotation(path: Location) -> list[_Object] | str:
         return explain_error(error)
 
 
-def _images(root: Location, ids: list[str]) -> FileList:
+def _images(root: File, ids: list[str]) -> FileList:
     return FileList(root / "JPEGImages", [f"{name}.jpg" for name in ids])
 
 
@@ -127,7 +126,7 @@ class VocDetection(ImageFiles, builtin=True):
         decrypt: Decrypt | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        root, given = Location(dataset_dir, storage_options), checked_classes(class_indexing, 0)
+        root, given = File(dataset_dir, storage_options), checked_classes(class_indexing, 0)
         ids, folder = _ids(root, "Main", usage), root / "Annotations"
         # Classes are numbered over every annotation file, so that all splits agree.
         others = [] if given else [name[:-4] for name in folder.files(depth=None) if name.endswith(".xml")]
@@ -183,7 +182,7 @@ class VocSegmentation(ImageFiles, builtin=True):
         decrypt: Decrypt | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        root = Location(dataset_dir, storage_options)
+        root = File(dataset_dir, storage_options)
         ids = _ids(root, "Segmentation", usage)
         files, masks = _images(root, ids), [f"{name}.png" for name in ids]
         columns: dict[str, Any] = {"target": _Masks(FileList(root / "SegmentationClass", masks), decrypt)}

@@ -18,8 +18,8 @@ from feedline.core.columns import Array, Column
 from feedline.core.permutation import Positions
 from feedline.formats.index_store import Advance, IndexedStream, stored_index
 from feedline.formats.records.framing import Records, Spans, as_spans
+from feedline.io.faults import FileChanged, retrying
 from feedline.io.files import File, find_file, looking_at
-from feedline.io.local import FileChanged, retrying
 from feedline.io.mapping import map_file
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class IndexedRecords(IndexedStream["RecordFiles"], builtin=True):
 def _read_spans(file: File, spans: Spans, target: Array) -> None:
     """Fills `target` with the bytes of ascending spans, back to back."""
     if native.ACTIVE and not file.remote:
-        with file.open() as stream:
+        with file.open_descriptor() as stream:
             if not retrying(lambda: native.kernels.read_spans(stream.fileno(), file.size, spans, target)):
                 raise FileChanged(file.name)
         return

@@ -17,6 +17,7 @@ from feedline.formats.tables.arrow_columns import arrow, to_column, to_spec
 from feedline.formats.tables.parquet_index import IndexedParquet
 from feedline.io import remote
 from feedline.io.files import File, Paths, StorageOptions, find_files, identity, looking_at
+from feedline.io.local import may_hold
 
 MOST_FOOTERS = 256
 """Up to this many files, all footers are read at the start, and the parts are row groups. Beyond it they are files."""
@@ -57,11 +58,11 @@ class _Ranges(io.RawIOBase):
 
 @contextlib.contextmanager
 def _opened(file: File, footer: Any = None) -> Iterator[Any]:
-    pa = arrow()
+    pa, ranges = arrow(), _Ranges(file)
     if not file.remote:
         file.open().close()
     try:
-        with _Ranges(file) if file.remote else pa.OSFile(file.path) as stream:
+        with ranges if file.remote or not may_hold(ranges) else pa.OSFile(file.path) as stream:
             buffer = (4 if file.remote else 1) * BLOCK_BYTES
             yield arrow("parquet").ParquetFile(
                 stream, metadata=footer, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True

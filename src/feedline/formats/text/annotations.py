@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from feedline.core.errors import DataError
-from feedline.io.location import Location
+from feedline.io.files import File
 from feedline.io.text import MARK, decode
 
 _DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=[\"']([\w.-]+)")
 
 
-def read_text(path: Location) -> str:
+def read_text(path: File) -> str:
     """UTF-8, UTF-16, UTF-32, or the encoding that an XML file declares."""
     data = path.read()
     declared = _DECLARED.match(data[:200])
@@ -22,14 +22,14 @@ def read_text(path: Location) -> str:
         raise DataError(f"{path}, {error}.") from None
 
 
-def read_lines(path: Location) -> Iterator[tuple[int, str]]:
+def read_lines(path: File) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without the spaces around them, and their numbers."""
     # Not splitlines(), which also breaks at U+2029 and the like.
     lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return ((number, text) for number, line in enumerate(lines, 1) if (text := line.strip().lstrip(MARK)))
 
 
-def parse_json(text: str, path: Location, first_line: int = 1, **options: Any) -> Any:
+def parse_json(text: str, path: File, first_line: int = 1, **options: Any) -> Any:
     try:
         return json.loads(text, **options)
     except json.JSONDecodeError as error:

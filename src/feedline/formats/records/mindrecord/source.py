@@ -20,6 +20,7 @@ from feedline.formats.records.mindrecord.offsets import DAMAGED, row_offsets
 from feedline.formats.records.mindrecord.shard import PREFIX, Shard
 from feedline.io import remote
 from feedline.io.files import File, Paths, StorageOptions, find_file, find_files, identity
+from feedline.io.paths import shown
 
 
 def _shards(files: Sequence[File]) -> list[Shard]:
@@ -63,7 +64,7 @@ def find_shards(paths: Paths, options: StorageOptions) -> list[Shard]:
     if isinstance(paths, list | tuple) and paths:
         return _shards([file for path in paths for file in files(path)])
     shards = _shards(files(paths))
-    given = os.path.basename(remote.shown(str(paths)))
+    given = os.path.basename(shown(str(paths)))
     pattern = glob.has_magic(given) and given != os.path.basename(shards[0].file.name)
     return _with_siblings(shards[0]) if len(shards) == 1 and not pattern else shards
 

@@ -1,0 +1,70 @@
+"""Paths, URLs and patterns, as users give them and as messages show them."""
+
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+MOST_FILES = 10_000_000
+_URL = re.compile(r"(?:\w+::)*(?!file:)[A-Za-z][\w+.-]+://")
+_BRACES = re.compile(r"\{(?:(\d+)\.\.(\d+)|([^{}]*,[^{}]*))\}")
+
+
+def is_url(path: str) -> bool:
+    return _URL.match(path) is not None
+
+
+def is_http(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
+def shown(url: str) -> str:
+    """Without the password and the query, which often holds a signature."""
+    if not is_url(url):
+        return url
+    return re.sub(r"://[^/@:]*:[^/]*@", "://", url.partition("?")[0] if is_http(url) else url)
+
+
+def path_text(name: str, value: Any, expected: str = "a path") -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} must be {expected}, not {value!r}")
+    path = os.fsdecode(value)
+    return path if is_url(path) else os.path.expanduser(path.removeprefix("file://"))
+
+
+def checked_path(name: str, value: Any) -> str:
+    """A URL, or an absolute path, so that a later `chdir` cannot lose it."""
+    return path if is_url(path := path_text(name, value)) else os.path.abspath(path)
+
+
+def local_path(name: str, value: Any) -> str:
+    if is_url(path := checked_path(name, value)):
+        raise ValueError(f"{name} must be on a local or mounted disk, not at {shown(path)}")
+    return path
+
+
+def folder_path(name: str, value: Any) -> str:
+    """An object store has no folders, so a wrong URL shows when its files are looked for."""
+    if not is_url(path := checked_path(name, value)) and not os.path.isdir(path):
+        raise ValueError(f"{name} {path} {'is not a folder' if os.path.exists(path) else 'does not exist'}")
+    return path
+
+
+def expand_braces(pattern: str) -> list[str]:
+    """`a-{08..10}.tar` and `{train,test}.csv` as a shell reads them."""
+    choices: list[Sequence[str]] = []
+    done, total = 0, 1
+    for match in _BRACES.finditer(pattern):
+        first, last, words = match.groups()
+        total *= words.count(",") + 1 if words else abs(int(last) - int(first)) + 1
+        if total > MOST_FILES:
+            raise ValueError(f"{shown(pattern)} names more than the limit of {MOST_FILES:,} files")
+        if words:
+            items = words.split(",")
+        else:
+            low, high = sorted((int(first), int(last)))
+            items = [str(number).zfill(len(first) if first[0] == "0" else 0) for number in range(low, high + 1)]
+        choices += [[pattern[done : match.start()]], items]
+        done = match.end()
+    return ["".join(pieces) + pattern[done:] for pieces in itertools.product(*choices)]
