@@ -1,5 +1,6 @@
 """The fused kernel gives the bytes of the plain operators, with and without SIMD."""
 
+import itertools
 import random
 
 import numpy as np
@@ -97,3 +98,38 @@ def test_user_code_and_subclasses_stop_a_fusion_and_explain_says_so(tmp_path):
     )
     assert "Upside is not fused: it is user code" in dataset.explain()
     check(dataset.batch(4), workers=())
+
+
+class Sum(fl.Kernel):
+    """A third party's kernel, which leaves out negative values."""
+
+    saves = "adds once"
+
+    @classmethod
+    def match(cls, transforms):
+        taken = list(itertools.takewhile(lambda transform: type(transform) is Add, transforms))
+        return cls(taken) if taken else None
+
+    def run(self, column, salts, keys):
+        draws = [sum(fl.Rng.of(salt, key).below(1000) for salt in salts) for key in keys]
+        return np.asarray(column) + draws, np.flatnonzero(np.asarray(column) < 0).tolist()
+
+
+class Add(fl.Transform):
+    random = frees_gil = True
+    fused_by = Sum
+
+    def compute(self, value, rng):
+        if value == -2:
+            raise ValueError("minus two")
+        return value + rng.below(1000)
+
+
+@pytest.mark.filterwarnings("ignore::feedline.FeedlineWarning")
+@pytest.mark.parametrize("workers", [None, 2])
+def test_a_third_partys_kernel_is_used_and_changes_nothing(workers):
+    dataset = fl.NumpySlicesDataset(np.arange(-3, 40)).map([Add(), Add(), abs]).batch(8)
+    fused, plain = (dataset.loader(seed=0, workers=workers, on_error="skip", optimize=on) for on in (True, False))
+    assert "fused into kernel(Add + Add), which adds once" in fused.explain()
+    assert_same(list(fused), list(plain))
+    assert [str(error) for error in fused.errors] == [str(error) for error in plain.errors] != []

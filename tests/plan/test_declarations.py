@@ -23,7 +23,7 @@ def final(kinds):
 
 
 def test_each_of_our_operators_and_sources_is_built_in():
-    assert not sorted(kind.__qualname__ for kind in final(our_subclasses(Described)) if not kind._builtin)
+    assert not sorted(kind.__qualname__ for kind in final(our_subclasses(Described)) if not kind.__new__(kind).builtin)
 
 
 def test_a_users_subclass_is_not_built_in_wherever_it_lives():

@@ -1,6 +1,8 @@
 import copy
+import functools
 import itertools
 import json
+import operator
 import pickle
 import shutil
 
@@ -160,3 +162,55 @@ def test_a_state_is_not_changed_by_loading_or_by_going_on():
     before = copy.deepcopy(state)
     list(loaded(stored.DATASETS["buckets"](), state))
     assert state == before
+
+
+def _numbers_in(value, path=()):
+    if isinstance(value, dict):
+        return [found for key, item in value.items() for found in _numbers_in(item, (*path, key))]
+    return [path] if type(value) is int else []
+
+
+@pytest.mark.parametrize("name", stored.LOADERS)
+def test_a_position_with_a_missing_or_negative_number_is_refused_when_it_is_loaded(name):
+    paths = _numbers_in(SAMPLES[name]["state"]["position"]) + [(key,) for key in SAMPLES[name]["state"]["position"]]
+    loader = stored.LOADERS[name]()
+    for path, damage in itertools.product(paths, (-1, "3", ...)):
+        state = json.loads(json.dumps(SAMPLES[name]["state"]))
+        holder = functools.reduce(operator.getitem, path[:-1], state["position"])
+        if "carry" in path:
+            continue  # Only a pipe's own routine knows what it carries.
+        holder[path[-1]] = damage
+        if damage is ...:
+            del holder[path[-1]]
+        with pytest.raises(ValueError, match="'position' is missing or damaged"):
+            loader.load_state_dict(state)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("index", "position"), ("concat", "part"), ("csv", "part"), ("window", "given"), ("batch_by_size", "given")],
+)
+def test_a_position_past_the_end_is_refused_when_it_is_loaded(name, key):
+    state = json.loads(json.dumps(SAMPLES[name]["state"]))
+    assert key in state["position"]
+    state["position"][key] = 10**12
+    with pytest.raises(ValueError, match="no pass over .* comes to that place"):
+        stored.LOADERS[name]().load_state_dict(state)
+
+
+def test_a_position_past_the_end_of_smaller_data_starts_the_epoch_again():
+    state, _ = state_after(fl.NumpySlicesDataset(np.arange(40)), 30)
+    loader = fl.NumpySlicesDataset(np.arange(10)).loader()
+    with pytest.warns(fl.FeedlineWarning, match="no such position"):
+        loader.load_state_dict(state, strict=False)
+    assert len(list(loader)) == 10
+
+
+@pytest.mark.parametrize("join", [operator.add, lambda *parts: fl.mix(parts)])
+def test_pruning_the_columns_of_joined_streams_leaves_the_state_as_it_is(join, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"x": 1, "y": 2}\n' * 5)
+    rows = fl.GeneratorDataset(lambda: ((n, n) for n in range(5)), ["x", "y"])
+    dataset = join(rows, fl.JsonLinesDataset(tmp_path / "a.jsonl")).project("x")
+    loaders = [dataset.loader(seed=0, on_error="replace", optimize=optimize) for optimize in (True, False)]
+    first, second = ([loader.state_dict() for _ in loader] for loader in loaders)
+    assert first == second

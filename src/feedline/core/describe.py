@@ -1,12 +1,14 @@
 """Text for parameters that is the same in every process and on every day. Fingerprints are made of it."""
 
 import contextlib
+import copy
 import enum
 import functools
 import hashlib
 import inspect
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -62,6 +64,32 @@ def _shortened(text: str) -> str:
     return text if len(text) <= 400 else f"{text[:60]}... {digest(text)}"
 
 
+def own_copy(value: Any) -> Any:
+    """An equal argument that shares no list, dict, set, array or tensor with this one."""
+    kind = type(value)
+    if kind in (list, tuple):
+        return kind(value if set(map(type, value)) <= {str, int, float} else map(own_copy, value))
+    if kind is dict:
+        return {key: own_copy(item) for key, item in value.items()}
+    if kind in (set, bytearray) or isinstance(value, np.ndarray):
+        return copy.copy(value)
+    return value.clone() if kind is getattr(sys.modules.get("torch"), "Tensor", None) else value
+
+
+def _with_own_arguments(init: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(init)
+    def initialize(self: Any, *args: Any, **kwargs: Any) -> None:
+        args, kwargs = own_copy((args, kwargs))
+        if type(self).__init__ is initialize:
+            object.__setattr__(self, "_call", (args, kwargs))
+        init(self, *args, **kwargs)
+
+    return initialize
+
+
+_BUILT_IN: set[type] = set()
+
+
 class Described:
     """Remembers its constructor's arguments, so that a subclass needs no code to be printed or fingerprinted.
 
@@ -70,11 +98,15 @@ class Described:
     """
 
     _call: tuple[tuple[Any, ...], dict[str, Any]]
-    _builtin = False
+    _copies_arguments = True
+    """The lists and arrays that a built-in one is given are copied, so that its caller may go on to change them."""
 
     def __init_subclass__(cls, builtin: bool = False, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        cls._builtin = builtin
+        if builtin:
+            _BUILT_IN.add(cls)
+            if cls._copies_arguments and "__init__" in vars(cls):
+                cls.__init__ = _with_own_arguments(cls.__init__)  # type: ignore[method-assign]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
@@ -83,7 +115,7 @@ class Described:
 
     @property
     def builtin(self) -> bool:
-        return self._builtin
+        return type(self) in _BUILT_IN
 
     @property
     def label(self) -> str:

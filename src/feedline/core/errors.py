@@ -1,10 +1,14 @@
 """What feedline raises and warns with, and which failures may be skipped."""
 
+import contextlib
 import errno
+import functools
 import importlib
 import os
+import pickle
 import sys
 import warnings
+from inspect import ismemberdescriptor
 from types import FrameType
 from typing import Any
 
@@ -19,13 +23,69 @@ _MACHINE_ERRNOS = frozenset(
 )
 
 
-class DataError(Exception):
-    """A sample could not be read or transformed. The original exception is its `__cause__`."""
+class DataError(RuntimeError):
+    """A sample could not be read or transformed.
+
+    The original exception is its `__cause__`. It is also an instance of that exception's class, with its attributes,
+    so an `except` clause that was written for the original still catches it.
+    """
+
+    _original: type[Exception] | None = None
 
     def __init__(self, message: str, operator: str | None = None, sample: str | None = None) -> None:
-        super().__init__(message)
+        BaseException.__init__(self, message)
         self.operator = operator
         self.sample = sample
+
+
+def data_error(message: str, operator: str, sample: str | None, cause: BaseException) -> DataError:
+    """A `DataError` that is also of the class of `cause`, where Python lets the two be combined."""
+    original = cause._original if isinstance(cause, DataError) else type(cause)
+    error = DataError(message, operator, sample)
+    # A loop would take these two for the end of the data.
+    if original is not None and not issubclass(original, StopIteration | StopAsyncIteration):
+        with contextlib.suppress(Exception):
+            error = _combined(original, message, _attributes(cause) | vars(error))
+    error.__cause__ = cause
+    return error
+
+
+def _attributes(error: BaseException) -> dict[str, Any]:
+    """Those of built-in classes, such as `errno`, are not in the instance's dict."""
+    members = (
+        name for kind in type(error).__mro__ for name, member in vars(kind).items() if ismemberdescriptor(member)
+    )
+    found = {name: getattr(error, name) for name in members if hasattr(error, name)} | vars(error)
+    return {name: value for name, value in found.items() if not name.startswith("__")}
+
+
+@functools.lru_cache(maxsize=256)
+def _combined_class(original: type[Exception]) -> type[DataError]:
+    members = {"_original": original, "__str__": BaseException.__str__, "__reduce__": _reduce, "__module__": __name__}
+    return DataError if issubclass(DataError, original) else type("DataError", (DataError, original), members)
+
+
+def _combined(original: type[Exception], message: str, attributes: dict[str, Any]) -> DataError:
+    kind = _combined_class(original)
+    # The class's own constructors may want any arguments.
+    base: Any = next(base for base in original.__mro__ if base.__module__ == "builtins")
+    error: DataError = base.__new__(kind)
+    error.args = (message,)
+    for name, value in attributes.items():
+        object.__setattr__(error, name, value)
+    return error
+
+
+def _reduce(error: DataError) -> tuple[Any, ...]:
+    try:
+        arguments = pickle.dumps((error._original, str(error), _attributes(error)))
+    except Exception:
+        return DataError, (str(error), error.operator, error.sample)
+    return _unpickled, (arguments,), {"__notes__": list(getattr(error, "__notes__", []))}
+
+
+def _unpickled(arguments: bytes) -> DataError:
+    return _combined(*pickle.loads(arguments))
 
 
 class FeedlineWarning(UserWarning):

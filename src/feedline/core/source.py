@@ -25,6 +25,7 @@ class BaseSource(Described):
     columns: Sequence[str]
     label_columns: Sequence[str] = ()
     frees_gil: bool = False
+    _copies_arguments = False
 
     @property
     def user_code(self) -> bool:

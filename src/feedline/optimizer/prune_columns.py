@@ -31,8 +31,9 @@ def _pruned(node: Node, used: set[str], notes: list[str]) -> Node:
         if all(part.columns == names or part.folds or part.row_wise for part in parts):
             notes += found
             return node.with_inputs([part if part.columns == names else Select(part, names, names) for part in parts])
-    needed = node.needs(used)
-    return node.with_inputs([_pruned(child, needed or set(child.columns), notes) for child in node.inputs])
+    if len(node.inputs) == 1:
+        return node.with_inputs([_pruned(node.inputs[0], node.needs(used) or set(node.inputs[0].columns), notes)])
+    return node.with_inputs([_pruned(child, set(child.columns), notes) for child in node.inputs])
 
 
 def _narrowed(node: SourceLeaf, used: set[str], notes: list[str]) -> Node:

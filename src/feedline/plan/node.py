@@ -1,8 +1,10 @@
 """What every plan node answers, and the ways to walk a plan."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 from feedline.core.spec import Spec
@@ -52,6 +54,10 @@ class Node:
     @property
     def columns(self) -> tuple[str, ...]:
         return self.inputs[0].columns
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((node.depth for node in self.inputs), default=0)
 
     @property
     def named(self) -> bool:
@@ -190,6 +196,23 @@ class Node:
 class Unary(Node):
     input: Node
 
+    def __post_init__(self) -> None:
+        # Questions about a plan recurse through it, with a frame or two for each step.
+        if self.depth > (most := sys.getrecursionlimit() // 2):
+            raise ValueError(
+                f"a pipeline can have {most} steps in a row, half of Python's recursion limit. "
+                "Pass a list of functions to one map(), or raise the limit with sys.setrecursionlimit()"
+            )
+        self.columns  # noqa: B018  Where it is cached, later steps need not recurse for it.
+
+    @property
+    def live(self) -> bool:
+        return self.input.live
+
+    @property
+    def grouped(self) -> bool:
+        return self.input.grouped
+
     @property
     def inputs(self) -> tuple[Node, ...]:
         return (self.input,)
@@ -221,7 +244,11 @@ def walk(node: Node) -> Iterator[Node]:
 
 def rewrite(node: Node, rule: Callable[[Node], Node]) -> Node:
     """A copy of the plan with `rule` applied to every node, inputs first."""
-    return rule(node.with_inputs([rewrite(child, rule) for child in node.inputs]))
+    done: list[Node] = []
+    for each in walk(node):
+        first = len(done) - len(each.inputs)
+        done[first:] = [rule(each.with_inputs(done[first:]))]
+    return done[0]
 
 
 def number(plan: Node) -> Node:

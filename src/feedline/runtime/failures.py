@@ -3,11 +3,13 @@
 import traceback
 
 from feedline.core.chunk import Failure
-from feedline.core.errors import DataError, PipelineMistake, explain_error, is_machine_fault, warn
+from feedline.core.errors import DataError, PipelineMistake, data_error, explain_error, is_machine_fault, warn
 from feedline.plan.batching import UnequalMembers
 from feedline.runtime.origins import Origins
 
 _WARNINGS_PER_EPOCH = 10
+_MISTAKES = (NameError, NotImplementedError, SyntaxError)
+_LIKELY_MISTAKES = (TypeError, AttributeError, LookupError)
 
 
 def can_skip(failure: Failure) -> bool:
@@ -15,8 +17,9 @@ def can_skip(failure: Failure) -> bool:
 
 
 class FailureLog:
-    def __init__(self, origins: Origins, epoch: int, max_errors: int) -> None:
+    def __init__(self, origins: Origins, epoch: int, max_errors: int, sharded: bool) -> None:
         self._origins = origins
+        self._sharded = sharded
         self._epoch = epoch
         self._max_errors = max_errors
         self.errors: list[DataError] = []
@@ -32,16 +35,24 @@ class FailureLog:
             cause = error.template.format(*map(self._origins.name, error.members))
             return DataError(f"{failure.operator} failed in epoch {self._epoch}: {cause}.", failure.operator, sample)
         message = f"{failure.operator} failed on {place}: {explain_error(error)}.\n{advice}".rstrip()
-        result = DataError(message, failure.operator, sample)
-        result.__cause__ = error
-        return result
+        return data_error(message, failure.operator, sample, error)
 
-    def report(self, failure: Failure, on_error: str, advice: str) -> BaseException | None:
-        """Records a failure, and returns the exception if the pass must end at it."""
+    def _advice(self, failure: Failure) -> str:
+        """Skipping is no remedy for a mistake in the code, which would fail every sample."""
+        error = failure.error
+        if isinstance(error, _MISTAKES) or (failure.position == 0 and isinstance(error, _LIKELY_MISTAKES)):
+            return ""
+        # A rank that skips a sample falls out of step with the others.
+        way, effect = ("replace", "put others in their place") if self._sharded else ("skip", "leave such samples out")
+        listing = ", or run `feedline check` on the data to list them" if self._origins.in_files(failure.origin) else ""
+        return f'Pass on_error="{way}" to the loader to {effect}{listing}.'
+
+    def report(self, failure: Failure, on_error: str, advice: str | None) -> BaseException | None:
+        """Records a failure, and returns the exception if the pass must end at it. `advice` replaces the usual."""
         if not can_skip(failure):
             return self.exception(failure)
         if on_error == "raise":
-            return self.exception(failure, advice)
+            return self.exception(failure, advice or self._advice(failure))
         if len(self.errors) >= self._max_errors:
             return self.exception(
                 failure,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.plan.analysis.ranks import shares
 from feedline.plan.analysis.traps import warn_of_own_generators
 from feedline.plan.batching import Group
 from feedline.plan.node import Node, walk
@@ -51,6 +52,7 @@ class Program:
         self._executors: dict[str, Executor] = {}
         self._pooled_windows = 0
         self._open_passes = 0
+        self._sharded = any(count > 1 for count, _ in shares(plan))
         warn_of_own_generators([node for node in walk(plan) if self._on_several_workers(node)])
 
     def _on_several_workers(self, node: Node) -> bool:
@@ -80,7 +82,7 @@ class Program:
         begin_epoch(self.plan, seed, epoch)
         for executor in self._executors.values():
             executor.begin_pass(epoch)
-        log = FailureLog(self.origins, epoch, self.settings.max_errors)
+        log = FailureLog(self.origins, epoch, self.settings.max_errors, self._sharded)
         cursor = Scope(self, Env(seed, epoch, self.settings.on_error), log).open(self.plan, state)
         self._open_passes += 1
         return cursor, log

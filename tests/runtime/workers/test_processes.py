@@ -160,7 +160,7 @@ def test_results_arrive_when_there_is_no_shared_memory_to_be_had():
 
 
 def test_a_system_without_memory_files_uses_temporary_ones(monkeypatch):
-    monkeypatch.delattr(os, "memfd_create")
+    monkeypatch.setattr(shared_memory, "_memfd_create", None)
     assert_same(values(mapped(filled)), list(map(filled, range(20))))
 
 
@@ -379,3 +379,21 @@ def test_nothing_remains_of_a_parent_that_is_stopped(ending, stuck, tmp_path):
     # Memory without a name cannot outlast the processes that map it.
     assert any(path.startswith("/memfd:feedline") for path in paths)
     assert not any(path.startswith("/dev/shm") for path in paths)
+
+
+def test_shared_memory_is_no_file_on_disk_where_python_lacks_memfd_create(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    descriptor = shared_memory.anonymous_file()
+    assert os.readlink(f"/proc/self/fd/{descriptor}").startswith("/memfd:")
+    assert not os.get_inheritable(descriptor)
+    os.close(descriptor)
+
+
+@pytest.mark.parametrize(("handover", "in_workers"), [(1e9, 2), (-1e9, 30)])
+def test_rows_of_a_stream_go_to_a_worker_only_if_that_costs_less_than_the_work(monkeypatch, handover, in_workers):
+    monkeypatch.setattr(window, "_PROCESS_HANDOVER_SECONDS", handover)
+    rows = fl.GeneratorDataset(lambda: ((x,) for x in range(30)), "x")
+    rows = rows.map(lambda x: (np.random.rand(), os.getpid()), "x", ["draw", "pid"], 2)
+    draws, pids = zip(*rows.loader(seed=0), strict=True)
+    assert [draw for draw, _ in rows.loader(seed=0, workers=0)] == list(draws)
+    assert in_workers - 1 <= sum(pid != os.getpid() for pid in pids) <= in_workers

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Protocol
 
 from feedline.core.chunk import Chunk
@@ -16,7 +17,9 @@ from feedline.runtime.stage.task import Env, Selection, TaskInput, TaskResult
 from feedline.runtime.workers.base import Executor, Tracked, WorkerLost
 
 STALL_SECONDS = 60.0
-_NOT_WORTH_A_HANDOVER = 200e-6
+_THREAD_HANDOVER_SECONDS = 200e-6
+_PROCESS_HANDOVER_SECONDS = 600e-6
+_SENT_BYTES_PER_SECOND = 1e9
 _HEAVY_TASK = 1e-3
 
 
@@ -119,18 +122,25 @@ class TaskWindow:
 
     def _submit(self, task: Task) -> Future[TaskResult]:
         assert self._executor is not None
-        function, meter, given = self.section.function, self.section.meter, TaskInput(self._host.env, task.value)
-        trivial = meter.rows and meter.seconds_per_row * task.count < _NOT_WORTH_A_HANDOVER
-        if (
-            trivial
-            and function.placement == "threads"
-            and not function.user_code
-            and self._host.settings.timeout is None
-        ):
-            future: Future[TaskResult] = Future()
-            future.set_result(function(given))
-            return future
-        return self._executor.submit(function, given, self.section.workers)
+        function, given = self.section.function, TaskInput(self._host.env, task.value)
+        if not self._is_cheaper_here(task):
+            return self._executor.submit(function, given, self.section.workers)
+        future: Future[TaskResult] = Future()
+        future.set_result(replace(function, placement="inline")(given))
+        return future
+
+    def _is_cheaper_here(self, task: Task) -> bool:
+        """Whether handing the task to a worker would cost the caller's thread more than doing it."""
+        function, meter, settings = self.section.function, self.section.meter, self._host.settings
+        if not meter.rows or settings.timeout is not None:
+            return False
+        seconds = meter.seconds_per_row * task.count
+        if function.placement == "threads":
+            return not function.user_code and seconds < _THREAD_HANDOVER_SECONDS
+        # A worker that reads its rows itself is sent next to nothing, and torch's workers are promised to user code.
+        if settings.executor != "auto" or settings.initializer is not None or not isinstance(task.value, Chunk):
+            return False
+        return seconds < _PROCESS_HANDOVER_SECONDS + meter.bytes_per_row * task.count / _SENT_BYTES_PER_SECOND
 
     def _wait(self, task: Task, future: Future[TaskResult]) -> TaskResult:
         start, timeout = time.perf_counter(), self._host.settings.timeout

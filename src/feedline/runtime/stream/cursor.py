@@ -100,7 +100,7 @@ class Scope:
     env: Env
     log: FailureLog
     lap: int = 0
-    advice: str = 'Pass on_error="skip" to leave such samples out, or run `feedline check` on the data to list them.'
+    advice: str | None = None
 
     def open(self, node: Node, state: State | None, *, batch: int | None = None, failed: bool = False) -> Cursor:
         """Opens an input.

@@ -26,6 +26,9 @@ Bytes = NDArray[np.uint8]
 SMALLEST = 64 * 1024
 """Below this size, a copy costs less than a loan."""
 ALIGNMENT = 64
+_CLOSE_ON_EXEC = 1
+# A Python that was built against an old C library, as conda's is, lacks `os.memfd_create`.
+_memfd_create = getattr(ctypes.CDLL(None), "memfd_create", None) if os.name == "posix" else None
 
 _MOST_SEGMENTS = 128
 _MOST_UNSENT = 32
@@ -36,11 +39,10 @@ _MOST_MAPPINGS = 16384
 
 def anonymous_file() -> int:
     """A descriptor of an empty file with no name. On Linux it is in memory, and does not count against /dev/shm."""
-    try:
-        return os.memfd_create("feedline")
-    except (AttributeError, OSError):
-        with tempfile.TemporaryFile() as file:
-            return os.dup(file.fileno())
+    if _memfd_create is not None and (descriptor := int(_memfd_create(b"feedline", _CLOSE_ON_EXEC))) >= 0:
+        return descriptor
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
 
 
 class Mapping(FileMapping):
