@@ -11,8 +11,10 @@ from feedline.core import checks
 from feedline.core.transform import Function, Transform
 from feedline.plan import collators
 from feedline.plan.batching import BatchInfo, Buckets, Collate, Collator, Group, Unbatch
+from feedline.plan.filling import Filled
 from feedline.plan.node import Node, check_columns
 from feedline.plan.rowwise import Map, Op, Select
+from feedline.plan.stacking import Padding, length_of
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
@@ -27,7 +29,7 @@ class _WithLength(Transform, builtin=True):
     def compute(self, value: Any) -> tuple[Any, int]:
         if not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
             raise TypeError(f"it needs a sequence, and got {type(value).__name__}; pass element_length_function")
-        return value, len(value)
+        return value, length_of(value)
 
     @property
     def label(self) -> str:
@@ -46,10 +48,35 @@ def with_lengths(plan: Node, reads: tuple[str, ...], function: Callable[..., Any
     return Select(Map(plan, (measure,), reads, (*reads, LENGTH_COLUMN)), columns, columns)
 
 
-def checked_padding(plan: Node, pad_info: Any) -> collators.Padding:
+def _path(plan: Node, name: Any) -> list[Any]:
+    """A column, and the keys within it that a name such as "tokens.labels" leads to."""
+    if name in plan.columns or not isinstance(name, str):
+        return [name]
+    column = max((column for column in plan.columns if name.startswith(f"{column}.")), key=len, default=None)
+    return [name] if column is None else [column, *name[len(column) + 1 :].split(".")]
+
+
+def _filling(plan: Node, collator: Collator, fill: Any, pads: bool = False) -> Collator:
+    if fill is None:
+        return collator
+    if not isinstance(fill, Mapping):
+        raise TypeError(f"fill must be a dict from column name to the value for missing ones, not {fill!r}")
+    by_column: dict[str, Any] = {}
+    for name, value in fill.items():
+        *parents, last = _path(plan, name)
+        holder = by_column
+        for key in parents:
+            holder[key] = holder = dict(holder.get(key, {}))
+        holder[last] = value
+    check_columns(plan, list(by_column), "fill")
+    specs = plan.specs()
+    return Filled(collator, by_column, {name: specs[name] for name in by_column}, pads)
+
+
+def checked_padding(plan: Node, pad_info: Any) -> Padding:
     if not isinstance(pad_info, Mapping):
         raise TypeError(f"pad_info must be a dict from column name to (shape, value), not {pad_info!r}")
-    check_columns(plan, list(pad_info), "pad_info")
+    check_columns(plan, [_path(plan, name)[0] for name in pad_info], "pad_info")
     padding = {}
     for name, entry in pad_info.items():
         shape, value = (None, None) if entry is None else checks.sequence(f"pad_info[{name!r}]", entry, [2])
@@ -81,6 +108,7 @@ class BatchingMethods(DatasetBase):
         max_rowsize: Any = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
         ragged: Names = (),
+        fill: Mapping[str, Any] | None = None,
     ) -> "Dataset":
         """Stacks consecutive rows into batches.
 
@@ -91,6 +119,8 @@ class BatchingMethods(DatasetBase):
             collate_fn: makes the batch itself from a list of rows, and returns a value for each of
                 `output_columns`. A row is a tuple, or the bare value if there is one column.
             ragged: columns that stay lists, since their values differ in shape.
+            fill: `{column: value}` for missing values, which are None, or NaN in a column of single floats. One
+                number fills a whole array, and "column.key" names a value inside dicts.
         """
         columns = self._plan.columns
         lists = checks.names("ragged", ragged) if len(ragged) else ()
@@ -113,7 +143,7 @@ class BatchingMethods(DatasetBase):
         hint = parallel(num_parallel_workers, python_multiprocessing)
         # The default, False, asks for threads only beside a worker count. `loader(workers=...)` alone never does.
         hint = hint if (hint.workers or 1) > 1 else parallel(None)
-        plan = Collate(_group(self._plan, batch_size, drop_remainder), collator, hint)
+        plan = Collate(_group(self._plan, batch_size, drop_remainder), _filling(self._plan, collator, fill), hint)
         check_columns(plan, lists, "ragged")
         return self._extend(plan, "batch")
 
@@ -125,18 +155,26 @@ class BatchingMethods(DatasetBase):
         pad_info: Mapping[str, Any] | None = None,
         *,
         length_columns: Mapping[str, str] | None = None,
+        fill: Mapping[str, Any] | None = None,
+        side: str = "right",
     ) -> "Dataset":
         """Like `batch`, but pads each column's values to the same shape first.
 
         Args:
             pad_info: `{column: (shape, value)}`. A side that is None, like any column not named, is padded to the
-                longest in the batch, with 0 by default. A longer value is cut to the shape.
+                longest in the batch, with 0 by default. A longer value is cut to the shape. In a column of dicts,
+                such as a tokenizer's results, each sequence is padded, and "column.key" names one of them.
             length_columns: `{column: name}` adds a column of that name, with the lengths before padding.
+            fill: `{column: value}` for missing values, as in `batch`. For a column of sequences, pass `[]` or a
+                sequence; one number also makes the row empty, so that it is all padding.
+            side: "left" puts the padding of the first axis before the values, as generating text needs.
         """
         parallel(num_parallel_workers)
         lengths = dict(length_columns or {})
         check_columns(self._plan, list(lengths), "length_columns")
-        collator = collators.Pad(checked_padding(self._plan, {} if pad_info is None else pad_info), lengths)
+        padding = checked_padding(self._plan, {} if pad_info is None else pad_info)
+        pad = collators.Pad(padding, lengths, checks.choice("side", side, ("right", "left")))
+        collator = _filling(self._plan, pad, fill, pads=True)
         return self._extend(Collate(_group(self._plan, batch_size, drop_remainder), collator), "length_columns")
 
     def bucket_batch_by_length(

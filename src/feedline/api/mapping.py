@@ -10,6 +10,7 @@ from feedline.api.caching import cached
 from feedline.api.scales import warn_of_unscaled_pixels
 from feedline.core import checks
 from feedline.core.errors import DataError, FeedlineWarning, PipelineMistake
+from feedline.core.notices import Collecting
 from feedline.core.rng import Rng
 from feedline.core.transform import Function, as_transform
 from feedline.plan.leaves import Iterate
@@ -63,7 +64,7 @@ def _trial(plan: Node, function: Callable[[tuple[Any, ...]], Any]) -> Any:
     """The function's result for the first row that it takes. A failure is left for the real pass to report."""
     if any(isinstance(node, Iterate) and hasattr(node.owner, "__next__") for node in walk(plan)):
         return None  # Looking would use up the iterator.
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), Collecting():
         warnings.simplefilter("ignore", FeedlineWarning)
         try:
             for row in itertools.islice(inline_rows(plan, on_error="skip"), _TRIAL_ROWS):

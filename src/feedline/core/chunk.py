@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from feedline.core.columns import Column, Rows, estimate_bytes, join, take
+from feedline.core.notices import Notice
 from feedline.core.permutation import Positions
 from feedline.core.rng import Keys
 
@@ -39,6 +40,8 @@ class Chunk:
     seed_groups: Positions | None = None
     failed: list[Failure | None] | None = None
     failures: tuple[Failure, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    """Those of the task that made it. They are set on its finished result, and no method passes them on."""
 
     def __len__(self) -> int:
         return len(self.keys)

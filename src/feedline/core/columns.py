@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core import workspace
+from feedline.core.exact import exact_array
 
 Array = NDArray[Any]
 Column = Array | list[Any]
@@ -81,10 +82,10 @@ def as_value(value: Any) -> Any:
     if not isinstance(value, (*_NUMBERS, list, tuple)):
         return value
     try:
-        array = np.asarray(value)
+        array = exact_array(value)
     except (ValueError, TypeError, RuntimeError):
         return value
-    if array.dtype.kind in "biufc" or (array.dtype.kind == "U" and array.ndim == 1 and _all_text(value)):
+    if array.dtype.kind in "biufc" or (array.dtype.kind in "UO" and array.ndim == 1 and _all_text(value)):
         return array[()]
     return value
 

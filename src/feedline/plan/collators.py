@@ -6,77 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core import workspace
-from feedline.core.columns import Array, Column, as_value, stacked
+from feedline.core.columns import Array, Column, as_value
 from feedline.core.errors import PipelineMistake
-from feedline.plan.batching import BatchInfo, Collator, UnequalMembers
-
-Padding = Mapping[str, tuple[tuple[int | None, ...] | None, Any]]
-
-
-def _unequal(name: str, first: str, other: str, member: int, advice: str) -> UnequalMembers:
-    name, first, other = (text.replace("{", "{{").replace("}", "}}") for text in (repr(name), first, other))
-    return UnequalMembers(f"column {name} has {first} in {{}}, but {other} in {{}}. {advice}", (0, member))
-
-
-def _arrays(name: str, values: Sequence[Any]) -> list[Array]:
-    arrays = [np.asarray(value) for value in values]
-    for member, array in enumerate(arrays):
-        if (array.dtype.kind in "SU") != (arrays[0].dtype.kind in "SU") and array.size and arrays[0].size:
-            raise _unequal(name, f"type {arrays[0].dtype}", f"type {array.dtype}", member, "Give it one type")
-    return arrays
-
-
-def _is_array_like(value: Any) -> bool:
-    return isinstance(value, bool | int | float | complex) or hasattr(value, "__array__") or hasattr(value, "getbands")
-
-
-def stack_values(name: str, values: Column) -> Any:
-    """One column of a batch: an array where the values are arrays, numbers, images or text, and otherwise a list."""
-    values = stacked(values)
-    if isinstance(values, np.ndarray):
-        return values
-    if all(isinstance(value, str) for value in values):
-        # A NumPy string would lose its trailing NULs.
-        return np.array(values, object if any(value.endswith("\0") for value in values) else str)
-    if all(isinstance(value, Mapping) and value.keys() == values[0].keys() for value in values):
-        return {key: stack_values(f"{name}.{key}", [as_value(value[key]) for value in values]) for key in values[0]}
-    if not all(isinstance(value, str) or _is_array_like(value) for value in values):
-        return values
-    arrays = _arrays(name, values)
-    for member, array in enumerate(arrays):
-        if array.shape != arrays[0].shape:
-            advice = "Resize or crop it first, use padded_batch, or name it in ragged="
-            raise _unequal(name, f"shape {arrays[0].shape}", f"shape {array.shape}", member, advice)
-    return np.stack(arrays)
-
-
-def pad_values(name: str, values: Column, shape: Sequence[int | None] | None, fill: Any) -> Any:
-    """Pads each axis to `shape`, or to the longest member where that is None. Longer values are cut."""
-    if shape is None and (isinstance(values, np.ndarray) or not all(np.ndim(value) for value in values)):
-        return stack_values(name, values)
-    arrays = _arrays(name, list(values))
-    rank = arrays[0].ndim
-    for member, array in enumerate(arrays):
-        if array.ndim != rank:
-            raise _unequal(name, f"shape {arrays[0].shape}", f"shape {array.shape}", member, "Padding adds no axes")
-    if shape is not None and len(shape) != rank:
-        raise PipelineMistake(
-            f"pad_info gives column {name!r} the shape {list(shape)}, but its values have {rank} axes"
-        )
-    longest = np.max([array.shape for array in arrays], axis=0).tolist()
-    sides = [most if side is None else side for side, most in zip(shape or [None] * rank, longest, strict=True)]
-    # An empty Python list arrives as float64, which says nothing about the column.
-    dtype = np.result_type(*({array.dtype for array in arrays if array.size} or {arrays[0].dtype}))
-    if dtype.kind in "SU":
-        fill = "" if fill is None else fill
-        dtype = np.result_type(dtype, np.array(fill).dtype)
-    batch = workspace.allocate((len(arrays), *sides), dtype)
-    batch[...] = 0 if fill is None else fill
-    for member, array in enumerate(arrays):
-        region = tuple(slice(min(side, have)) for side, have in zip(sides, array.shape, strict=True))
-        batch[member, ...][region] = array[region]
-    return batch
+from feedline.plan.batching import BatchInfo, Collator
+from feedline.plan.stacking import Padding, has_axes, length_of, pad_values, stack_values
 
 
 class Stack(Collator, builtin=True):
@@ -91,11 +24,19 @@ class Stack(Collator, builtin=True):
         return [list(values) if name in self.ragged else stack_values(name, values) for name, values in pairs]
 
 
+def _lengths(values: Column, padded: Any) -> Array:
+    lengths = np.array([length_of(value) for value in values], np.int64)
+    if isinstance(padded, dict):
+        padded = next((array for array in padded.values() if getattr(array, "ndim", 0) > 1), None)
+    return np.minimum(lengths, padded.shape[1]) if getattr(padded, "ndim", 0) > 1 else lengths
+
+
 class Pad(Collator, builtin=True):
     """Pads every column. `lengths` maps a column to the name of a new one, with its lengths before padding."""
 
-    def __init__(self, padding: Padding, lengths: Mapping[str, str] | None = None) -> None:
+    def __init__(self, padding: Padding, lengths: Mapping[str, str] | None = None, side: str = "right") -> None:
         self.padding = padding
+        self.side = side
         self.lengths = dict(lengths or {})
 
     def output_columns(self, columns: tuple[str, ...]) -> tuple[str, ...]:
@@ -103,10 +44,8 @@ class Pad(Collator, builtin=True):
 
     def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:
         values = dict(zip(columns, members, strict=True))
-        batch = {name: pad_values(name, values[name], *self.padding.get(name, (None, None))) for name in columns}
-        lengths = [np.array([len(value) for value in values[name]], np.int64) for name in self.lengths]
-        cut = [np.minimum(found, batch[name].shape[1]) for name, found in zip(self.lengths, lengths, strict=True)]
-        return [*batch.values(), *cut]
+        batch = {name: pad_values(name, values[name], self.padding, self.side == "left") for name in columns}
+        return [*batch.values(), *(_lengths(values[name], batch[name]) for name in self.lengths)]
 
 
 class PadToBoundary(Collator, builtin=True):
@@ -125,15 +64,24 @@ class PadToBoundary(Collator, builtin=True):
         if bucket == len(self.boundaries):
             raise ValueError(f"a length of {length} is past the last boundary, so pad_to_bucket_boundary has no goal")
         side = self.boundaries[bucket] - 1
-        batch = []
-        for name, values in zip(columns[:-1], members, strict=False):
-            shape, fill = self.padding.get(name, (None, None))
-            if shape is not None:
-                shape = tuple(side if given is None else given for given in shape)
-            elif np.ndim(values[0]) and (name in self.padding or not self.padding):
-                shape = (side, *[None] * (np.ndim(values[0]) - 1))
-            batch.append(pad_values(name, values, shape, fill))
-        return batch
+        values = dict(zip(columns[:-1], members, strict=False))
+        padding: dict[str, Any] = {}
+        for name, column in values.items():
+            padding |= self._closed(name, column[0], side, None if self.padding else (None, None))
+        return [pad_values(name, column, padding) for name, column in values.items()]
+
+    def _closed(self, name: str, value: Any, side: int, inherited: Any) -> dict[str, Any]:
+        """The padding of a column, or of the sequences in its dicts, with `side` for the open axes."""
+        entry = self.padding.get(name, inherited)
+        if isinstance(value, Mapping):
+            inside = ((f"{name}.{key}", item) for key, item in value.items() if has_axes(item))
+            return {path: pad for key, item in inside for path, pad in self._closed(key, item, side, entry).items()}
+        shape, fill = entry or (None, None)
+        if shape is not None:
+            shape = tuple(side if given is None else given for given in shape)
+        elif entry is not None and has_axes(value):
+            shape = (side, *[None] * (np.ndim(value) - 1))
+        return {name: (shape, fill)}
 
 
 def _as_results(result: Any, names: tuple[str, ...], function: str) -> tuple[Any, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from feedline.core.columns import Array
+from feedline.core.exact import text_array
 from feedline.core.spec import Spec
 
 
@@ -48,7 +49,7 @@ def many_strings(value: Any) -> tuple[list[str], tuple[int, ...]]:
 
 
 def token_array(tokens: Sequence[str]) -> Array:
-    return np.array(tokens, dtype=str)
+    return text_array(tokens)
 
 
 def each_string(function: Callable[[str], str], value: Any) -> str | Array:

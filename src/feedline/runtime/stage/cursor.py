@@ -10,6 +10,7 @@ import numpy as np
 from feedline.core.chunk import Chunk, Failure, merge
 from feedline.core.permutation import Positions
 from feedline.runtime.failures import can_skip
+from feedline.runtime.notices import tell
 from feedline.runtime.origins import Origins
 from feedline.runtime.settings import Settings
 from feedline.runtime.stage.feeds import Feed, Task
@@ -104,6 +105,8 @@ class Stage(Cursor):
             if (task := self._pull(want)) is None:
                 return None
             assert isinstance(task.value, Chunk)
+            if task.value.notices:
+                tell(self._scope.program, task.value.notices)
             chunk = self._settle(task.value)
             anchors = None
             if self._substitutes is not None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from feedline.core import workspace
 from feedline.core.chunk import Chunk
+from feedline.core.notices import Collecting, summarized
 from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine
 from feedline.core.workspace import ThreadTime
@@ -124,6 +125,14 @@ class TaskFunction:
     user_code: bool
 
     def __call__(self, given: TaskInput) -> TaskResult:
+        with Collecting() as notices:
+            result = self._run(given)
+        earlier = given.input.notices if isinstance(given.input, Chunk) else ()
+        if not (earlier or notices):
+            return result
+        return replace(result, chunk=replace(result.chunk, notices=tuple(summarized([*earlier, *notices]))))
+
+    def _run(self, given: TaskInput) -> TaskResult:
         start, cpu_start = time.perf_counter(), time.thread_time()
         times, workspace.current.thread_times = [start], ()
         env = replace(given.env, seeds_globals=False) if self.placement == "threads" else given.env

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
+from feedline.core.notices import Collecting, Notice, report
 from feedline.core.source import BadRecord, Block, ParallelStream, ReadTask
 from feedline.runtime.settings import Settings
 
 _MOST_THREADS = 8
 _CLOSING_SECONDS = 1.0
 
-_Result = Future[Iterable[Block | BadRecord] | None]
+_Result = Future[tuple[Iterable[Block | BadRecord] | None, list[Notice]]]
 
 
 class ReadAhead:
@@ -49,10 +50,12 @@ class _Queue:
 
     def run_next(self) -> None:
         try:
-            with self._lock:
-                result = self.owed.popleft()
-                read_task = next(self.read_tasks, None)
-            result.set_result(None if read_task is None else read_task())
+            with Collecting() as notices:
+                with self._lock:
+                    result = self.owed.popleft()
+                    read_task = next(self.read_tasks, None)
+                blocks = None if read_task is None else read_task()
+            result.set_result((blocks, notices))
         except BaseException as error:
             result.set_exception(error)
 
@@ -74,7 +77,9 @@ class Blocks(Iterator[Block | BadRecord]):
         while (block := next(self._current, None)) is None:
             if self._results and not wait([self._results[0]], self._ahead.timeout).done:
                 raise TimeoutError(f"no data arrived within the timeout of {self._ahead.timeout:g} seconds")
-            if not self._results or (blocks := self._results.popleft().result()) is None:
+            blocks, notices = self._results.popleft().result() if self._results else (None, [])
+            report(*notices)
+            if blocks is None:
                 self.close()
                 raise StopIteration
             self._current = iter(blocks)

@@ -10,11 +10,13 @@ import numpy as np
 from feedline.core.chunk import Chunk, Failure, concatenate
 from feedline.core.columns import as_values
 from feedline.core.errors import PipelineMistake
+from feedline.core.notices import Collecting
 from feedline.core.permutation import Positions, permute
 from feedline.core.rng import as_keys, combine
 from feedline.core.source import BadRecord, Block, ParallelStream
 from feedline.plan.leaves import RECORDS_PER_PART, Scan
 from feedline.runtime.index.access import sample_keys
+from feedline.runtime.notices import tell
 from feedline.runtime.state.forms import fits
 from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, Span, State
 from feedline.runtime.stream.read_ahead import ReadAhead
@@ -83,7 +85,7 @@ class PartCursor(Cursor):
     def _read(self) -> Block | BadRecord | None:
         source = self._node.source
         try:
-            with self._context:
+            with self._context, Collecting() as notices:
                 if self._blocks is None:
                     self._blocks = iter(source.read(source.parts()[self._part], self._offset))
                 block = next(self._blocks, None)
@@ -92,9 +94,12 @@ class PartCursor(Cursor):
                     raise PipelineMistake(f"a Block must have {len(source.columns)} columns of equal length")
             elif not isinstance(block, BadRecord | None):
                 raise PipelineMistake(f"read() must yield Block or BadRecord objects, not {type(block).__name__}")
-            return block
         except Exception as error:
             failure = Failure(self._record, self._base + self._record, source.label, error)
+        else:
+            if notices:
+                tell(self._scope.program, notices)
+            return block
         raise self._scope.log.exception(failure)
 
     def _as_chunk(self, block: Block | BadRecord) -> Chunk:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from feedline.core.chunk import Chunk
 from feedline.core.columns import Column, as_values
 from feedline.core.describe import qualified_name
 from feedline.core.errors import PipelineMistake
+from feedline.core.notices import Collecting, report
 from feedline.core.rng import Rng, combine_all
 from feedline.core.transform import Transform
 from feedline.plan.rowwise import Filter, Op
@@ -85,20 +87,26 @@ class Apply(Step):
         results: list[tuple[Any, ...]] = []
         errors: dict[int, tuple[str, BaseException]] = {}
         rows = seeded_rows(chunk, env, self.ops[0].id if self.user else None)
-        for row, values in zip(rows, zip(*chunk.columns[self.keep :], strict=True), strict=True):
-            try:
-                for transform, keys in calls:
-                    values = transform.run(values, _NO_DRAWS if keys is None else Rng(keys[row]))
-                if width is None:
-                    width = len(values)
-                elif len(values) != width:
-                    raise PipelineMistake(
-                        f"it returned {len(values)} values where {width} were expected; "
-                        "give output_columns a name for each"
-                    )
-                results.append(values)
-            except Exception as error:
-                errors[row] = (transform.label, error)
+        placed = []
+        with Collecting() as notices:
+            for row, values in zip(rows, zip(*chunk.columns[self.keep :], strict=True), strict=True):
+                try:
+                    for transform, keys in calls:
+                        values = transform.run(values, _NO_DRAWS if keys is None else Rng(keys[row]))
+                    if width is None:
+                        width = len(values)
+                    elif len(values) != width:
+                        raise PipelineMistake(
+                            f"it returned {len(values)} values where {width} were expected; "
+                            "give output_columns a name for each"
+                        )
+                    results.append(values)
+                except Exception as error:
+                    errors[row] = (transform.label, error)
+                while notices:
+                    notice = notices.pop(0)
+                    placed.append(replace(notice, place=notice.place or int(chunk.origins[row])))
+        report(*placed)
         return chunk.without(errors), [list(column) for column in zip(*results, strict=True)]
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from feedline.core.chunk import Chunk
 from feedline.core.columns import Column
 from feedline.core.describe import qualified_name
+from feedline.core.notices import Collecting, report
 from feedline.core.permutation import Positions
 from feedline.core.rng import combine_all
 from feedline.plan.batching import BatchInfo, Collate, UnequalMembers
@@ -62,6 +63,11 @@ class GroupRows(Step):
         return replace(group_rows(chunk, edges, numbers), positions=positions, seed_groups=numbers)
 
 
+def _origin(origins: Positions, member: int) -> int:
+    # A user's function may have changed the number of members.
+    return int(origins[min(member, len(origins) - 1)])
+
+
 class CollateGroups(Step):
     def __init__(self, node: Collate) -> None:
         self.collator = node.collator
@@ -81,10 +87,13 @@ class CollateGroups(Step):
         for row in seeded_rows(chunk, env, self.id if self.user else None):
             members = [column[row] for column in columns]
             try:
-                batches.append(self.collator.collate(self.names, members, BatchInfo(env.epoch, int(numbers[row]))))
+                with Collecting() as notices:
+                    batches.append(self.collator.collate(self.names, members, BatchInfo(env.epoch, int(numbers[row]))))
+                for notice in notices:
+                    place = _origin(origins[row], notice.place) if isinstance(notice.place, int) else notice.place
+                    report(replace(notice, place=place))
             except UnequalMembers as error:
-                # A user's function may have changed the number of members.
-                named = tuple(int(origins[row][min(member, len(origins[row]) - 1)]) for member in error.members)
+                named = tuple(_origin(origins[row], member) for member in error.members)
                 errors[row] = (self.label, UnequalMembers(error.template, named))
             except Exception as error:
                 errors[row] = (self.label, error)
