@@ -74,14 +74,13 @@ def test_parsing_resumes_within_and_between_files(tmp_path, monkeypatch, shuffle
     assert sorted(int(row["label"]) for row in rows) == list(range(60))
 
 
-def test_splitting_a_batch_at_a_time_changes_neither_rows_nor_checkpoints(tmp_path):
+def test_shuffled_batches_of_plain_and_quoted_rows_resume(tmp_path):
     write_tables(tmp_path, 2, 20)
     (tmp_path / "quoted.csv").write_text('label\n"a,b",c\n')
 
     def make():
         return dp.iter.FileLister(tmp_path).open_files().parse_csv(return_path=True).shuffle(buffer_size=9).batch(4)
 
-    assert "SplitFields runs a batch at a time" in loader(make()).explain()
     assert ["a,b", "c"] in [row for batch in check_pipe(make) for _, row in batch]
 
 

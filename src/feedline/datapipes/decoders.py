@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from feedline.core.errors import require
+from feedline.vision.decode import open_image
 
 _IMAGES = frozenset(("jpg", "jpeg", "png", "ppm", "pgm", "pbm", "pnm"))
 _NUMBERS = frozenset(("cls", "cls2", "class", "count", "index", "inx", "id"))
@@ -44,10 +45,7 @@ class _ImageHandler:
     def __call__(self, extension: str, data: bytes) -> Any:
         if extension.lower() not in _IMAGES:
             return None
-        from PIL import Image
-
-        with Image.open(io.BytesIO(data)) as stored:
-            image = stored.convert(self.mode)
+        image = open_image(data).convert(self.mode)
         if self.library == "pil":
             return image
         pixels = np.array(image)

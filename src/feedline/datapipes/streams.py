@@ -1,196 +1,90 @@
 """The streams that pipes pass along.
 
-A stream is a recipe until someone reads it, so it can wait in a buffer or go to a worker process. A local file that
-user code reads holds a descriptor only during each read from the disk, so no number of them can exhaust the limit.
+Until someone reads it, a stream is only what is stored and the layers to put on it, such as unpacking or decoding. So
+it can wait in a buffer or go to a worker process.
 """
 
 import contextlib
+import functools
 import io
 import os
 import shutil
 import stat
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 from feedline.core.errors import PipelineMistake
+from feedline.io.files import File
+from feedline.io.local import BUFFER_BYTES
 
 IN_MEMORY_BYTES = 16 * 2**20
 """Content that must be set aside goes to a temporary file if it is longer."""
-_BUFFER_BYTES = 2**17
 
-
-class Recipe:
-    """How to open a stream. If it is `repeatable`, each `open` starts at the first byte, in any process."""
-
-    @property
-    def repeatable(self) -> bool:
-        return True
-
-    @property
-    def nbytes(self) -> int:
-        """Roughly the memory that it holds."""
-        return 256
-
-    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        """Opens it, and leaves the closing to `stack`. With `held`, the caller closes that as soon as it has read."""
-        raise NotImplementedError
-
-
-class _Unheld(io.RawIOBase):
-    """A regular file that is opened for each read."""
-
-    def __init__(self, path: str, status: os.stat_result) -> None:
-        self.name, self._path, self._inode, self._position = path, os.path.abspath(path), status.st_ino, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        start = os.path.getsize(self._path) if whence == os.SEEK_END else self._position if whence else 0
-        if start + offset < 0:
-            raise OSError(f"cannot seek to before the start of {self.name}")
-        self._position = start + offset
-        return self._position
-
-    @contextlib.contextmanager
-    def _file(self) -> Iterator[io.FileIO]:
-        with io.FileIO(self._path) as file:
-            if os.fstat(file.fileno()).st_ino != self._inode:
-                raise OSError(f"{self.name} was replaced while it was being read")
-            file.seek(self._position)
-            yield file
-            self._position = file.tell()
-
-    def readinto(self, buffer: Any) -> int | None:
-        with self._file() as file:
-            return file.readinto(buffer)
-
-    def readall(self) -> bytes:
-        with self._file() as file:
-            return file.readall()
+Layer = Callable[[Any], Any]
+_REOPENABLE = (File, bytes, str, functools.partial)
 
 
 @dataclass(frozen=True)
-class LocalFile(Recipe):
-    path: str
-    text: bool = False
-    encoding: str | None = None
-    errors: str | None = None
+class AsText:
+    encoding: str | None
+    newline: str | None = None
 
-    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        file: Any
-        if held or not stat.S_ISREG((status := os.stat(self.path)).st_mode):
-            file = open(self.path, "rb")  # noqa: SIM115
-        else:
-            file = io.BufferedReader(_Unheld(self.path, status), min(max(status.st_size, 512), _BUFFER_BYTES))
-        stack.enter_context(file)
-        return stack.enter_context(io.TextIOWrapper(file, self.encoding, self.errors)) if self.text else file
-
-
-@dataclass(frozen=True)
-class Content(Recipe):
-    data: bytes | str
-
-    @property
-    def nbytes(self) -> int:
-        return len(self.data)
-
-    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        return io.StringIO(self.data, newline="") if isinstance(self.data, str) else io.BytesIO(self.data)
-
-
-class _Spooled(Recipe):
-    """Content in a temporary file, which goes when the last stream over it does."""
-
-    def __init__(self, head: Any, rest: Any) -> None:
-        descriptor, self._path = tempfile.mkstemp(prefix="feedline-")
-        weakref.finalize(self, _remove, self._path, os.getpid())
-        self._text = isinstance(head, str)
-        with open(descriptor, "w", encoding="utf-8", newline="") if self._text else open(descriptor, "wb") as file:
-            file.write(head)
-            shutil.copyfileobj(rest, file)
-
-    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        file = LocalFile(self._path).open(stack, held)
-        return io.TextIOWrapper(file, "utf-8", newline="") if self._text else file
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        with contextlib.ExitStack() as stack:
-            return Content, (self.open(stack, True).read(),)
-
-
-def _remove(path: str, owner: int) -> None:
-    if os.getpid() == owner:
-        with contextlib.suppress(OSError):
-            os.unlink(path)
-
-
-def set_aside(file: Any, size: int | None = None) -> Recipe:
-    """What is left of an open file, where it no longer depends on that file. `size` is how much, if it is known."""
-    if size is not None and size <= IN_MEMORY_BYTES:
-        return Content(file.read())
-    head = file.read(IN_MEMORY_BYTES)
-    more = file.read(1)
-    return _Spooled(head + more, file) if more else Content(head)
-
-
-@dataclass(frozen=True)
-class Given(Recipe):
-    """A file that someone else has opened."""
-
-    file: Any
-
-    @property
-    def repeatable(self) -> bool:
-        return False
-
-    @property
-    def nbytes(self) -> int:
-        """Counted as large, so that few are open at once."""
-        return 2**20
-
-    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        if hasattr(self.file, "close"):
-            stack.callback(self.file.close)
-        return self.file
+    def __call__(self, file: Any) -> Any:
+        return io.TextIOWrapper(file, self.encoding, newline=self.newline)
 
 
 class StreamWrapper:
     """A file object that opens when it is first used, can be pickled, and is closed when it is dropped."""
 
     def __init__(self, file_obj: Any, parent_stream: Any = None, name: str | None = None) -> None:
-        self._recipe = file_obj if isinstance(file_obj, Recipe) else Given(file_obj)
-        self._parent, self.name = parent_stream, name
+        self._stored, self._parent, self.name = file_obj, parent_stream, name
+        self._layers: tuple[Layer, ...] = ()
         self._file: Any = None
-        self._stack: contextlib.ExitStack | None = None
         self._position: int | None = None
-        self._dropped: Any = None
+        self._release = weakref.finalize(self, file_obj.close) if hasattr(file_obj, "close") else None
         self.closed = False
 
     @property
-    def file_obj(self) -> Any:
-        if self._file is None:
-            if self.closed:
-                raise ValueError(f"{self!r} is closed")
+    def _reopenable(self) -> bool:
+        return isinstance(self._stored, _REOPENABLE)
+
+    @property
+    def _given(self) -> bool:
+        """Whether it is just a file that someone else has opened."""
+        return not (self._reopenable or self._layers)
+
+    def _open(self, hold: bool) -> Any:
+        if self.closed:
+            raise ValueError(f"{self!r} is closed")
+        file = self._stored
+        if not self._given:
             with contextlib.ExitStack() as stack:
-                file = self._recipe.open(stack, False)
+                if isinstance(file, bytes | str):
+                    file = io.StringIO(file, newline="") if isinstance(file, str) else io.BytesIO(file)
+                elif self._reopenable:
+                    file = stack.enter_context(file.open(hold=hold) if isinstance(file, File) else file())
+                elif hasattr(file, "close"):
+                    stack.callback(file.close)
+                for layer in self._layers:
+                    file = stack.enter_context(layer(file))
                 if self._position:
                     file.seek(self._position)
-                self._file, self._stack = file, stack.pop_all()
-            if not isinstance(self._recipe, Given):
-                self._dropped = weakref.finalize(self, self._stack.close)
-        return self._file
+                self._release = weakref.finalize(self, stack.pop_all().close)
+        self._file = file
+        return file
+
+    @property
+    def file_obj(self) -> Any:
+        return self._open(hold=False) if self._file is None else self._file
 
     @property
     def nbytes(self) -> int:
-        """For the loader's memory budget, whose question must not open the file."""
-        return self._recipe.nbytes + (0 if self._file is None else _BUFFER_BYTES)
+        """For the loader's memory budget. A file that is open already counts as large, so that few of those wait."""
+        size = len(self._stored) if isinstance(self._stored, bytes | str) else 256 if self._reopenable else 2**20
+        return size + (0 if self._file is None else BUFFER_BYTES)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "file_obj":
@@ -222,13 +116,11 @@ class StreamWrapper:
         raise StopIteration
 
     def close(self) -> None:
-        if self._stack is not None:
-            self._stack.close()
-        elif isinstance(self._recipe, Given) and hasattr(self._recipe.file, "close"):
-            self._recipe.file.close()
-        if self._dropped is not None:
-            self._dropped.detach()
-        self._file, self._stack, self.closed = None, None, True
+        if self._release is not None:
+            self._release()
+        elif hasattr(self._stored, "close"):
+            self._stored.close()
+        self._file, self.closed = None, True
 
     autoclose = close
 
@@ -249,22 +141,22 @@ class StreamWrapper:
 
     def _detach(self) -> None:
         """Takes in what is left of a file that cannot be opened again."""
-        file, stack = self.file_obj, self._stack
-        if not getattr(file, "closed", False):
-            recipe = set_aside(file)
-            if stack is not None and not isinstance(self._recipe, Given):
-                stack.close()
-            self._recipe, self._file, self._stack, self._position = recipe, None, None, None
+        if not getattr(self.file_obj, "closed", False):
+            rest = set_aside(self.file_obj)
+            if self._release is not None and not self._given:
+                self._release()
+            self._stored, self._layers, self._file, self._position = rest._stored, rest._layers, None, None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if not self.closed and not (self._recipe.repeatable and (self._file is None or _has_position(self._file))):
+        if not self.closed and not (self._reopenable and (self._file is None or _has_position(self._file))):
             self._detach()
-        recipe = self._recipe if self._recipe.repeatable else Content(b"")
+        if not self._reopenable:
+            return _restored, (b"", (), self.name, None, True)
         position = self._position if self._file is None else self._file.tell()
-        return _restored, (recipe, self.name, position, self.closed or not self._recipe.repeatable)
+        return _restored, (self._stored, self._layers, self.name, position, self.closed)
 
     def __repr__(self) -> str:
-        return f"StreamWrapper<{self.name or type(self._recipe).__name__}>"
+        return f"StreamWrapper<{self.name or type(self._stored).__name__}>"
 
 
 def _has_position(file: Any) -> bool:
@@ -274,48 +166,88 @@ def _has_position(file: Any) -> bool:
         return False
 
 
-def _restored(recipe: Recipe, name: str | None, position: int | None, closed: bool) -> StreamWrapper:
-    stream = StreamWrapper(recipe, name=name)
+def _restored(stored: Any, layers: tuple[Layer, ...], name: Any, position: int | None, closed: bool) -> StreamWrapper:
+    stream = stream_of(stored, *layers, name=name)
     stream._position, stream.closed = position, closed
     return stream
 
 
-def recipe_of(stream: Any) -> Recipe:
-    """How a built-in pipe reads a stream: anew if it is unread or done with, and otherwise from where it is."""
+def stream_of(stored: Any, *layers: Layer, name: str | None = None) -> StreamWrapper:
+    """`stored` is a `File`, content, a `partial` that opens a file, or an open file, which dropping does not close."""
+    stream = StreamWrapper(None, name=name)
+    stream._stored, stream._layers = stored, layers
+    return stream
+
+
+def layered(stream: Any, *layers: Layer, name: str | None = None) -> StreamWrapper:
+    """A new stream over a pipe's: from the start if that is unread or done with, and otherwise from where it is."""
     if isinstance(stream, StreamWrapper):
-        unread = stream._file is None and not stream._position
-        return stream._recipe if stream._recipe.repeatable and (unread or stream.closed) else Given(stream)
-    if isinstance(stream, bytes | bytearray):
-        return Content(bytes(stream))
-    if isinstance(stream, str) or not (hasattr(stream, "read") or hasattr(stream, "__iter__")):
+        if stream._reopenable and (stream.closed or (stream._file is None and not stream._position)):
+            return stream_of(stream._stored, *stream._layers, *layers, name=name)
+    elif isinstance(stream, str) or not (hasattr(stream, "read") or hasattr(stream, "__iter__")):
         raise PipelineMistake(f"it needs (name, stream) pairs, such as open_files() gives, but got {stream!r:.80}")
-    return Given(stream)
+    return stream_of(bytes(stream) if isinstance(stream, bytearray) else stream, *layers, name=name)
+
+
+def file_behind(stream: Any) -> File | None:
+    """The local file whose own bytes or text a new stream over this one would give."""
+    new = layered(stream)
+    plain = isinstance(new._stored, File) and all(isinstance(layer, AsText) for layer in new._layers)
+    return new._stored if plain else None
 
 
 @contextlib.contextmanager
 def consumed(stream: Any) -> Iterator[Any]:
-    """The file behind a stream, which is closed afterwards."""
-    with contextlib.ExitStack() as stack:
-        if isinstance(stream, StreamWrapper):
-            stack.callback(stream.close)
-        yield recipe_of(stream).open(stack, True)
+    """The file object of a stream, for a built-in pipe that reads it through. Both are closed afterwards."""
+    with stream if isinstance(stream, StreamWrapper) else contextlib.nullcontext(), layered(stream) as new:
+        yield new._open(hold=True)
+
+
+class _Spooled(File):
+    """A temporary file, which goes when the last stream over it does."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bytes, (self.read(),)
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+
+
+def set_aside(file: Any, size: int | None = None) -> StreamWrapper:
+    """What is left of an open file, where it no longer depends on that file. `size` is how much, if it is known."""
+    if size is not None and size <= IN_MEMORY_BYTES:
+        return StreamWrapper(file.read())
+    head = file.read(IN_MEMORY_BYTES)
+    if not (more := file.read(1)):
+        return StreamWrapper(head)
+    descriptor, path = tempfile.mkstemp(prefix="feedline-")
+    weakref.finalize(spooled := _Spooled(path), _remove, path, os.getpid())
+    layers = [AsText("utf-8", "")] if isinstance(head, str) else []
+    with open(descriptor, "wb") as raw, layers[0](raw) if layers else raw as copy:
+        copy.write(head + more)
+        shutil.copyfileobj(file, copy)
+    return stream_of(spooled, *layers)
 
 
 def adopted(element: Any) -> Any:
-    """The element, but if it is a name and a file that user code has opened, with that file as a stream of ours."""
+    """The element, but if it is a name and a file that user code has opened, a new one with a stream of ours."""
     if type(element) is not tuple or len(element) != 2 or not hasattr(type(element[1]), "readline"):
         return element
-    name, file = element
-    if isinstance(file, StreamWrapper):
-        if not isinstance(file._recipe, Given):
-            return element
-        file = file._recipe.file
+    name, given = element
+    file = given._stored if isinstance(given, StreamWrapper) and given._given else given
     if not isinstance(file, io.IOBase) or isinstance(file, io.BytesIO | io.StringIO) or file.closed:
         return element
-    return (name, StreamWrapper(_without_descriptor(file) or file, name=str(name))) if file.readable() else element
+    if not file.readable():
+        return element
+    if (stored := _without_descriptor(file)) is not None:
+        return name, stream_of(stored, name=str(name))
+    return name, stream_of(file, name=str(name)) if file is given else given
 
 
-def _without_descriptor(file: Any) -> Recipe | None:
+def _without_descriptor(file: Any) -> File | str | None:
     """For an unread regular file. Text must be read to be let go, since nothing tells how it treats line ends."""
     stored = file.buffer if type(file) is io.TextIOWrapper else file
     if type(stored) is not io.BufferedReader or type(stored.raw) is not io.FileIO or not isinstance(file.name, str):
@@ -327,8 +259,12 @@ def _without_descriptor(file: Any) -> Recipe | None:
     except OSError:
         return None
     if stored is file:
-        return LocalFile(os.path.abspath(file.name))
-    return Content(file.read()) if status.st_size <= _BUFFER_BYTES else None
+        return File(os.path.abspath(file.name))
+    if status.st_size > BUFFER_BYTES:
+        return None
+    text: str = file.read()
+    file.seek(0)  # The same file may be offered again.
+    return text
 
 
 class Loan:
@@ -340,7 +276,7 @@ class Loan:
     @classmethod
     def of(cls, element: Any) -> "Loan | None":
         stream = element[1] if type(element) is tuple and len(element) == 2 else None
-        return cls(stream) if isinstance(stream, StreamWrapper) and isinstance(stream._recipe, Given) else None
+        return cls(stream) if isinstance(stream, StreamWrapper) and stream._given else None
 
     def recall(self) -> None:
         """If the stream is still waiting somewhere, it takes its content along."""

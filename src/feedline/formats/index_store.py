@@ -20,6 +20,7 @@ from feedline.core.errors import require, warn
 from feedline.core.source import ParallelStream, Source
 from feedline.core.spec import Spec
 from feedline.io.files import File
+from feedline.io.staging import drafted
 
 FORMAT = 1
 _QUIET_SECONDS = 1.0
@@ -73,19 +74,13 @@ def stored_index(
             return folder, facts
         for stale in root.glob(f"{key}-*"):
             shutil.rmtree(stale, ignore_errors=True)
-        draft = root / f"{key}-draft"
-        draft.mkdir()
-        try:
+        # Under this name, a draft that a killed process leaves is among the next one's stale folders.
+        with drafted(folder, draft := root / f"{key}-draft"):
+            draft.mkdir()
             with _progress(f"Indexing {os.path.basename(files[0].name)}", sum(file.size for file in files)) as advance:
                 facts = build(draft, advance)
             facts |= {"format": FORMAT, "sizes": {path.name: path.stat().st_size for path in sorted(draft.iterdir())}}
             (draft / "index.json").write_text(json.dumps(facts))
-            for path in draft.iterdir():
-                with path.open("rb+") as written:
-                    os.fsync(written.fileno())
-            draft.rename(folder)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
     return folder, facts
 
 

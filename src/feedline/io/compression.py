@@ -1,9 +1,12 @@
 """Compressed files, which are known by their first bytes and not by their names."""
 
+import bz2
 import contextlib
+import gzip
 import io
 import lzma
 import re
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from feedline.core.errors import is_machine_fault, require
@@ -18,6 +21,9 @@ _SIGNATURES = {
 }
 _PIECE = 2**20
 
+SEEKABLE: dict[str, Callable[[Any], Any]] = {"gzip": gzip.open, "xz": lzma.open, "bz2": bz2.open}
+"""Python's own readers, which can seek and need no extra."""
+
 
 def compression_of(head: bytes) -> str | None:
     """From a file's first ten bytes. zlib is never the answer, since ordinary text can begin as it does."""
@@ -30,7 +36,7 @@ class _Unpacked(io.RawIOBase):
         self._position = 0
         self._stream: Any = None
         if compression == "xz":
-            self._stream = lzma.LZMAFile(stored)  # noqa: SIM115
+            self._stream = SEEKABLE["xz"](stored)
         else:
             # Arrow's gzip reader takes zlib too, and all its readers free the GIL and notice a missing end.
             arrow = require("pyarrow", "formats", f"Reading {compression} files")

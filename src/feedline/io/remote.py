@@ -45,6 +45,12 @@ def filesystem(url: str, options: Options) -> tuple[Any, str]:
     return system, path
 
 
+def open_object(url: str, options: Options, mode: str, arguments: Mapping[str, Any]) -> Any:
+    """fsspec's own file object, for callers whose `mode` and `arguments` are those of its `open`."""
+    system, path = filesystem(url, options)
+    return retrying(lambda: system.open(path, mode, **arguments), url)
+
+
 def _version(details: Mapping[str, Any]) -> str:
     return next((str(details[key]) for key in _VERSION_KEYS if details.get(key)), "")
 

@@ -1,7 +1,8 @@
-"""Makes a dataset's files appear only when all of them are whole."""
+"""Writes that appear whole or not at all: of one file or folder, or of all the files of a dataset."""
 
 import contextlib
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,6 +14,24 @@ def _flush(path: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def drafted(path: str | os.PathLike[str], draft: str | os.PathLike[str] | None = None) -> Iterator[str]:
+    """A free name, by default a hidden one beside `path`. What a block that succeeds has made there moves to `path`.
+
+    A folder's files are flushed to the disk first. A single file is not, since pipes write very many.
+    """
+    draft = os.fspath(draft or os.path.join(os.path.dirname(path), f".feedline-{secrets.token_hex(8)}"))
+    try:
+        yield draft
+        for name in os.listdir(draft) if os.path.isdir(draft) else ():
+            _flush(os.path.join(draft, name))
+        os.replace(draft, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            (shutil.rmtree if os.path.isdir(draft) else os.unlink)(draft)
+        raise
 
 
 def _move_all(moves: list[tuple[str, str]]) -> None:

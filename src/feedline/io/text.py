@@ -16,14 +16,19 @@ _SPOIL = "feedline.spoil"
 codecs.register_error(_SPOIL, lambda error: ("\udcff", getattr(error, "end", 0)))
 
 
-def checked_encoding(encoding: str | None) -> str | None:
-    if encoding is None:
-        return None
+def known_encoding(encoding: str) -> str:
     try:
         "".encode(checks.instance("encoding", encoding, str))
     except LookupError:
         raise ValueError(f'encoding must name a text encoding, such as "gb18030", not {encoding!r}') from None
-    name = codecs.lookup(encoding).name
+    return encoding
+
+
+def checked_encoding(encoding: str | None) -> str | None:
+    """Its usual name, for a file without a byte-order mark."""
+    if encoding is None:
+        return None
+    name = codecs.lookup(known_encoding(encoding)).name
     return {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(name, name)
 
 

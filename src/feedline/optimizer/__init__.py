@@ -7,7 +7,6 @@ from feedline.optimizer.fuse_kernels import fuse_kernels
 from feedline.optimizer.lend_cached_rows import lend_cached_rows
 from feedline.optimizer.merge_maps import merge_maps
 from feedline.optimizer.prune_columns import prune_columns
-from feedline.optimizer.unpack_in_collate import unpack_in_collate
 from feedline.plan.node import Node
 
 
@@ -22,7 +21,6 @@ def optimize(plan: Node) -> tuple[Node, list[str]]:
         defer_file_reads,
         lend_cached_rows,
         fuse_collate,
-        unpack_in_collate,
     ):
         plan = rewrite(plan, notes)
     return plan, list(dict.fromkeys(notes))

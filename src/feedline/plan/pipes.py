@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self
 
 from feedline.core.chunk import Chunk
-from feedline.core.transform import Transform
 from feedline.plan.node import ELEMENT, Ids, Nary, Node, Unary
 
 
@@ -133,19 +132,6 @@ class Parse(Unary):
 
     def describe(self) -> str:
         return self.label
-
-
-class Unpacking(Transform, builtin=True):
-    """Makes an element of the compact form that a parser gave. It has a `compute_chunk`, and never fails."""
-
-    holds_gil = True
-
-    def compute(self, *values: Any, **keywords: Any) -> Any:
-        return tuple(self.compute_chunk(values))
-
-    def transposed(self, rows: Sequence[Any]) -> list[tuple[str, ...]] | None:
-        """`list(zip(*elements))`, if the elements would be equally long lists of strings and this is quicker."""
-        return None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,16 +1,13 @@
 """Pipes for compressed files and archives. A member never depends on its archive's being open."""
 
-import bz2
 import contextlib
 import enum
-import gzip
-import lzma
+import functools
 import os
 import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from feedline.core import checks
@@ -19,15 +16,16 @@ from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, mapped
 from feedline.datapipes.streams import (
     IN_MEMORY_BYTES,
-    LocalFile,
-    Recipe,
     StreamWrapper,
     binary,
     consumed,
+    file_behind,
+    layered,
     name_and_stream,
-    recipe_of,
     set_aside,
+    stream_of,
 )
+from feedline.io.compression import SEEKABLE
 from feedline.plan.node import Node
 from feedline.plan.pipes import Parse, Parsed, ParseFailure, Piped, Run, with_length
 
@@ -49,13 +47,15 @@ def _open_tar(file: Any, mode: str = "r:*") -> tarfile.TarFile:
     return opener(fileobj=file, mode=mode if seekable else "r|*" if mode == "r" else mode.replace(":", "|"))
 
 
-_OPENERS: dict[str, Callable[[Any], Any]] = {
-    "gzip": gzip.open,
-    "lzma": lzma.open,
-    "bz2": bz2.open,
-    "tar": _open_tar,
-    "zip": zipfile.ZipFile,
-}
+def _open_zip(file: Any) -> zipfile.ZipFile:
+    """Its table of contents is at its end."""
+    return zipfile.ZipFile(file if file.seekable() else set_aside(file))
+
+
+def _unpack(kind: str, file: Any) -> Any:
+    return {**SEEKABLE, "lzma": SEEKABLE["xz"], "tar": _open_tar, "zip": _open_zip}[kind](binary(file))
+
+
 _ENDINGS = {
     **dict.fromkeys((".tar", ".tar.gz", ".tar.xz", ".tar.bz2", ".tgz"), "tar"),
     ".gz": "gzip",
@@ -65,40 +65,13 @@ _ENDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class _Unpacked(Recipe):
-    packed: Recipe
-    kind: str
-
-    @property
-    def repeatable(self) -> bool:
-        return self.packed.repeatable
-
-    @property
-    def nbytes(self) -> int:
-        return self.packed.nbytes
-
-    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        file = binary(self.packed.open(stack, held))
-        return stack.enter_context(_OPENERS[self.kind](_seekable(file, stack) if self.kind == "zip" else file))
-
-
-def _seekable(file: Any, stack: contextlib.ExitStack) -> Any:
-    """A zip's table of contents is at its end."""
-    if file.seekable():
-        return file
-    copy = set_aside(file)
-    stack.callback(lambda: copy)
-    return copy.open(stack, True)
-
-
 def _decompressed(kind: str | None, ending: str, element: Any) -> tuple[str, StreamWrapper]:
     name, stream = name_and_stream(element)
     kind = kind or next((found for end, found in _ENDINGS.items() if str(name).lower().endswith(end)), None)
     if kind is None:
         raise ValueError(f"the name {name} tells no kind of compression; pass file_type")
     name = name.removesuffix(ending) if ending else name
-    return name, StreamWrapper(_Unpacked(recipe_of(stream), kind), name=str(name))
+    return name, layered(stream, functools.partial(_unpack, kind), name=str(name))
 
 
 @functional_datapipe("extract")
@@ -111,7 +84,8 @@ class Decompressor(Planned[tuple[str, StreamWrapper]]):
     def __init__(self, source_datapipe: IterDataPipe[Any], file_type: str | CompressionType | None = None) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
         kind = file_type.value if isinstance(file_type, CompressionType) else file_type
-        self.file_type = None if kind is None else checks.choice("file_type", str(kind).lower(), _OPENERS)
+        kinds = [known.value for known in CompressionType]
+        self.file_type = None if kind is None else checks.choice("file_type", str(kind).lower(), kinds)
 
     def _node(self, build: Build) -> Node:
         return mapped(build.plan(self.source_datapipe), BuiltIn("decompress", _decompressed, self.file_type, ""))
@@ -146,29 +120,21 @@ class XzFileLoader(_Loader):
         return mapped(files, BuiltIn("load_from_xz", _decompressed, "lzma", ".xz"))
 
 
-@dataclass(frozen=True)
-class _Member(Recipe):
-    """A large member of a local archive that has random access."""
-
-    archive: LocalFile
-    member: tarfile.TarInfo | zipfile.ZipInfo
-
-    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        file = self.archive.open(stack, held)
-        if isinstance(self.member, tarfile.TarInfo):
-            return stack.enter_context(tarfile.TarFile(fileobj=file)).extractfile(self.member)
-        return stack.enter_context(stack.enter_context(zipfile.ZipFile(file)).open(self.member))
+def _open_member(member: tarfile.TarInfo | zipfile.ZipInfo, archive: Any) -> Any:
+    if isinstance(member, tarfile.TarInfo):
+        return tarfile.TarFile(fileobj=archive).extractfile(member)
+    return zipfile.ZipFile(archive).open(member)
 
 
-def _in_blocks(archive: Any, members: Iterator[tuple[str, int, Recipe]]) -> Generator[Parsed, None, None]:
+def _in_blocks(archive: Any, members: Iterator[tuple[str, int, StreamWrapper]]) -> Generator[Parsed, None, None]:
     """`members` gives the name, size and content of each. Those before a damaged one are still delivered."""
     block: list[Any] = []
     size, first, failure = 0, 1, None
     try:
         for inner, length, content in members:
             # An absolute name would otherwise replace the archive's.
-            name = os.path.normpath(os.path.join(archive, inner.lstrip("/")))
-            block.append((name, StreamWrapper(content, name=name)))
+            content.name = os.path.normpath(os.path.join(archive, inner.lstrip("/")))
+            block.append((content.name, content))
             size += length
             if size >= _BLOCK_BYTES or len(block) == _BLOCK_MEMBERS:
                 yield Parsed(block, range(first, first + len(block)))
@@ -212,8 +178,8 @@ class TarArchiveLoader(_Loader):
     def _load(self, files: Node) -> Node:
         return Parse(files, lambda name, stream: _in_blocks(name, self._members(stream)), "load_from_tar", "member")
 
-    def _members(self, stream: Any) -> Iterator[tuple[str, int, Recipe]]:
-        recipe = recipe_of(stream)
+    def _members(self, stream: Any) -> Iterator[tuple[str, int, StreamWrapper]]:
+        stored = file_behind(stream)
         with consumed(stream) as file, contextlib.ExitStack() as stack:
             if not isinstance(tar := _inside(file), tarfile.TarFile):
                 tar = stack.enter_context(_open_tar(binary(file), self.mode))
@@ -222,8 +188,8 @@ class TarArchiveLoader(_Loader):
                 tar.members.clear()  # type: ignore[attr-defined]
                 if not member.isfile():
                     continue
-                if member.size > IN_MEMORY_BYTES and isinstance(recipe, LocalFile) and tar.fileobj is file:
-                    yield member.name, member.size, _Member(recipe, member)
+                if member.size > IN_MEMORY_BYTES and stored and tar.fileobj is file:
+                    yield member.name, member.size, stream_of(stored, functools.partial(_open_member, member))
                 else:
                     yield member.name, member.size, set_aside(tar.extractfile(member), member.size)
 
@@ -236,18 +202,17 @@ class ZipArchiveLoader(_Loader):
     def _load(self, files: Node) -> Node:
         return Parse(files, lambda name, stream: _in_blocks(name, self._members(stream)), "load_from_zip", "member")
 
-    def _members(self, stream: Any) -> Iterator[tuple[str, int, Recipe]]:
-        recipe = recipe_of(stream)
+    def _members(self, stream: Any) -> Iterator[tuple[str, int, StreamWrapper]]:
+        stored = file_behind(stream)
         with consumed(stream) as file, contextlib.ExitStack() as stack:
             if not isinstance(archive := _inside(file), zipfile.ZipFile):
-                archive = stack.enter_context(zipfile.ZipFile(_seekable(binary(file), stack)))
+                archive = stack.enter_context(_open_zip(binary(file)))
             for member in archive.infolist():
-                if member.file_size > IN_MEMORY_BYTES and isinstance(recipe, LocalFile):
-                    yield member.filename, member.file_size, _Member(recipe, member)
+                if member.file_size > IN_MEMORY_BYTES and stored:
+                    yield member.filename, member.file_size, stream_of(stored, functools.partial(_open_member, member))
                 elif not member.is_dir():
                     with archive.open(member) as content:
-                        recipe_of_member = set_aside(content, member.file_size)
-                    yield member.filename, member.file_size, recipe_of_member
+                        yield member.filename, member.file_size, set_aside(content, member.file_size)
 
 
 @functional_datapipe("webdataset")

@@ -1,6 +1,5 @@
 """Pipes that list, open, check and write local files."""
 
-import codecs
 import contextlib
 import errno
 import fnmatch
@@ -8,7 +7,6 @@ import functools
 import hashlib
 import itertools
 import os
-import secrets
 import shutil
 import stat
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -23,13 +21,23 @@ from feedline.core.source import Source
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, expanded, in_order, mapped
-from feedline.datapipes.streams import LocalFile, StreamWrapper, consumed, name_and_stream, recipe_of, set_aside
+from feedline.datapipes.streams import (
+    AsText,
+    StreamWrapper,
+    consumed,
+    file_behind,
+    layered,
+    name_and_stream,
+    set_aside,
+    stream_of,
+)
+from feedline.io.files import File, PathLike
 from feedline.io.paths import expand_braces, shown
+from feedline.io.staging import drafted
+from feedline.io.text import known_encoding
 from feedline.plan.leaves import Read
 from feedline.plan.node import ELEMENT, Node
 from feedline.plan.pipes import Parse, Parsed, with_length
-
-PathLike = str | os.PathLike[str]
 
 
 def mask_list(masks: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -158,7 +166,7 @@ def open_local(text: bool, encoding: str | None, path: Any) -> tuple[str, Stream
     name = os.fspath(path)
     if stat.S_ISDIR(os.stat(name).st_mode):
         raise IsADirectoryError(errno.EISDIR, "a folder cannot be opened; list it with FileLister", name)
-    return name, StreamWrapper(LocalFile(name, text, encoding), name=name)
+    return name, stream_of(File(name), *[AsText(encoding)] * text, name=name)
 
 
 @functional_datapipe("open_files")
@@ -177,14 +185,6 @@ class FileOpener(Planned[tuple[str, StreamWrapper]]):
     def _node(self, build: Build) -> Node:
         step = BuiltIn("open_files", open_local, is_text(self.mode), self.encoding)
         return with_length(mapped(build.plan(self.datapipe), step), self.length)
-
-
-def known_encoding(encoding: str) -> str:
-    try:
-        codecs.lookup(encoding)
-    except LookupError:
-        raise ValueError(f"encoding must be one that Python knows, such as 'utf-8', not {encoding!r}") from None
-    return encoding
 
 
 @functional_datapipe("read_from_stream")
@@ -230,15 +230,13 @@ def _checked(hashes: Mapping[str, str], hash_type: str, element: Any) -> tuple[s
     if isinstance(data, str | bytes | bytearray):
         check_hash(hashes, hash_type, name, data)
         return name, data
-    recipe = recipe_of(data)
     # What is checked must be what is read afterwards, and a download would come twice.
-    if not isinstance(recipe, LocalFile):
+    if file_behind(data) is None:
         with consumed(data) as file:
-            recipe = set_aside(file)
-    with contextlib.ExitStack() as stack:
-        stored = LocalFile(recipe.path) if isinstance(recipe, LocalFile) else recipe
-        check_hash(hashes, hash_type, name, stored.open(stack, True))
-    return name, StreamWrapper(recipe, name=name)
+            data = set_aside(file)
+    with consumed(stream_of(stored) if (stored := file_behind(data)) else layered(data)) as file:
+        check_hash(hashes, hash_type, name, file)
+    return name, layered(data, name=name)
 
 
 def hash_arguments(hash_dict: Any, hash_type: str) -> tuple[dict[str, str], str]:
@@ -282,22 +280,12 @@ def write_into(file: Any, data: Any) -> None:
 
 def write_file(path: str, mode: str, data: Any, check: Callable[[str], None] | None = None) -> None:
     """A file that is written anew appears whole or not at all, and only after `check` has passed its draft."""
-    folder = os.path.dirname(path)
-    os.makedirs(folder or ".", exist_ok=True)
-    if "w" not in mode:
-        with open(path, mode) as file:
-            write_into(file, data)
-        return
-    draft = os.path.join(folder, f".feedline-{secrets.token_hex(8)}")
-    try:
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with drafted(path) if "w" in mode else contextlib.nullcontext(path) as draft:
         with open(draft, mode) as file:
             write_into(file, data)
         if check is not None:
             check(draft)
-        os.replace(draft, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(draft)
 
 
 @functional_datapipe("save_to_disk")

@@ -1,11 +1,9 @@
 """Pipes for files behind URLs."""
 
-import contextlib
 import functools
 import os
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from feedline.core import checks
@@ -14,11 +12,11 @@ from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_d
 from feedline.datapipes.iter.files import Lister, Saver, is_text, mask_list, matches, open_local, write_into
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, mapped
-from feedline.datapipes.streams import Recipe, StreamWrapper, set_aside
+from feedline.datapipes.streams import StreamWrapper, layered, set_aside, stream_of
 from feedline.io import http
 from feedline.io.faults import retrying
 from feedline.io.paths import shown
-from feedline.io.remote import entries, filesystem
+from feedline.io.remote import entries, filesystem, open_object
 from feedline.plan.node import Node
 from feedline.plan.pipes import Piped, Run
 
@@ -37,23 +35,12 @@ class FSSpecFileLister(Lister):
         super().__init__(root, functools.partial(_objects_under, mask_list(masks), kwargs))
 
 
-@dataclass(frozen=True)
-class _Object(Recipe):
-    url: str
-    mode: str
-    options: Mapping[str, Any]
-    arguments: Mapping[str, Any]
-
-    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        system, path = filesystem(self.url, self.options)
-        return stack.enter_context(retrying(lambda: system.open(path, self.mode, **self.arguments), self.url))
-
-
 def _open_object(options: Mapping[str, Any], arguments: Mapping[str, Any], text: bool, url: Any) -> Any:
     name = os.fspath(url)
     if (name.startswith("file://") or "://" not in name) and set(arguments) <= {"encoding"}:
         return name, open_local(text, arguments.get("encoding"), filesystem(name, options)[1])[1]
-    return name, StreamWrapper(_Object(name, "r" if text else "rb", options, arguments), name=name)
+    opener = functools.partial(open_object, name, options, "r" if text else "rb", arguments)
+    return name, stream_of(opener, name=name)
 
 
 @functional_datapipe("open_file_by_fsspec")
@@ -95,22 +82,13 @@ class FSSpecSaver(Saver):
         self._options, self._arguments = kwargs, dict(kwargs_for_open or {})
 
     def _write(self, path: str, data: Any) -> None:
-        system, inner = filesystem(path, self._options)
-        with system.open(inner, self.mode, **self._arguments) as file:
+        with open_object(path, self._options, self.mode, self._arguments) as file:
             write_into(file, data)
 
 
-@dataclass(frozen=True)
-class _Download(Recipe):
-    url: str
-    arguments: Mapping[str, Any]
-
-    def open(self, stack: contextlib.ExitStack, held: bool) -> Any:
-        return stack.enter_context(retrying(lambda: http.download(self.url, self.arguments), self.url))
-
-
 def _open_download(arguments: Mapping[str, Any], url: Any) -> tuple[str, StreamWrapper]:
-    return url, StreamWrapper(_Download(checks.instance("a URL", url, str), arguments), name=shown(url))
+    request = functools.partial(http.download, checks.instance("a URL", url, str), arguments)
+    return url, stream_of(functools.partial(retrying, request, url), name=shown(url))
 
 
 @functional_datapipe("read_from_http")
@@ -136,10 +114,10 @@ class HttpReader(Planned[tuple[str, StreamWrapper]]):
     def _downloads(self, run: Run) -> Iterator[tuple[str, StreamWrapper]]:
         for url in run.open():
             try:
-                with contextlib.ExitStack() as stack:
-                    content = set_aside(stack.enter_context(http.download(url, self._arguments)))
+                with http.download(url, self._arguments) as body:
+                    content = set_aside(body)
             except OSError as error:
                 warn(f"{shown(url)} was skipped: {explain_error(error).replace(url, shown(url))}")
                 continue
-            yield url, StreamWrapper(content, name=shown(url))
+            yield url, layered(content, name=shown(url))
             run.settle()

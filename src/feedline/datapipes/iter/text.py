@@ -7,97 +7,67 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from feedline.core import checks
 from feedline.core.describe import describe
+from feedline.core.transform import Transform
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
-from feedline.datapipes.iter.files import known_encoding
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import Call, mapped
-from feedline.datapipes.streams import LocalFile, Recipe, consumed, name_and_stream, recipe_of
-from feedline.io.text import without_mark
+from feedline.datapipes.streams import consumed, name_and_stream
+from feedline.io.text import known_encoding, without_mark
 from feedline.plan.node import Node
-from feedline.plan.pipes import Parse, Parsed, ParseFailure, Piped, Run, Unpacking
+from feedline.plan.pipes import Parse, Parsed, ParseFailure, Piped, Run
 
 _BLOCK_CHARACTERS = 2**16
 
 
 class _Lines:
-    """The lines of a file after the first `skip`, in blocks or one by one. `count` have been read."""
+    """The lines of a file after the first `skip`, in blocks. `count` have been read."""
 
-    def __init__(self, file: Any, recipe: Recipe, skip: int, codec: tuple[str, str] | None) -> None:
-        self._file, self._recipe, self._codec = file, recipe, codec
-        self._iterator = iter(file)
+    def __init__(self, file: Any, skip: int, codec: tuple[str, str] | None) -> None:
+        self._file, self._skip, self._codec = file, skip, codec
         self.count = 0
-        while self.count < skip and self._read(lambda: list(itertools.islice(self._iterator, 1)), decode=False):
-            pass
 
-    def block(self) -> list[Any]:
-        if hasattr(self._file, "readlines"):
-            return self._read(lambda: self._file.readlines(_BLOCK_CHARACTERS))
-        return self._read(lambda: list(itertools.islice(self._iterator, 256)))
-
-    def bare_block(self) -> tuple[str, list[Any], list[Any] | None]:
-        """A block as one text, as lines without their ends, and as the lines that they are unless those are the text's.
-
-        The text is empty if its line ends do not tell the lines.
-        """
-        if isinstance(self._recipe, LocalFile) and self._recipe.text:
-            # We opened it, so all its lines end in a line feed, and it need not be asked to find them.
-            before = self.count
-            (text,) = self._read(lambda: [self._file.read(_BLOCK_CHARACTERS) + self._file.readline()])
-            bare = _without_ends(text)
-            self.count = before + len(bare)
-            return text, bare, None
-        block = self.block()
-        text = "".join(block).replace("\r\n", "\n") if block and isinstance(block[0], str) else ""
-        bare = _without_ends(text)
-        return (text, bare, block) if len(bare) == len(block) else ("", block, block)
-
-    def singly(self) -> Iterator[Any]:
-        while lines := self._read(lambda: list(itertools.islice(self._iterator, 1))):
-            yield lines[0]
-
-    def _read(self, read: Callable[[], list[Any]], decode: bool = True) -> list[Any]:
+    def __iter__(self) -> Iterator[list[Any]]:
+        lines = iter(self._file)
+        read = getattr(self._file, "readlines", lambda size: list(itertools.islice(lines, 256)))
         try:
-            lines = read()
+            for _ in itertools.islice(lines, self._skip):
+                self.count += 1
+            while block := read(_BLOCK_CHARACTERS):
+                if self._codec is not None and isinstance(block[0], bytes):
+                    block = self._decoded(block, *self._codec)
+                if not self.count and isinstance(block[0], str):
+                    block[0] = without_mark(block[0])
+                self.count += len(block)
+                yield block
         except UnicodeDecodeError as error:
-            raise self._undecodable() from ValueError(_advice(error))
+            raise ParseFailure(self._undecodable_line()) from ValueError(_advice(error))
         except Exception as error:
             raise ParseFailure(self.count + 1) from error
-        if lines and decode and self._codec is not None and isinstance(lines[0], bytes):
-            decoded: list[str] = []
-            try:
-                decoded.extend(line.decode(*self._codec) for line in lines)
-            except UnicodeDecodeError as error:
-                raise ParseFailure(self.count + len(decoded) + 1) from ValueError(_advice(error))
-            lines = decoded
-        if lines and not self.count and isinstance(lines[0], str):
-            lines[0] = without_mark(lines[0])
-        self.count += len(lines)
-        return lines
 
-    def _undecodable(self) -> ParseFailure:
+    def _decoded(self, block: list[bytes], encoding: str, errors: str) -> list[str]:
+        decoded: list[str] = []
+        try:
+            decoded.extend(line.decode(encoding, errors) for line in block)
+        except UnicodeDecodeError:
+            self.count += len(decoded)
+            raise
+        return decoded
+
+    def _undecodable_line(self) -> int:
         """A text file decodes ahead of its reader, so the line must be looked for."""
-        if isinstance(self._recipe, LocalFile):
-            encoding = self._recipe.encoding
-            with (
-                contextlib.suppress(UnicodeError),
-                open(self._recipe.path, encoding=encoding, errors="surrogateescape") as file,
-            ):
-                for number, line in enumerate(file, 1):
+        if isinstance(self._file, io.TextIOWrapper):
+            with contextlib.suppress(OSError, ValueError):
+                self._file.seek(0)
+                self._file.reconfigure(errors="surrogateescape")
+                for number, line in enumerate(self._file, 1):
                     if re.search("[\udc80-\udcff]", line):
-                        return ParseFailure(number)
-        return ParseFailure(self.count + 1)
-
-
-def _without_ends(text: str) -> list[str]:
-    lines = text.split("\n")
-    if not lines[-1]:
-        lines.pop()
-    return lines
+                        return number
+        return self.count + 1
 
 
 def _advice(error: UnicodeDecodeError) -> str:
@@ -124,9 +94,8 @@ class _TextParser(Planned[Any]):
         self._label = f"{method}({', '.join(f'{name}={describe(value)}' for name, value in given.items())})"
 
     def _read(self, name: Any, stream: Any) -> Generator[Parsed, None, None]:
-        recipe = recipe_of(stream)
         with consumed(stream) as file:
-            for elements, places in self._blocks(_Lines(file, recipe, self._skip, self._codec)):
+            for elements, places in self._blocks(_Lines(file, self._skip, self._codec)):
                 yield Parsed(list(zip(itertools.repeat(name), elements)) if self._return_path else elements, places)
 
     def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
@@ -153,75 +122,48 @@ class LineReader(_TextParser):
         self._name("readlines")
 
     def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
-        while block := lines.block():
+        for block in lines:
             if self._strip:
                 ends = "\r\n" if isinstance(block[0], str) else b"\r\n"
                 block = [line.strip(ends) for line in block]
             yield Parsed(block, range(lines.count - len(block) + 1, lines.count + 1))
 
 
-def _csv_blocks(lines: _Lines, options: dict[str, Any]) -> Iterator[Parsed]:
-    """Rows, or where a block has nothing that needs a parser, bare lines for `_fields` to split."""
-    dialect = csv.reader([], **options).dialect
-    special = [mark for mark in (dialect.quotechar, dialect.escapechar, "\r") if mark]
-    splits = not dialect.skipinitialspace and dialect.quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE)
-    while True:
-        first = lines.count + 1
-        text, bare, block = lines.bare_block()
-        if not bare:
-            return
-        short = len(text) <= csv.field_size_limit() or max(map(len, bare)) <= csv.field_size_limit()
-        if splits and short and text and not any(mark in text for mark in special):
-            yield Parsed(bare, range(first, first + len(bare)))
-        else:
-            yield from _parsed_by_csv(block or io.StringIO(text).readlines(), lines, first, options)
+def _csv_blocks(lines: _Lines, skipped: int, options: dict[str, Any]) -> Iterator[Parsed]:
+    """The rows before a damaged one are still delivered."""
+    reader = csv.reader(itertools.chain.from_iterable(lines), **options)
+    rows, places, place, seen = [], [], skipped + 1, 0
+    try:
+        for row in reader:
+            rows.append(row)
+            places.append(place)
+            place = skipped + reader.line_num + 1
+            # At the end of a block of lines, or just past it if a quoted field ran on.
+            if place > (seen := seen or lines.count):
+                yield Parsed(rows, places)
+                rows, places, seen = [], [], 0
+    except (ParseFailure, csv.Error, ValueError) as error:
+        yield Parsed(rows, places)
+        if isinstance(error, ParseFailure):
+            raise
+        raise ParseFailure(place) from error
 
 
-def _fields(rows: Iterable[Any], delimiter: str) -> list[Any]:
-    return [row if type(row) is list else row.split(delimiter) if row else [] for row in rows]
+class SplitFields(Transform, builtin=True):
+    """Gives the rows of `parse_csv` their type. Stored checkpoints hold this step's name and arguments."""
 
-
-class SplitFields(Unpacking, builtin=True):
-    """The last part of `parse_csv`. As a step of its own it comes after shuffling and sharding, on the workers.
-
-    Until then a row is one string, which takes a fraction of the memory and none of the garbage collector's time.
-    """
+    holds_gil = True
 
     def __init__(self, delimiter: str, as_tuple: bool, with_path: bool) -> None:
         self._delimiter, self._as_tuple, self._with_path = delimiter, as_tuple, with_path
 
+    def compute(self, *values: Any, **keywords: Any) -> Any:
+        return tuple(self.compute_chunk(values))
+
     def compute_chunk(self, *columns: Any, **keywords: Any) -> Any:
-        (elements,) = columns
-        rows = _fields([row for _, row in elements] if self._with_path else elements, self._delimiter)
-        rows = list(map(tuple, rows)) if self._as_tuple else rows
-        return [(pair[0], row) for pair, row in zip(elements, rows, strict=True)] if self._with_path else rows
-
-    def transposed(self, rows: Sequence[Any]) -> list[tuple[str, ...]] | None:
-        if self._as_tuple or set(map(type, rows)) != {str} or not all(rows):
-            return None
-        # No line holds a line feed, so one between the lines shows whether each has the width of the first.
-        delimiter, width = self._delimiter, rows[0].count(self._delimiter) + 1
-        fields = tuple(f"{delimiter}\n{delimiter}".join(rows).split(delimiter))
-        if len(fields) + 1 != len(rows) * (width + 1) or fields[width :: width + 1].count("\n") != len(rows) - 1:
-            return None
-        return [fields[column :: width + 1] for column in range(width)]
-
-
-def _parsed_by_csv(block: list[str], lines: _Lines, first: int, options: dict[str, Any]) -> Iterator[Parsed]:
-    """A quoted field may run on past the block, and then takes the lines that it needs."""
-    reader = csv.reader(itertools.chain(block, lines.singly()), **options)
-    rows, places, used, failure = [], [], 0, None
-    try:
-        for row in reader:
-            rows.append(row)
-            places.append(first + used)
-            if (used := reader.line_num) >= len(block):
-                break
-    except (csv.Error, ValueError) as error:
-        failure = error
-    yield Parsed(rows, places)
-    if failure is not None:
-        raise ParseFailure(first + used) from failure
+        if not self._as_tuple:
+            return list(columns[0])
+        return [(name, tuple(row)) for name, row in columns[0]] if self._with_path else list(map(tuple, columns[0]))
 
 
 @functional_datapipe("parse_csv")
@@ -246,7 +188,7 @@ class CSVParser(_TextParser):
         self._name("parse_csv", **fmtparams)
 
     def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
-        return _csv_blocks(lines, self.fmtparams)
+        return _csv_blocks(lines, self._skip, self.fmtparams)
 
     def _node(self, build: Build) -> Node:
         return mapped(super()._node(build), SplitFields(self._delimiter, self._as_tuple, self._return_path))
@@ -276,8 +218,7 @@ class CSVDictParser(_TextParser):
 
     def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
         names = self._fieldnames
-        for block, places in _csv_blocks(lines, self.fmtparams):
-            rows = _fields(block, self._delimiter)
+        for rows, places in _csv_blocks(lines, self._skip, self.fmtparams):
             if names is None and rows:
                 names, rows, places = rows[0], rows[1:], places[1:]
             if not all(rows):

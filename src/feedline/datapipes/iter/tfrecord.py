@@ -1,6 +1,5 @@
 """TFRecord files of `Example` or `SequenceExample` messages."""
 
-import functools
 from collections.abc import Generator, Mapping
 from typing import Any
 
@@ -31,35 +30,6 @@ def _records(name: Any, stream: Any) -> Generator[Parsed, None, None]:
                 first += len(block)
         except ValueError as error:
             raise ParseFailure(first) from error
-
-
-@functools.cache
-def _sequence_example_class() -> Any:
-    """A `SequenceExample` begins as an `Example` does, so it reads both. Its map is declared as the list that it is."""
-    pool = example_class().DESCRIPTOR.file.pool
-    descriptors = require("google.protobuf.descriptor_pb2", "formats", "TFRecord")
-    from google.protobuf import message_factory
-
-    field = descriptors.FieldDescriptorProto
-    file = descriptors.FileDescriptorProto(
-        name="sequence.proto", package="feedline", syntax="proto3", dependency=["example.proto"]
-    )
-    one, many = field.LABEL_OPTIONAL, field.LABEL_REPEATED
-    messages: dict[str, list[tuple[str, str | None, int]]] = {
-        "Steps": [("feature", "Feature", many)],
-        "NamedSteps": [("key", None, one), ("value", "Steps", one)],
-        "Sequences": [("entries", "NamedSteps", many)],
-        "SequenceExample": [("context", "Features", one), ("sequences", "Sequences", one)],
-    }
-    for message, fields in messages.items():
-        declared = file.message_type.add(name=message)
-        for number, (name, kind, label) in enumerate(fields, 1):
-            typed = (
-                {"type": field.TYPE_MESSAGE, "type_name": f".feedline.{kind}"} if kind else {"type": field.TYPE_STRING}
-            )
-            declared.field.add(name=name, number=number, label=label, **typed)
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("feedline.SequenceExample"))
 
 
 def _values(feature: Any) -> Any:
@@ -95,7 +65,7 @@ def _as_tensors(torch: Any, value: Any, dtype: Any) -> Any:
 
 
 def _example(spec: Spec | None, tensors: bool, record: bytes) -> dict[str, Any]:
-    message = _sequence_example_class().FromString(unframe(record))
+    message = example_class("SequenceExample").FromString(unframe(record))
     context = message.context.feature
     found = {name: _values(context[name]) for name in sorted(context) if spec is None or name in spec}
     for entry in message.sequences.entries:

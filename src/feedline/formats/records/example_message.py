@@ -9,8 +9,11 @@ KINDS = ("bytes_list", "float_list", "int64_list")
 
 
 @functools.cache
-def example_class() -> Any:
-    """Used as TensorFlow's: `example.features.feature[name].int64_list.value`."""
+def example_class(name: str = "Example") -> Any:
+    """Used as TensorFlow's: `example.features.feature[name].int64_list.value`.
+
+    A "SequenceExample" begins as an `Example` does, so it reads both. Its second map is declared as the list it is.
+    """
     descriptors = require("google.protobuf.descriptor_pb2", "formats", "TFRecord")
     from google.protobuf import descriptor_pool, message_factory
 
@@ -33,7 +36,14 @@ def example_class() -> Any:
     nest(entry, "value", 2, "Feature")
     nest(features, "feature", 1, "Features.FeatureEntry", label=field.LABEL_REPEATED)
     nest(file.message_type.add(name="Example"), "features", 1, "Features")
+    nest(file.message_type.add(name="Steps"), "feature", 1, "Feature", label=field.LABEL_REPEATED)
+    named = file.message_type.add(name="NamedSteps")
+    named.field.add(name="key", number=1, type=field.TYPE_STRING)
+    nest(named, "value", 2, "Steps")
+    nest(file.message_type.add(name="Sequences"), "entries", 1, "NamedSteps", label=field.LABEL_REPEATED)
+    nest(sequence := file.message_type.add(name="SequenceExample"), "context", 1, "Features")
+    nest(sequence, "sequences", 2, "Sequences")
     # A pool of our own, so that TensorFlow can be imported beside it.
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("feedline.Example"))
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"feedline.{name}"))
