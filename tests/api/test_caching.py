@@ -2,6 +2,7 @@ import functools
 import itertools
 import os
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -94,6 +95,92 @@ def test_each_row_is_computed_once_and_the_output_is_unchanged(build, where):
     first_run = len(spy.seen)
     assert_same(epochs(dataset), expected)
     assert len(spy.seen) == first_run > 0
+
+
+def test_a_filter_whose_input_cannot_be_kept_stays_above_the_shuffle():
+    pairs = fl.zip([numbers(8, False).repeat(2), numbers(8, False).rename("x", "y")])
+    for plain in (pairs.shuffle().filter(lambda x: x < 6, "x"), numbers().batch(3).shuffle().filter(np.all)):
+        with pytest.warns(fl.FeedlineWarning, match="does not keep .*Filter"):
+            assert_same(epochs(plain.cache()), epochs(plain))
+
+
+@pytest.mark.parametrize("stop", ["first", "all"])
+def test_a_mix_of_file_streams_keeps_its_order(stop, tmp_path, where):
+    for name, values in {"a": range(9), "b": range(100, 130)}.items():
+        (tmp_path / f"{name}.jsonl").write_text("".join(f'{{"x": {x}}}\n' for x in values))
+    parts = [fl.JsonLinesDataset(tmp_path / f"{name}.jsonl") for name in "ab"]
+    plain = fl.mix(parts, stop=stop)
+    for cached in (plain.cache(**where), fl.mix([part.cache(**where) for part in parts], stop=stop)):
+        assert_same(epochs(cached), epochs(plain))
+        assert_same(epochs(cached.shuffle()), epochs(plain.shuffle()))
+
+
+def test_own_draws_do_not_depend_on_which_rows_were_computed_together():
+    def noisy(x):
+        return x + np.random.rand()
+
+    def loader():
+        return numbers(64).map(noisy).cache().map(noisy).batch(8).loader(seed=0)
+
+    first, second = loader(), loader()
+    list(first)
+    batches = iter(first)
+    next(batches)
+    second.load_state_dict(first.state_dict())
+    assert_same(list(second), list(batches))
+    assert len({x % 1 for (x,) in numbers(64).map(noisy).cache()}) == 64
+
+
+class Flaky:
+    def __init__(self, bad):
+        self.bad, self.calls = {bad}, 0
+
+    def __call__(self, x):
+        self.calls += 1
+        if int(x) in self.bad:
+            raise ValueError("the service is busy")
+        return x
+
+
+@pytest.mark.parametrize("on_error", ["skip", "replace"])
+class TestPassingFailures:
+    @pytest.fixture(autouse=True)
+    def quiet(self):
+        warnings.filterwarnings("ignore", "(?s).*The sample was")
+
+    @pytest.mark.parametrize("resumed", [False, True])
+    def test_they_are_not_frozen_into_the_cache_of_a_stream(self, on_error, resumed, where):
+        flaky = Flaky(1)
+        loader = stream(6).map(flaky).cache(**where).loader(on_error=on_error)
+        if resumed:
+            list(itertools.islice(loader, 3))
+            loader.load_state_dict(loader.state_dict())
+            flaky.bad.clear()
+            assert list(loader)[-1] == (5,)
+        else:
+            with pytest.warns(fl.FeedlineWarning, match="not used until a pass .* has no bad sample"):
+                assert (1,) not in list(loader) and len(loader.errors) == 1
+        flaky.bad.clear()
+        assert list(loader) == [(x,) for x in range(6)]
+        flaky.calls = 0
+        assert list(loader) == [(x,) for x in range(6)] and not flaky.calls
+
+    def test_they_are_not_frozen_into_a_batch(self, on_error, where):
+        flaky = Flaky(4)
+        pairs = numbers(9, False).map(flaky).batch(3).skip(1).zip(numbers(2, False).rename("x", "y"))
+        loader = pairs.cache(**where).loader(on_error=on_error)
+        assert 4 not in np.concatenate([x for x, _ in loader])
+        flaky.bad.clear()
+        assert_same(list(loader), list(pairs))
+
+
+def test_own_code_in_a_directory_is_told_to_get_a_key(tmp_path):
+    for dataset in (numbers().map(shifted), numbers().filter(shifted)):
+        with pytest.warns(fl.FeedlineWarning, match="shifted.* stale rows. Pass a key"):
+            dataset.cache(tmp_path)
+        dataset.cache(tmp_path, key="v1")
+        dataset.cache()
+    numbers().map(fl.transforms.TypeCast("int8")).cache(tmp_path).map(shifted)
 
 
 def test_it_stays_random_access():
@@ -252,6 +339,7 @@ class TestKey:
     def name(self, tmp_path):
         """The number of the folder that a dataset's cache uses, in the order of first use."""
         names = []
+        warnings.filterwarnings("ignore", "cache.. cannot see all")
 
         def name(dataset, **arguments):
             before = set(os.listdir(tmp_path / "cache")) if names else set()

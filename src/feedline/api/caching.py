@@ -1,6 +1,7 @@
 """`Dataset.cache`, and the `cache=` argument."""
 
 import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase
@@ -9,6 +10,7 @@ from feedline.core.describe import Described
 from feedline.core.errors import warn
 from feedline.plan.caching import Cached, CacheOptions, Placement, random_steps
 from feedline.plan.node import Node, walk
+from feedline.plan.rowwise import Map
 from feedline.runtime import cache_key
 
 if TYPE_CHECKING:
@@ -56,6 +58,14 @@ def _options(directory: Any, memory: Any, key: Any) -> CacheOptions:
     return CacheOptions(directory, budget, None if key is None else checks.instance("key", key, str))
 
 
+def _own_code(plan: Node) -> Iterator[str]:
+    for node in walk(plan):
+        if isinstance(node, Map):
+            yield from (step.label for step in node.transforms if step.user_code or not step.builtin)
+        elif node.user_code:
+            yield node.describe()
+
+
 def _with_cache(plan: Node, options: CacheOptions) -> Node:
     place = Placement(options)
     result = place(plan)
@@ -63,6 +73,11 @@ def _with_cache(plan: Node, options: CacheOptions) -> Node:
     if options.directory is not None and options.key is None:
         for part in kept:
             cache_key(part, options, read_data=False)
+        if own := dict.fromkeys(name for part in kept for name in _own_code(part)):
+            warn(
+                f"cache() cannot see all that {', '.join(own)} depends on, such as a file that it reads, so a later "
+                'run may get stale rows. Pass a key, such as key="v1", and change it whenever the rows change'
+            )
     if frozen := dict.fromkeys(name for part in kept for name in random_steps(part)):
         warn(f"cache() keeps one draw of {', '.join(frozen)} for all epochs. Call it before the random operators")
     if place.left_out:
@@ -98,7 +113,7 @@ class CachingMethods(DatasetBase):
                 in shared memory for as long as the dataset is in use.
             memory: the most bytes to keep, such as "20GB". Other rows are computed in each epoch. By default half of
                 the available memory, or with a directory, what the disk has room for.
-            key: stands for what cannot be fingerprinted, such as an object's state or a file that a function opens.
-                Change it when that changes.
+            key: stands for your own code and all that it reads. Change it when the rows would change. With a
+                directory, a cache over your own code warns without one.
         """
         return self._derive(_with_cache(self._plan, _options(directory, memory, key)))

@@ -1,6 +1,6 @@
 """The cache node, and its place in a plan: beneath every step that differs from epoch to epoch."""
 
-import itertools
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -8,14 +8,10 @@ from typing import Self
 from feedline.core.describe import Described
 from feedline.core.spec import Spec
 from feedline.plan.analysis.reshuffling import with_random_access
-from feedline.plan.batching import Collate, Grouping
-from feedline.plan.leaves import Scan
-from feedline.plan.mixing import Mix
+from feedline.plan.leaves import Read, Scan
 from feedline.plan.node import Ids, Node, Unary, walk
-from feedline.plan.orders import Repeat, Shard
 from feedline.plan.rowwise import Filter, Map, RowWise, Select, split_row_wise
-from feedline.plan.sample_with import SampleWith
-from feedline.plan.structure import Concat, Reorder, Sampled
+from feedline.plan.structure import Reorder
 
 
 class CacheOptions(Described, builtin=True):
@@ -85,15 +81,7 @@ class CachedFilter(Filter):
 
 def _varies(plan: Node) -> bool:
     """Whether it has an order that a cache must not freeze, or that would make it keep rows twice."""
-    for node in walk(plan):
-        if isinstance(node, Sampled | Mix | SampleWith) or (isinstance(node, Scan) and node.shuffle_parts):
-            return True
-        if isinstance(node, Reorder):
-            # Each rank of a stream keeps its own rows, since it would otherwise have to compute those of all.
-            dealt = isinstance(node.order, Shard) and node.indexed
-            if dealt or node.reshuffles or isinstance(node.order, Repeat):
-                return True
-    return False
+    return any(node.reshuffles or node.reuses_rows for node in walk(plan))
 
 
 def _stacked(node: Node, steps: Sequence[RowWise]) -> Node:
@@ -107,34 +95,41 @@ class Placement:
 
     def __init__(self, options: CacheOptions) -> None:
         self._options = options
-        self._parts = itertools.count()
+        self._parts = 0
         self._needs_index = False
         self.left_out: list[Node] = []
 
     def __call__(self, node: Node, steps: Sequence[RowWise] = ()) -> Node:
         """The plan of `node` followed by `steps`, which are carried down through the orders."""
-        self._needs_index |= isinstance(node, Sampled | SampleWith)
+        self._needs_index |= node.seeks
         if isinstance(node, CachedFilter):
             return node.with_inputs([self(node.input, steps)])
         if isinstance(node, Filter):
             return self._filtered(node, steps)
-        if isinstance(node, Map | Select):
+        if isinstance(node, RowWise) and node.ignores_order:
             return self(node.input, [node, *steps])
-        if isinstance(node, Scan) and (indexed := with_random_access(node)) is not None:
-            return self(indexed, steps)
         if isinstance(node, Scan):
+            indexed = with_random_access(node)
+            if isinstance(indexed, Read):
+                indexed = replace(indexed, uncounted=node.length() is None)
+            if indexed is not None:
+                return self(indexed, steps)
             node = replace(node, shuffle_parts=False)
         if isinstance(node, Reorder) and (node.indexed or _varies(node)):
             return self._ordered(node, steps)
         # Batches are kept as a stream, so their rows are kept instead where that saves random access.
-        by_rows = node.indexed and not node.folds and (self._needs_index or not steps)
+        by_rows = node.grouped if node.folds else node.indexed and (self._needs_index or not steps)
         if not (by_rows or _varies(node)):
-            return Cached(_stacked(node, steps), self._options, next(self._parts))
-        if isinstance(node, Concat | Mix) or (isinstance(node, Sampled) and not node.batched):
+            return self._cached(node, steps)
+        if all(map(node.passes, node.columns)):
             return node.with_inputs([self(child, steps) for child in node.inputs])
-        if not isinstance(node, Collate | Grouping | Sampled | SampleWith) or (node.user_code and node.grouped):
+        if (node.user_code and node.grouped) or not (node.grouped or node.seeks):
             self.left_out.append(node)
         return self._leave_out(node.with_inputs([self(child) for child in node.inputs]), steps)
+
+    def _cached(self, node: Node, steps: Sequence[RowWise]) -> Node:
+        self._parts += 1
+        return Cached(_stacked(node, steps), self._options, self._parts - 1)
 
     def _ordered(self, node: Reorder, steps: Sequence[RowWise]) -> Node:
         mask = node.mask_column
@@ -149,16 +144,18 @@ class Placement:
         return self._leave_out(node.with_inputs([below]), steps[movable:])
 
     def _filtered(self, node: Filter, steps: Sequence[RowWise]) -> Node:
-        base = split_row_wise(node)[0]
-        if not base.folds or any(isinstance(part, Reorder) and part.mask_column for part in walk(base)):
-            if not _varies(node):
-                return Cached(_stacked(node, steps), self._options, next(self._parts))
+        base, chain = split_row_wise(node)
+        if base.folds and not any(isinstance(part, Reorder) and part.mask_column for part in walk(base)):
+            # The orders can do without the dropped rows only if every filter ends up beneath a cache.
+            trial = copy.copy(self)
+            trial.left_out = []
+            below = trial(base, [*chain, *steps])
+            if not any(step.drops_rows for step in trial.left_out):
+                vars(self).update(vars(trial), left_out=self.left_out + trial.left_out)
+                return CachedFilter(below, node.predicate, ())
+        if base.folds or _varies(node):
             return self._leave_out(self(node.input), [node, *steps])
-        chain, below = list(steps), node
-        while isinstance(below, RowWise):
-            chain.insert(0, below)
-            below = below.input  # type: ignore[assignment]
-        return CachedFilter(self(base, chain), node.predicate, ())
+        return self._cached(node, steps)
 
     def _leave_out(self, node: Node, steps: Sequence[RowWise]) -> Node:
         self.left_out += [step for step in steps if not isinstance(step, Select)]

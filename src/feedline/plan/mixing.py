@@ -14,7 +14,8 @@ import numpy as np
 
 from feedline.core.permutation import Positions, permute
 from feedline.core.rng import Keys, combine_all
-from feedline.plan.node import INFINITE, Ids
+from feedline.plan.leaves import Read
+from feedline.plan.node import INFINITE, Ids, walk
 from feedline.plan.structure import Merge
 
 ROUND = 256
@@ -31,6 +32,7 @@ class Mix(Merge):
     """
 
     tag = "Mix"
+    reuses_rows = True
 
     weights: tuple[float, ...]
     stop: str
@@ -82,11 +84,24 @@ class Mix(Merge):
     def _known_lengths(self) -> dict[tuple[int, ...], int]:
         return {}
 
+    @cached_property
+    def _open_ended(self) -> bool:
+        """Known lengths change the last round, so those that only a cache has found out must not count."""
+        return self.stop != "never" and any(isinstance(node, Read) and node.uncounted for node in walk(self))
+
+    @property
+    def indexed(self) -> bool:
+        return super().indexed and not self._open_ended
+
+    @property
+    def folds(self) -> bool:
+        return super().folds and not self._open_ended
+
     def length(self) -> int | None:
         if self.stop == "never":
             return INFINITE
         sizes = tuple(size for part in self.parts if (size := part.length()) is not None)
-        if len(sizes) < len(self.parts):
+        if len(sizes) < len(self.parts) or self._open_ended:
             return None
         if sizes not in self._known_lengths:
             self._known_lengths[sizes] = self._length_for(np.array(sizes))

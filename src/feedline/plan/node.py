@@ -146,6 +146,16 @@ class Node:
         return False
 
     @property
+    def reuses_rows(self) -> bool:
+        """Whether it may ask for a row of its input more than once in an epoch, or for other rows on another rank."""
+        return False
+
+    @property
+    def seeks(self) -> bool:
+        """Whether it cannot run unless its input has random access."""
+        return False
+
+    @property
     def rank_share(self) -> tuple[int, int] | None:
         """The number of ranks and this one's, if this node divides the rows among them."""
         return None

@@ -11,6 +11,7 @@ class SampleWith(Unary):
     """Each column of an indexed input becomes a list: the row's own value, then those of `count` other rows."""
 
     tag = "Companions"
+    reuses_rows = seeks = True
 
     count: int
     id: str = ""

@@ -60,6 +60,11 @@ class Reorder(Unary):
     def reshuffles(self) -> bool:
         return self.order.random and self.frozen is None
 
+    @property
+    def reuses_rows(self) -> bool:
+        # Each rank of a stream goes by its own rows, since it would otherwise have to compute those of all.
+        return isinstance(self.order, Repeat) or (isinstance(self.order, Shard) and self.indexed)
+
     def numbered(self, ids: Ids) -> Self:
         return replace(self, id=ids("order")) if self.reshuffles else self
 
@@ -200,6 +205,7 @@ class Sampled(Unary):
     """
 
     tag = "Sampled"
+    reuses_rows = seeks = True
 
     sampler: Iterable[Any]
     batched: bool = False

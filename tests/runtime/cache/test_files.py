@@ -59,11 +59,12 @@ def start(directory, role):
 
 @pytest.fixture
 def memory_root():
-    return Path(folders.SHARED_MEMORY, f"feedline-cache-{os.geteuid()}")
+    return Path(folders.SHARED_MEMORY, f"feedline-caches-{os.geteuid()}")
 
 
 def folders_of(process, root):
-    return {path.resolve() for path in Path(f"/proc/{process}/fd").iterdir() if path.resolve().parent == root}
+    mapped = (Path(line.split(maxsplit=5)[-1]) for line in Path(f"/proc/{process}/maps").read_text().splitlines())
+    return {path.parent for path in mapped if path.parent.parent == root}
 
 
 class Rows:
@@ -128,6 +129,38 @@ def test_memory_is_given_back_by_the_last_user_or_after_a_kill(memory_root):
     del dataset
     gc.collect()
     assert not own.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks at /proc")
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_descriptors_do_not_grow_with_the_number_of_caches(tmp_path, in_memory):
+    datasets, counts = [], []
+    for size in range(1, 12):
+        datasets.append(fl.NumpySlicesDataset(np.arange(size)).cache(None if in_memory else tmp_path))
+        assert len(list(datasets[-1])) == len(list(datasets[-1])) == size
+        counts.append(len(os.listdir("/proc/self/fd")))
+    assert counts[-1] <= counts[0]
+
+
+@pytest.mark.parametrize("call", ["mkdir", "pwritev"])
+def test_a_disk_that_is_full_at_the_start_only_costs_time(rows, monkeypatch, call):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, call, full)
+        with pytest.warns(fl.FeedlineWarning, match="is full"):
+            assert rows.run() == ROWS
+    assert [rows.run(), rows.run()] == [ROWS, 0]
+
+
+def test_a_cache_that_is_deleted_while_it_fills_only_costs_time(rows):
+    dataset = rows.dataset()
+    list(dataset.take(20))
+    shutil.rmtree(rows.directory)
+    assert rows.run() == ROWS
+    with pytest.warns(fl.FeedlineWarning, match="was deleted"):
+        rows.run(dataset)
 
 
 def test_a_later_run_computes_nothing(rows):

@@ -8,6 +8,8 @@ import pytest
 
 import feedline as fl
 
+pytestmark = pytest.mark.filterwarnings("ignore:cache.. cannot see all")
+
 IMPORTS = "import collections, contextlib, dataclasses, enum, functools, json, sys, typing\nimport numpy as np\n"
 SCRIPTS = {
     "enum value": "class S(enum.Enum):\n A = ?\nm = S.A\nf = lambda x: x * m.value",

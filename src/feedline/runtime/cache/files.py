@@ -5,7 +5,7 @@ an address, in one word, only after the row is written. So readers need no lock,
 """
 
 import contextlib
-import mmap
+import errno
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -15,8 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.io.mapping import FileMapping
 from feedline.runtime.cache.entries import Bytes
-from feedline.runtime.cache.folders import boot_id, locked
+from feedline.runtime.cache.folders import boot_id
 
 VERSION = 1
 _MAGIC = b"feedline"
@@ -27,25 +28,43 @@ _MOST_RESERVE = 2**30
 
 
 class Files:
-    """Belongs to one process, since a lock is shared by all who inherit its descriptor."""
+    """Keeps the files mapped, and open only while it writes, so a process may have any number of caches."""
 
     def __init__(self, folder: Path) -> None:
+        self._paths = folder / "index.bin", folder / "rows.bin"
         self._turn = threading.Lock()
         self._words: NDArray[np.int64] = np.zeros(0, _WORD)
         self._data: Bytes = np.zeros(0, np.uint8)
-        with contextlib.ExitStack() as stack:
-            self._index, self._rows = (
-                stack.enter_context(open(os.open(folder / name, os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0)).fileno()
-                for name in ("index.bin", "rows.bin")
-            )
-            with self.writing():
-                self._recover(folder)
-            self._closing = stack.pop_all()
+        self._inodes: dict[Path, int] = {}
+        for path in self._paths:
+            os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+            self._inodes[path] = path.stat().st_ino
+        with self.writing():
+            self._recover(folder)
+
+    @contextlib.contextmanager
+    def _opened(self, path: Path) -> Iterator[int]:
+        with open(path, "r+b", 0) as file:
+            if os.fstat(file.fileno()).st_ino != self._inodes[path]:
+                raise FileNotFoundError(errno.ENOENT, "the cache was deleted while it was in use", str(path))
+            yield file.fileno()
+
+    def _mapped(self, path: Path, writable: bool = False) -> Bytes:
+        # Never through the descriptor that is locked: the mapping would keep the lock alive in a forked process.
+        with self._opened(path) as descriptor:
+            return FileMapping(descriptor, writable).view()
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        with self._turn, locked(self._index):
-            yield
+        """The system drops the lock of a killed process, so none is ever left behind."""
+        import fcntl
+
+        with self._turn, self._opened(self._paths[0]) as self._index, self._opened(self._paths[1]) as self._rows:
+            fcntl.flock(self._index, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(self._index, fcntl.LOCK_UN)
 
     def _recover(self, folder: Path) -> None:
         header = os.pread(self._index, 8 * _WORDS, 0)
@@ -72,9 +91,9 @@ class Files:
         self._words[_END : _COUNT + 1] = end, min(end, self._words[_SYNCED]), -1
 
     def _map_index(self) -> NDArray[np.int64]:
-        size = os.fstat(self._index).st_size // 8
-        if size > len(self._words):
-            self._words = np.frombuffer(mmap.mmap(self._index, 8 * size), _WORD)
+        if self._paths[0].stat().st_size // 8 > len(self._words):
+            content = self._mapped(self._paths[0], writable=True)
+            self._words = content[: len(content) // 8 * 8].view(_WORD)
         return self._words
 
     @property
@@ -95,11 +114,11 @@ class Files:
         """All rows whose addresses were known before the call. Views of it stay valid for ever."""
         data = self._data
         if len(data) < self._words[_END]:
-            data = self._data = np.frombuffer(mmap.mmap(self._rows, 0, access=mmap.ACCESS_READ), np.uint8)
+            data = self._data = self._mapped(self._paths[1])
         return data
 
     def room(self) -> int:
-        """The bytes that the file system can spare. The last ones are left for checkpoints and logs."""
+        """The bytes that the file system can spare, for one who is `writing`. The rest is for checkpoints and logs."""
         status = os.fstatvfs(self._rows)
         return status.f_bavail * status.f_frsize - min(_MOST_RESERVE, status.f_blocks * status.f_frsize // 4)
 
@@ -127,11 +146,11 @@ class Files:
         if len(addresses) == count and addresses.all():
             self._words[_COUNT] = count
 
-    def close(self, sync: bool) -> None:
-        with self._closing, contextlib.suppress(OSError):
-            end = int(self._words[_END])
-            if sync and end > self._words[_SYNCED]:
-                os.fsync(self._rows)
+    def sync(self) -> None:
+        end = int(self._words[_END])
+        if end > self._words[_SYNCED]:
+            with contextlib.suppress(OSError), self._opened(self._paths[1]) as descriptor:
+                os.fsync(descriptor)
                 self._words[_SYNCED] = end
 
 

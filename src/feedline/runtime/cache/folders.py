@@ -1,29 +1,24 @@
 """Where a cache's files are, and when a cache in memory goes away."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
 import socket
 import stat
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections import Counter
 from pathlib import Path
+
+from feedline.core.describe import digest
+
+with contextlib.suppress(ImportError):  # Windows has none, and runs everything but a cache.
+    import fcntl
 
 SHARED_MEMORY = "/dev/shm"
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "ceph", "beegfs", "weka", "panfs", "fuse.", "9p")
-
-
-@contextlib.contextmanager
-def locked(descriptor: int) -> Iterator[None]:
-    """The system drops the lock of a killed process, so none is ever left behind."""
-    import fcntl
-
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
-    try:
-        yield
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
 def _read(path: str) -> str:
@@ -67,47 +62,47 @@ def disk_folder(directory: str, name: str) -> Path:
     return _own_folder(Path(directory, f"{name}-{socket.gethostname()}" if _on_a_network(directory) else name))
 
 
-class MemoryFolder:
-    """A folder in shared memory. Its users hold a shared lock, and any folder that has none is removed."""
+class SharedMemory:
+    """The folders in shared memory that one process uses. Any folder that no process uses is removed.
 
-    def __init__(self, name: str, is_worker: bool) -> None:
-        import fcntl
+    A user holds a shared lock on the folder's own byte of one file, so one descriptor serves any number of caches.
+    """
 
+    def __init__(self) -> None:
         parent = SHARED_MEMORY if os.access(SHARED_MEMORY, os.W_OK) else tempfile.gettempdir()
-        self._root = _own_folder(Path(parent, f"feedline-cache-{os.geteuid()}"))
-        self._hold: int | None = None
-        with self._swept():
-            self.path = self._root / name
-            # A worker may be killed at any time, so it leaves a folder to the loader that made it.
-            while self._hold is None and not (is_worker and self.path.exists()):
-                hold = os.open(_own_folder(self.path), os.O_RDONLY)
-                fcntl.flock(hold, fcntl.LOCK_SH)
-                if self.path.exists():
-                    self._hold = hold
-                else:
-                    os.close(hold)  # Its last user was just removing it.
+        self.root = _own_folder(Path(parent, f"feedline-caches-{os.geteuid()}"))
+        self._locks = os.open(self.root / ".users", os.O_RDWR | os.O_CREAT, 0o600)
+        self._uses: Counter[str] = Counter()
+        self._turn = threading.RLock()  # `release` can run in a finalizer, while the same thread is in `hold`.
 
-    @contextlib.contextmanager
-    def _swept(self) -> Iterator[None]:
-        import fcntl
+    def _lock(self, name: str, how: int) -> None:
+        fcntl.lockf(self._locks, how, 1, int(digest(name), 16) >> 2)
 
-        with contextlib.ExitStack() as stack:
-            stack.callback(os.close, root := os.open(self._root, os.O_RDONLY))
-            stack.enter_context(locked(root))
-            for folder in self._root.iterdir():
-                with contextlib.suppress(OSError), contextlib.ExitStack() as trial:
-                    trial.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    shutil.rmtree(folder)
-            yield
+    def hold(self, name: str) -> Path:
+        with self._turn:
+            for folder in self.root.glob("[!.]*"):
+                self._remove_if_unused(folder.name)
+            self._uses[name] += 1
+            self._lock(name, fcntl.LOCK_SH)
+            return _own_folder(self.root / name)
 
-    def release(self) -> None:
-        import fcntl
+    def release(self, name: str) -> None:
+        with self._turn:
+            self._uses[name] -= 1
+            self._remove_if_unused(name)
 
-        if self._hold is None:
+    def _remove_if_unused(self, name: str) -> None:
+        if self._uses[name]:
             return
-        # This can run in a finalizer while the same thread is sweeping, so it must not wait for any lock.
+        del self._uses[name]
+        self._lock(name, fcntl.LOCK_UN)  # First, so that of two who leave together, one finds the other gone.
         with contextlib.suppress(OSError):
-            fcntl.flock(self._hold, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(self.path)
-        os.close(self._hold)
+            self._lock(name, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(self.root / name)
+        self._lock(name, fcntl.LOCK_UN)
+
+
+@functools.cache
+def shared_memory(process: int) -> SharedMemory:
+    """A forked process inherits no locks, and so starts anew."""
+    return SharedMemory()

@@ -4,16 +4,18 @@ What is beneath it runs as in epoch 0 of seed 0, so that a row is the same whoev
 """
 
 from dataclasses import replace
-from typing import TypedDict
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
 from feedline.core.chunk import Chunk, merge
+from feedline.core.errors import warn
 from feedline.core.rng import as_keys
 from feedline.plan.caching import Cached
 from feedline.plan.leaves import Leaf
 from feedline.plan.node import walk
 from feedline.runtime.cache.store import store_for
+from feedline.runtime.failures import FailureLog
 from feedline.runtime.index.access import Access, Builder, sample_keys
 from feedline.runtime.stage.task import Env, Selection
 from feedline.runtime.stream.cursor import Cursor, Scope, Span, State
@@ -38,19 +40,35 @@ class CacheAccess(Access):
         parts = [rows.take(found.kept).with_columns(found.columns)]
         if len(found.missing):
             computed = self._compute(selection.part(found.missing, selection.indices[found.missing]), env)
-            parts.append(replace(computed, keys=rows.keys[np.searchsorted(rows.positions, computed.positions)]))
+            same = rows.take(np.searchsorted(rows.positions, computed.positions))
+            parts.append(replace(computed, keys=same.keys, seed_groups=same.seed_groups))
         return merge(parts)
 
     def _compute(self, selection: Selection, env: Env) -> Chunk:
-        chunk = self.inputs[0].fetch(replace(selection, laps=as_keys(0)), replace(env, seed=0, epoch=0))
+        # Each row is seeded alone, or user code's draws would depend on which rows were missing together.
+        alone = replace(selection, laps=as_keys(0), seed_groups=selection.positions)
+        chunk = self.inputs[0].fetch(alone, replace(env, seed=0, epoch=0))
         places = np.searchsorted(selection.positions, chunk.positions)
         self._store.put(selection.indices[places], chunk.columns, np.zeros(len(chunk), np.int64))
         if len(chunk) < len(selection.positions):
-            dropped = ~np.isin(
-                selection.positions, [*chunk.positions.tolist(), *(failure.position for failure in chunk.failures)]
-            )
+            failed = [failure.position for failure in chunk.failures]
+            dropped = ~np.isin(selection.positions, [*chunk.positions.tolist(), *failed])
             self._store.put(selection.indices[dropped], [], np.zeros(dropped.sum(), np.int64))
         return chunk
+
+
+class _WatchedLog:
+    """The pass's log, for the steps beneath a cache."""
+
+    def __init__(self, log: FailureLog) -> None:
+        self._log, self.failed = log, False
+
+    def report(self, *arguments: Any, **keywords: Any) -> Any:
+        self.failed = True
+        return self._log.report(*arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._log, name)
 
 
 class CacheState(TypedDict):
@@ -59,7 +77,11 @@ class CacheState(TypedDict):
 
 
 class CacheCursor(Cursor):
-    """Passes a stream on and keeps its rows. Once they are all kept, later passes leave the stream alone."""
+    """Passes a stream on and keeps its rows. Once they are all kept, later passes leave the stream alone.
+
+    A bad sample shifts or stands in for later rows, so none is kept after one. Nor is any after a resume, since one
+    may have come before it.
+    """
 
     form = CacheState
 
@@ -72,12 +94,15 @@ class CacheCursor(Cursor):
         self._count = self._store.count
         self._piece = 1
         # A generator may shuffle by itself, and parts of two of its passes would then repeat and lose rows.
-        self._may_vary = any(part.user_code for part in walk(node) if not part.inputs)
+        # Release 0.1.0 also kept the rows that followed a bad sample.
+        self._may_vary = scope.env.on_error != "raise" or any(part.user_code for part in walk(node) if not part.inputs)
+        self._log = _WatchedLog(scope.log)
+        saved = state["input"] if state else None
+        self._resumed = saved is not None
         if self._count is None:
-            saved = state["input"] if state else None
             if saved is None:
                 self._row = 0  # The state is from a cache that is gone.
-            beneath = replace(scope, env=replace(scope.env, seed=0, epoch=0), lap=0)
+            beneath = replace(scope, env=replace(scope.env, seed=0, epoch=0), log=cast(FailureLog, self._log), lap=0)
             self.inputs = (beneath.open(node.input, saved),)
 
     def next(self, want: int) -> Span | None:
@@ -85,11 +110,15 @@ class CacheCursor(Cursor):
             return self._kept(self._count)
         while (span := self.inputs[0].next(want)) is not None:
             first, self._row = self._row, self._row + len(span)
-            rows = np.arange(first, self._row)
-            self._store.put(rows, span.chunk.columns, span.chunk.origins - self._base, renew=self._may_vary)
+            if not (self._resumed or self._log.failed):
+                rows = np.arange(first, self._row)
+                self._store.put(rows, span.chunk.columns, span.chunk.origins - self._base, renew=self._may_vary)
             if self._row > self._start:
                 return self._passed_on(span, first).part(max(0, self._start - first), len(span))
-        self._store.finish(self._row)
+        if self._log.failed:
+            warn(f"{self._node.describe()} is not used until a pass over its stream has no bad sample")
+        elif not self._resumed:
+            self._store.finish(self._row)
         return None
 
     def _passed_on(self, span: Span, first: int) -> Span:

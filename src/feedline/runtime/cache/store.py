@@ -1,13 +1,15 @@
 """Rows by number, in a cache's files. A row that is missing, or cannot be kept, is simply computed again."""
 
+import contextlib
 import errno
 import os
 import secrets
 import struct
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,67 +39,87 @@ class Found:
     origins: Positions
 
 
-class _Open:
-    """What one process knows of a store."""
-
-    def __init__(self, name: str, directory: str | None, is_worker: bool) -> None:
-        self.pid = os.getpid()
-        memory = None if directory else folders.MemoryFolder(name, is_worker)
-        self.folder = memory.path if memory else folders.disk_folder(directory or "", name)
-        self.files = Files(self.folder)
-        self.layouts: dict[int, RowLayout] = {}
-        self.written: dict[Form, int] = {}
-        self.stopped = False
-        weakref.finalize(self, _close, self.pid, self.files, memory)
-
-
-def _close(pid: int, files: Files, memory: folders.MemoryFolder | None) -> None:
-    if os.getpid() == pid:
-        files.close(sync=memory is None)
-        if memory is not None:
-            memory.release()
-
-
 class Store:
     """It can go to any worker, which opens the files of its own host."""
 
     def __init__(self, name: str, options: CacheOptions) -> None:
         self._name, self._directory = name, options.directory
         self._budget = options.memory or (2**62 if options.directory else folders.available_memory() // 2)
-        self._opened: _Open | None = _Open(name, self._directory, is_worker=False)
+        self._open(is_worker=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_opened": None}
+        return {"_name": self._name, "_directory": self._directory, "_budget": self._budget, "_pid": None}
+
+    def _open(self, is_worker: bool) -> None:
+        self._layouts: dict[int, RowLayout] = {}
+        self._written: dict[Form, int] = {}
+        self._files: Files | None = None
+        self._stopped = threading.Lock()
+        self._folder, pid = Path(self._directory or folders.SHARED_MEMORY), os.getpid()
+        with self._or_stop():
+            if self._directory:
+                self._folder = folders.disk_folder(self._directory, self._name)
+                self._files = Files(self._folder)
+                weakref.finalize(self, _in_process, pid, self._files.sync)
+            else:
+                memory = folders.shared_memory(pid)
+                self._folder = memory.root / self._name
+                # A worker may be killed at any time, so it leaves a folder to the loader that made it.
+                if not (is_worker and self._folder.exists()):
+                    weakref.finalize(self, _in_process, pid, memory.release, self._name)
+                    memory.hold(self._name)
+                self._files = Files(self._folder)
+        self._pid = pid
 
     @property
-    def _open(self) -> _Open:
-        if self._opened is None or self._opened.pid != os.getpid():
-            self._opened = _Open(self._name, self._directory, is_worker=True)
-        return self._opened
+    def files(self) -> Files | None:
+        if self._pid != os.getpid():
+            self._open(is_worker=True)
+        return self._files
+
+    @contextlib.contextmanager
+    def _or_stop(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and self._files:
+                self._files = None
+                self.stop(f"{self._folder} was deleted")
+            elif error.errno in _NO_ROOM:
+                remedy = "Free some space" if self._directory else "Enlarge shared memory, or give cache() a directory"
+                self.stop(f"the file system of {self._folder} is full. {remedy}")
+            else:
+                raise
+
+    def stop(self, reason: str) -> None:
+        if self._stopped.acquire(blocking=False):
+            warn(f"the cache takes no more rows, so the others are computed in each epoch: {reason}")
 
     @property
     def count(self) -> int | None:
-        return self._open.files.count
+        return files.count if (files := self.files) else None
 
     def finish(self, count: int) -> None:
-        with self._open.files.writing():
-            if not self._open.stopped:
-                self._open.files.finish(count)
+        if (files := self.files) and not self._stopped.locked():
+            with self._or_stop(), files.writing():
+                files.finish(count)
 
     def get(self, rows: Positions, lent: Sequence[bool]) -> Found:
         """`lent` says for each column whether it may hold read-only views of the files."""
-        state = self._open
-        addresses = state.files.addresses(rows)
+        with self._or_stop():
+            if (files := self.files) and (addresses := files.addresses(rows)).any():
+                return self._read(files.data(), addresses, rows, lent)
+        return Found(rows[:0], np.arange(len(rows)), [], rows[:0])
+
+    def _read(self, data: entries.Bytes, addresses: Positions, rows: Positions, lent: Sequence[bool]) -> Found:
         kept, missing = np.flatnonzero(addresses), np.flatnonzero(addresses == 0)
-        if not len(kept):
-            return Found(kept, missing, [], kept)
-        data, addresses = state.files.data(), addresses[kept]
+        addresses = addresses[kept]
         try:
             headers = data[addresses[:, None] + np.arange(HEADER)].view("<i8")
             if (headers[:, 0] != rows[kept]).any():
                 raise ValueError("its index points at other rows")
             distinct, which = np.unique(headers[:, 1], return_inverse=True)
-            layouts = [self._layout(state, data, address) for address in distinct.tolist()]
+            layouts = [self._layout(data, address) for address in distinct.tolist()]
             filled = np.array([bool(layout.fields) for layout in layouts])[which]
             addresses, which = addresses[filled], which[filled]
             if len(which) and layouts[which[0]].small and _alike(layouts, which):
@@ -107,15 +129,14 @@ class Store:
                 values = [layouts[number].values(data, address, lent) for number, address in pairs]
                 columns = [list(column) for column in zip(*values, strict=True)]
         except (IndexError, TypeError, ValueError) as error:
-            raise OSError(errno.EIO, f"the cache {state.folder} is damaged ({error}). Delete that folder") from error
+            raise OSError(errno.EIO, f"the cache {self._folder} is damaged ({error}). Delete that folder") from error
         return Found(kept[filled], missing, columns, headers[filled, 2])
 
-    @staticmethod
-    def _layout(state: _Open, data: entries.Bytes, address: int) -> RowLayout:
-        if (layout := state.layouts.get(address)) is None:
-            if len(state.layouts) >= _MOST_LAYOUTS:
-                state.layouts.clear()
-            layout = state.layouts[address] = entries.read_layout(data, address)
+    def _layout(self, data: entries.Bytes, address: int) -> RowLayout:
+        if (layout := self._layouts.get(address)) is None:
+            if len(self._layouts) >= _MOST_LAYOUTS:
+                self._layouts.clear()
+            layout = self._layouts[address] = entries.read_layout(data, address)
         return layout
 
     def put(self, rows: Positions, columns: Sequence[Column], origins: Positions, *, renew: bool = False) -> None:
@@ -123,49 +144,39 @@ class Store:
 
         With `renew`, they replace other rows that an unfinished pass over a stream left in their places.
         """
-        state = self._open
-        if state.stopped or not len(rows):
+        if not len(rows) or not (files := self.files) or self._stopped.locked():
             return
         try:
             table = entries.encode_table(columns)
             values = zip(*columns, strict=True) if columns else [()] * len(rows)
             encoded = [] if table else [entries.encode_row(row) for row in values]
         except Exception as error:
-            return self._stop(state, f"a value cannot be pickled ({explain_error(error)})")
-        with state.files.writing():
-            if renew and state.files.count is None:
-                addresses, data = state.files.addresses(rows), state.files.data()
+            return self.stop(f"a value cannot be pickled ({explain_error(error)})")
+        with self._or_stop(), files.writing():
+            if renew and files.count is None:
+                addresses = files.addresses(rows)
                 for at in np.flatnonzero(addresses).tolist():
                     form, buffers = (table[0], [table[1][at, HEADER:]]) if table else encoded[at]
-                    if not entries.holds(data, int(addresses[at]), form, buffers):
-                        state.files.forget(rows[at : at + 1])
+                    if not entries.holds(files.data(), int(addresses[at]), form, buffers):
+                        files.forget(rows[at : at + 1])
             _, firsts = np.unique(rows, return_index=True)
-            new = firsts[state.files.addresses(rows[firsts]) == 0]
-            batch = _Batch(state, min(self._budget, state.files.end + state.files.room()))
+            new = firsts[files.addresses(rows[firsts]) == 0]
+            batch = _Batch(files, self._written, min(self._budget, files.end + files.room()))
             if table:
                 batch.add_table(table[0], table[1][new], rows[new], origins[new])
             else:
                 for at in new.tolist():
-                    form, buffers = encoded[at]
-                    batch.add_row(form, buffers, int(rows[at]), int(origins[at]))
-            try:
-                batch.write()
-            except OSError as error:
-                if error.errno not in _NO_ROOM:
-                    raise
-                batch.full = True
-        if batch.full and batch.limit == self._budget and not batch.failed:
-            self._stop(state, f"it has reached its budget of {self._budget:,} bytes. Raise memory=")
-        elif batch.full:
-            remedy = "Free some space" if self._directory else "Enlarge shared memory, or give cache() a directory"
-            self._stop(state, f"the file system of {state.folder} is full. {remedy}")
+                    batch.add_row(*encoded[at], int(rows[at]), int(origins[at]))
+            batch.write()
+            if batch.full and batch.limit < self._budget:
+                raise OSError(errno.ENOSPC, "only the reserve is left")
+            if batch.full:
+                self.stop(f"it has reached its budget of {self._budget:,} bytes. Raise memory=")
 
-    @staticmethod
-    def _stop(state: _Open, reason: str) -> None:
-        with state.files.writing():
-            known, state.stopped = state.stopped, True
-        if not known:
-            warn(f"the cache takes no more rows, so the others are computed in each epoch: {reason}")
+
+def _in_process(pid: int, function: Callable[..., None], *arguments: Any) -> None:
+    if os.getpid() == pid:
+        function(*arguments)
 
 
 def _alike(layouts: Sequence[RowLayout], which: Positions) -> bool:
@@ -176,9 +187,9 @@ def _alike(layouts: Sequence[RowLayout], which: Positions) -> bool:
 class _Batch:
     """The rows of one write, as far as they end before `limit`."""
 
-    def __init__(self, state: _Open, limit: int) -> None:
-        self.limit, self.full, self.failed = limit, False, False
-        self._state, self._end = state, state.files.end
+    def __init__(self, files: Files, written: dict[Form, int], limit: int) -> None:
+        self.limit, self.full = limit, False
+        self._files, self._written, self._end = files, written, files.end
         self._forms: dict[Form, int] = {}
         self._buffers: list[Any] = []
         self._rows: list[int] = []
@@ -191,7 +202,7 @@ class _Batch:
         return address
 
     def _layout(self, form: Form) -> int:
-        address = self._state.written.get(form) or self._forms.get(form)
+        address = self._written.get(form) or self._forms.get(form)
         if address is None:
             address = self._forms[form] = self._add(entries.layout_text(form))
         return address
@@ -214,12 +225,10 @@ class _Batch:
     def write(self) -> None:
         if not self._rows:
             return
-        self.failed = True
-        self._state.files.append(self._buffers, np.array(self._rows), np.array(self._addresses))
-        self.failed = False
-        if len(self._state.written) >= _MOST_LAYOUTS:
-            self._state.written.clear()
-        self._state.written |= self._forms
+        self._files.append(self._buffers, np.array(self._rows), np.array(self._addresses))
+        if len(self._written) >= _MOST_LAYOUTS:
+            self._written.clear()
+        self._written |= self._forms
 
 
 _stores: "weakref.WeakKeyDictionary[CacheOptions, dict[Any, Store]]" = weakref.WeakKeyDictionary()
