@@ -1,5 +1,6 @@
 """Streams hold no descriptor while they wait, and can go to other processes."""
 
+import gc
 import gzip
 import io
 import pickle
@@ -130,3 +131,21 @@ def test_cached_streams_are_parsed_in_every_epoch(tmp_path):
     (tmp_path / "a").write_text("x\n")
     pipe = dp.iter.FileLister(tmp_path).open_files().in_memory_cache().repeat(2).readlines(return_path=False)
     assert list(pipe) == list(pipe) == ["x", "x"]
+
+
+def test_a_dropped_wrapper_closes_its_file_but_a_pipe_leaves_a_bare_one_to_its_owner(tmp_path):
+    (tmp_path / "a").write_text("x\ny\n")
+    with open(tmp_path / "a", "rb", buffering=0) as file:
+        assert [stream.read(2) for _, stream in wrap(["a"]).map(lambda name: (name, file))] == [b"x\n"]
+        assert not file.closed
+        ((_, stream),) = wrap(["a"]).map(lambda name: (name, dp.utils.StreamWrapper(file)))
+        assert stream.read() == b"y\n"
+        del stream
+        gc.collect()
+        assert file.closed
+
+
+def test_a_list_of_open_text_files_is_read_from_the_first(tmp_path):
+    (tmp_path / "a").write_text("x\n")
+    with open(tmp_path / "a") as first, open(tmp_path / "a") as second:
+        assert list(wrap([("a", first), ("b", second)]).readlines()) == [("a", "x"), ("b", "x")]

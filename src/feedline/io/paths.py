@@ -51,6 +51,13 @@ def folder_path(name: str, value: Any) -> str:
     return path
 
 
+def existing_file(name: str, path: Any) -> str:
+    """A local file, by the name that was given."""
+    if not os.path.isfile(text := path_text(name, path)):
+        raise ValueError(f"{name} must be a file, and there is none at {text}")
+    return text
+
+
 def expand_braces(pattern: str) -> list[str]:
     """`a-{08..10}.tar` and `{train,test}.csv` as a shell reads them."""
     choices: list[Sequence[str]] = []

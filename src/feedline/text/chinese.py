@@ -12,8 +12,9 @@ from typing import Any
 from feedline.core import checks
 from feedline.core.enums import member
 from feedline.core.errors import require
+from feedline.io.files import PathLike
+from feedline.io.paths import existing_file
 from feedline.io.text import numbered_lines
-from feedline.text.files import FileName, existing_file
 from feedline.text.modes import JiebaMode
 from feedline.text.splitting import Located, Tokenizer, located
 from feedline.text.strings import one_string
@@ -106,8 +107,8 @@ class JiebaTokenizer(Tokenizer, builtin=True):
 
     def __init__(
         self,
-        hmm_path: FileName,
-        mp_path: FileName,
+        hmm_path: PathLike,
+        mp_path: PathLike,
         mode: JiebaMode = JiebaMode.MIX,
         with_offsets: bool = False,
         *,
@@ -131,7 +132,7 @@ class JiebaTokenizer(Tokenizer, builtin=True):
         _add(self._counts, word, freq or self._median)
         self._call = (self._call[0], {**self._call[1], "words": self._words})
 
-    def add_dict(self, user_dict: FileName | Mapping[str, int]) -> None:
+    def add_dict(self, user_dict: PathLike | Mapping[str, int]) -> None:
         """Adds the words of a dict of counts, or of a file with a word and optionally its count on each line."""
         is_table = isinstance(user_dict, Mapping)
         entries: Any = user_dict if is_table else dict(_entries(existing_file("user_dict", user_dict), False))

@@ -16,8 +16,9 @@ from feedline.core.errors import require
 from feedline.core.fitting import check_dataset
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.io.files import PathLike
+from feedline.io.paths import existing_file
 from feedline.io.text import numbered_lines
-from feedline.text.files import FileName, existing_file
 from feedline.text.modes import SentencePieceModel, SPieceTokenizerOutType
 from feedline.text.strings import one_string, token_array
 from feedline.text.vocab import texts_of
@@ -79,7 +80,7 @@ class SentencePieceVocab(Described, builtin=True):
     @classmethod
     def from_file(
         cls,
-        file_path: FileName | Sequence[FileName],
+        file_path: PathLike | Sequence[PathLike],
         vocab_size: int,
         character_coverage: float,
         model_type: SentencePieceModel,
@@ -92,7 +93,7 @@ class SentencePieceVocab(Described, builtin=True):
         return cls(_train(lines, vocab_size, character_coverage, model_type, params))
 
     @classmethod
-    def save_model(cls, vocab: "SentencePieceVocab", path: FileName, filename: str) -> None:
+    def save_model(cls, vocab: "SentencePieceVocab", path: PathLike, filename: str) -> None:
         """Writes the model to the file `filename` in the folder `path`."""
         Path(path, filename).write_bytes(checks.instance("vocab", vocab, SentencePieceVocab).model)
 
@@ -107,7 +108,7 @@ class SentencePieceTokenizer(Transform, builtin=True):
         mode: a `SentencePieceVocab`, or the path of a model file.
     """
 
-    def __init__(self, mode: FileName | SentencePieceVocab, out_type: SPieceTokenizerOutType) -> None:
+    def __init__(self, mode: PathLike | SentencePieceVocab, out_type: SPieceTokenizerOutType) -> None:
         self.gives_ids = member("out_type", out_type, SPieceTokenizerOutType) is SPieceTokenizerOutType.INT
         model = mode.model if isinstance(mode, SentencePieceVocab) else Path(existing_file("mode", mode)).read_bytes()
         self._processor = _library().SentencePieceProcessor()

@@ -11,8 +11,9 @@ from feedline.core.columns import Array
 from feedline.core.describe import Described, digest
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.io.files import PathLike
+from feedline.io.paths import existing_file
 from feedline.io.text import numbered_lines
-from feedline.text.files import FileName, existing_file
 from feedline.text.strings import many_strings
 
 
@@ -36,7 +37,7 @@ class Vectors(Described, builtin=True):
             )
 
     @classmethod
-    def from_file(cls, file_path: FileName, max_vectors: int | None = None) -> "Vectors":
+    def from_file(cls, file_path: PathLike, max_vectors: int | None = None) -> "Vectors":
         """Reads the text form of GloVe, word2vec or fastText: on each line, a token and its numbers.
 
         It reads at most `max_vectors`. Of a token that is listed twice, the first vector counts.

@@ -14,8 +14,9 @@ from feedline.core.describe import Described, digest
 from feedline.core.fitting import check_dataset, column_batches
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.io.files import PathLike
+from feedline.io.paths import existing_file
 from feedline.io.text import numbered_lines
-from feedline.text.files import FileName, existing_file
 from feedline.text.strings import many_strings, split_rows
 
 
@@ -63,7 +64,7 @@ class Vocab(Described, builtin=True):
     @classmethod
     def from_file(
         cls,
-        file_path: FileName,
+        file_path: PathLike,
         delimiter: str = "",
         vocab_size: int | None = None,
         special_tokens: Sequence[str] | None = None,
