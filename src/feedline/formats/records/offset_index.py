@@ -6,27 +6,49 @@ number of records, and whether it was copied.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from feedline.core import native, workspace
 from feedline.core.columns import Array, Column
+from feedline.core.errors import explain_error
 from feedline.core.permutation import Positions
+from feedline.core.source import ParallelStream
 from feedline.formats.index_store import Advance, IndexedStream, stored_index
 from feedline.formats.records.framing import Records, Spans, as_spans
 from feedline.io.faults import FileChanged, retrying
 from feedline.io.files import File, find_file, looking_at
 from feedline.io.mapping import map_file
 
-if TYPE_CHECKING:
-    from feedline.formats.records.record_files import RecordFiles  # noqa: F401
-
 _REMOTE_GAP = 2**18
 _REMOTE_RUN = 2**24
+
+
+class RecordStream(ParallelStream, builtin=True):
+    """What an index needs of a format."""
+
+    unit = "byte"
+
+    def opening(self, file: File) -> Any:
+        raise NotImplementedError
+
+    def records(self, file: File, *, opening: Any = None) -> Iterator[Records]:
+        raise NotImplementedError
+
+    def parse(self, records: Records) -> Sequence[Column]:
+        """Raises ValueError if any record is bad. Only the message for a single record is shown."""
+        raise NotImplementedError
+
+    def framing_settings(self) -> list[Any]:
+        """The arguments that decide where records begin and end. An index is kept for each set of them."""
+        return []
+
+    def placed(self, error: ValueError, record: Records) -> ValueError:
+        return ValueError(f"at {self.unit} {record.place:,}, {explain_error(error)}")
 
 
 @dataclass(frozen=True)
@@ -38,7 +60,7 @@ class _Table:
     holders: Sequence[File]
 
 
-class IndexedRecords(IndexedStream["RecordFiles"], builtin=True):
+class IndexedRecords(IndexedStream[RecordStream], builtin=True):
     @functools.cached_property
     def _index(self) -> _Table:
         folder, facts = stored_index(self.files, [self.label, *self.source.framing_settings()], self._build)

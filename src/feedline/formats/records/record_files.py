@@ -11,12 +11,10 @@ from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Self
 
-from feedline.core.columns import Column
 from feedline.core.describe import digest
-from feedline.core.errors import explain_error
-from feedline.core.source import BadRecord, Block, ParallelStream, ReadTask, Source
+from feedline.core.source import BadRecord, Block, ReadTask, Source
 from feedline.formats.records.framing import BLOCK_BYTES, Framing, Records, cut_stream
-from feedline.formats.records.offset_index import IndexedRecords
+from feedline.formats.records.offset_index import IndexedRecords, RecordStream
 from feedline.io.compression import compression_of, open_content, pass_over
 from feedline.io.files import File, identity, looking_at
 from feedline.io.text import as_utf8
@@ -45,11 +43,10 @@ class Opening:
         return pass_over(as_utf8(open_content(file, 0, self.compression), self.encoding), offset)
 
 
-class RecordFiles(ParallelStream, builtin=True):
+class RecordFiles(RecordStream, builtin=True):
     """Its parts are its files. A subclass defines `unit`, `opening` and `parse`."""
 
     files: Sequence[File]
-    unit = "byte"
     prunes = False
     """Whether `parse` gives just the `columns` of a narrowed copy."""
 
@@ -59,14 +56,6 @@ class RecordFiles(ParallelStream, builtin=True):
 
     def opening(self, file: File) -> Opening:
         raise NotImplementedError
-
-    def parse(self, records: Records) -> Sequence[Column]:
-        """Raises ValueError if any record is bad. Only the message for a single record is shown."""
-        raise NotImplementedError
-
-    def framing_settings(self) -> list[Any]:
-        """The arguments that decide where records begin and end. An index is kept for each set of them."""
-        return []
 
     def compression(self, file: File) -> str | None:
         return compression_of(file.read(0, 10))
@@ -122,9 +111,6 @@ class RecordFiles(ParallelStream, builtin=True):
         # Lazily, since the first bad record usually ends the pass.
         middle = len(records) // 2
         return (block for half in (records[:middle], records[middle:]) for block in self._blocks(part, half))
-
-    def placed(self, error: ValueError, record: Records) -> ValueError:
-        return ValueError(f"at {self.unit} {record.place:,}, {explain_error(error)}")
 
     def _finds_lines(self, part: File) -> bool:
         """Whether it is quick to read the file again for a record's line."""

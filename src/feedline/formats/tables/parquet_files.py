@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 
 from feedline.core import checks
 from feedline.core.errors import is_machine_fault, warn
-from feedline.core.source import Block, ParallelStream, ReadTask, Source
+from feedline.core.source import Block, ReadTask, Source
 from feedline.core.spec import Spec
 from feedline.formats.records.framing import BLOCK_BYTES
 from feedline.formats.tables.arrow_columns import arrow, to_column, to_spec
-from feedline.formats.tables.parquet_index import IndexedParquet
+from feedline.formats.tables.parquet_index import ArrowStream, IndexedParquet
 from feedline.io import remote
 from feedline.io.files import File, Paths, StorageOptions, find_files, identity, looking_at
 from feedline.io.local import may_hold
@@ -111,7 +111,7 @@ def _named(schema: Any) -> list[str]:
     return [name for name in schema.names if not re.fullmatch(r"__index_level_\d+__", name)]
 
 
-class Parquet(ParallelStream, builtin=True):
+class Parquet(ArrowStream, builtin=True):
     def __init__(
         self, paths: Paths, columns: Sequence[str] | None = None, storage_options: StorageOptions = None
     ) -> None:

@@ -1,25 +1,33 @@
 """Random access to Parquet files. A page cannot be read row by row, so the index is an unpacked copy, `rows.arrow`."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from feedline.core.columns import Column
 from feedline.core.permutation import Positions
+from feedline.core.source import ParallelStream
 from feedline.formats.index_store import Advance, IndexedStream, stored_index
 from feedline.formats.tables.arrow_columns import arrow, to_column
 from feedline.io.files import looking_at
 
-if TYPE_CHECKING:
-    from feedline.formats.tables.parquet_files import Parquet  # noqa: F401
-
 _BATCH_BYTES = 32 * 2**20
 
 
-class IndexedParquet(IndexedStream["Parquet"], builtin=True):
+class ArrowStream(ParallelStream, builtin=True):
+    """What an index needs of a format whose parts are Arrow batches, each with the number of its first row."""
+
+    def schema(self) -> Any:
+        raise NotImplementedError
+
+    def batches(self, part: Any) -> Iterator[tuple[int, Any]]:
+        raise NotImplementedError
+
+
+class IndexedParquet(IndexedStream[ArrowStream], builtin=True):
     @functools.cached_property
     def _index(self) -> tuple[list[Any], Positions, Positions]:
         """The mapped batches, the first row of each batch, and that of each part."""
