@@ -19,7 +19,7 @@ sys.path.insert(0, str(DOCS.parent))
 
 from docs.pictures import audio, vision  # noqa: E402
 
-MODULES = ("vision", "audio", "text", "feature", "transforms")
+MODULES = ("vision", "video", "audio", "text", "feature", "transforms")
 PAINTERS = {"vision": vision, "audio": audio}
 FOLDER = "operators"
 

@@ -1,6 +1,6 @@
 """A fast, deterministic, resumable input pipeline for model training."""
 
-from feedline import audio, config, feature, text, transforms, vision
+from feedline import audio, config, feature, text, transforms, video, vision
 from feedline.api.caching import DatasetCache
 from feedline.api.dataset import Dataset
 from feedline.api.graph import GraphData, OutputFormat, SamplingStrategy
@@ -18,6 +18,7 @@ from feedline.api.sources.records import TFRecordDataset, WebDataset
 from feedline.api.sources.schema import Schema
 from feedline.api.sources.small_images import Cifar10Dataset, Cifar100Dataset, FashionMnistDataset, MnistDataset
 from feedline.api.sources.tables import CLUEDataset, CSVDataset, JsonLinesDataset, ParquetDataset, TextFileDataset
+from feedline.api.sources.video_folder import VideoFolderDataset
 from feedline.core.errors import DataError, FeedlineWarning
 from feedline.core.kernel import Kernel
 from feedline.core.rng import Rng
@@ -89,6 +90,7 @@ __all__ = [
     "TextFileDataset",
     "Transform",
     "VOCDataset",
+    "VideoFolderDataset",
     "WebDataset",
     "WeightedRandomSampler",
     "WorkerLost",
@@ -103,6 +105,7 @@ __all__ = [
     "mix",
     "text",
     "transforms",
+    "video",
     "vision",
     "zip",
 ]

@@ -16,7 +16,7 @@ from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.testing import assert_same, check
 
-MODULES = ("transforms", "vision", "text", "audio", "feature")
+MODULES = ("transforms", "vision", "video", "text", "audio", "feature")
 CASES = [
     case
     for path in sorted(Path(__file__).parent.glob("table_*.py"))

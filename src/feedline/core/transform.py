@@ -30,6 +30,10 @@ class Transform(Described):
         input_columns: the columns that it takes, in order, if it names them itself.
         decodes: it turns a file's bytes into something much larger, which is worth caching.
         opens_files: it reads files that its rows name, so a cache cannot tell when they change.
+        takes_paths: its first input may be a path or a URL, which it opens itself.
+        sound: it gives a waveform or a spectrogram, which a preview shows as such.
+        time_axis: the axis of its result along which time runs, counted from the end. Batching measures lengths there.
+        bands: the length of the axis before `time_axis`, if that is always the same.
         fused_by: a `Kernel` class that may run it together with its neighbours.
     """
 
@@ -41,6 +45,10 @@ class Transform(Described):
     input_columns: tuple[str, ...] | None = None
     decodes: bool = False
     opens_files: bool = False
+    takes_paths: bool = False
+    sound: bool = False
+    time_axis: int | None = None
+    bands: int | None = None
     fused_by: type[Kernel] | None = None
 
     def compute(self, *values: Any, **keywords: Any) -> Any:

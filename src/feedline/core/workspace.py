@@ -1,7 +1,8 @@
 """What an operator may ask of the worker that runs it: the epoch, memory, and help from idle threads."""
 
+import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,3 +49,18 @@ def share(job: Callable[[], None]) -> None:
         job()
     else:
         current.helpers(job)
+
+
+@contextlib.contextmanager
+def writing_to(target: NDArray[Any]) -> Iterator[None]:
+    """For a kernel that runs another inside a shared job: that one works alone, and is given `target` if it fits."""
+    outer, free = (current.allocator, current.helpers), [target]
+
+    def allocator(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        return free.pop() if free and (shape, dtype) == (target.shape, target.dtype) else np.empty(shape, dtype)
+
+    current.allocator, current.helpers = allocator, None
+    try:
+        yield
+    finally:
+        current.allocator, current.helpers = outer

@@ -37,7 +37,7 @@ class Catalogue:
 @functools.cache
 def catalogue() -> Catalogue:
     public = {name: getattr(feedline, name) for name in feedline.__all__}
-    for family in ("transforms", "vision", "text", "audio", "feature"):
+    for family in ("transforms", "vision", "video", "text", "audio", "feature"):
         public |= {f"{family}.{name}": getattr(public[family], name) for name in public[family].__all__}
     classes = {
         name: kind for name, kind in public.items() if inspect.isclass(kind) and name not in _NEED_CODE | _ABSTRACT

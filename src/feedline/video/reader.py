@@ -1,0 +1,134 @@
+"""Decodes chosen frames, and as few others as it can.
+
+A seek is never trusted. The packet that it lands on is compared with the index, and each frame is known by the packet
+that it comes from. A decoder lives for one clip, so each thread has at most one open, and none outlives a call.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from feedline.core.columns import Array
+from feedline.io.media import Media, pyav
+from feedline.video.index import DTS, NO_TIME, PACKET, POSITION, PTS, SIZE, FrameIndex, Numbers
+from feedline.video.packets import Track, open_track
+from feedline.video.pictures import Converter
+
+Receiver = Callable[[int, Array], None]
+
+_NEARER_THAN_A_SEEK = 32
+_INTRA = 1
+
+
+class _Undecodable(Exception):
+    """These frames cannot be had from this start."""
+
+
+class _Cursor:
+    """Numbers a track's packets, also after a seek."""
+
+    def __init__(self, track: Track) -> None:
+        self._track = track
+        self._packets, self._next = iter(track), 0
+
+    def __iter__(self) -> Iterator[tuple[int, Any]]:
+        for packet in self._packets:
+            self._next += 1
+            yield self._next - 1, packet
+
+    def move_to(self, start: list[int], may_seek: bool) -> None:
+        ahead = start[PACKET] - self._next
+        if ahead >= 0 and (ahead <= _NEARER_THAN_A_SEEK or not may_seek):
+            for _ in itertools.islice(self, ahead):
+                pass
+        # Some containers seek by the time of showing, and others by that of decoding.
+        elif not any(self._seek(time, start) for time in (start[PTS], start[DTS]) if time != NO_TIME):
+            raise _Undecodable
+
+    def _seek(self, time: int, start: list[int]) -> bool:
+        self._track.container.seek(time, stream=self._track.stream)
+        packets = iter(self._track)
+        for packet in packets:
+            if packet.pos is not None and packet.pos > start[POSITION]:
+                break
+            # An edit list may play the same bytes twice.
+            if (packet.pos, packet.size) == (start[POSITION], start[SIZE]) and (
+                self._track.format != "mov" or packet.pts == start[PTS]
+            ):
+                self._packets, self._next = itertools.chain([packet], packets), start[PACKET]
+                return True
+        return False
+
+
+class _Reading:
+    """Gives each wanted frame to `receive`, once and in rising order."""
+
+    def __init__(self, index: FrameIndex, frames: Numbers, receive: Receiver) -> None:
+        self.index, self.left = index, frames
+        self._receive, self._convert = receive, Converter(index.picture)
+
+    def _runs(self, back: int) -> Iterator[tuple[list[int], Numbers]]:
+        """Starts, each with the frames to decode from it. One goes on as long as there is no packet to jump over."""
+        frames, index = self.left, self.index
+        rows = np.maximum(index.start_of(frames) - back, 0)
+        reached = np.maximum.accumulate(index.packets[frames])
+        edges = np.flatnonzero(index.starts[rows[1:], PACKET] > reached[:-1] + 1) + 1
+        for begin, end in itertools.pairwise([0, *edges.tolist(), len(frames)]):
+            yield index.starts[rows[begin]].tolist(), frames[begin:end]
+
+    def attempt(self, track: Track, back: int, hurry: bool) -> None:
+        """Starts `back` keyframes early. In a `hurry` it seeks, and leaves out what it can."""
+        cursor = _Cursor(track)
+        if not (hurry and self.index.regular):
+            track.hold_frames_back()
+        for start, frames in self._runs(back):
+            cursor.move_to(start, hurry)
+            self._run(track, cursor, start, frames, hurry and self.index.regular)
+            track.decoder.flush_buffers()
+
+    def _run(self, track: Track, cursor: _Cursor, start: list[int], frames: Numbers, hurry: bool) -> None:
+        wanted = self.index.packets[frames].tolist()
+        # Frames that are shown before a keyframe may refer to what was jumped over, and come out first.
+        begun, done = not start[PACKET], 0
+        for frame in self._decoded(track, cursor, set(wanted), hurry):
+            if not begun and (frame.pts != start[PACKET] or frame.pict_type != _INTRA):
+                if frame.pts in wanted:
+                    break
+                continue
+            begun = True
+            if frame.is_corrupt:
+                break
+            if frame.pts == wanted[done]:
+                self._receive(int(frames[done]), self._convert(frame))
+                self.left, done = self.left[1:], done + 1
+                if done == len(wanted):
+                    return
+        raise _Undecodable
+
+    def _decoded(self, track: Track, cursor: _Cursor, wanted: set[int], hurry: bool) -> Iterator[Any]:
+        last, skips, first_shown = max(wanted), hurry and track.can_skip, int(self.index.packets[0])
+        for number, packet in cursor:
+            if skips:
+                track.decoder.skip_frame = "DEFAULT" if number in wanted else "NONREF"
+            # A recording may begin with the remains of frames that nobody can decode.
+            with contextlib.suppress(*([pyav().FFmpegError] if number < first_shown else [])):
+                yield from track.decode(packet, number)
+            if number >= last + (0 if self.index.regular else _NEARER_THAN_A_SEEK):
+                break
+        yield from track.decode(None, 0)
+
+
+def read_frames(media: Media, index: FrameIndex, frames: Numbers, max_pixels: int, receive: Receiver) -> None:
+    """Calls `receive` with the number and the pixels of each of `frames`, which must rise."""
+    reading = _Reading(index, frames, receive)
+    # Containers call packets keyframes that are none. Only a decode from the very start shows that a frame is damaged.
+    for back, hurry in ((0, True), (1, False), (len(index.starts), False)):
+        if len(reading.left):
+            with open_track(media, max_pixels) as track, contextlib.suppress(_Undecodable, pyav().FFmpegError):
+                reading.attempt(track, back, hurry)
+    if len(reading.left):
+        frame = int(reading.left[0])
+        raise ValueError(f"its data is damaged at or before frame {frame:,} ({index.seconds[frame]:.2f} s)")

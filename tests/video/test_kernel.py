@@ -1,0 +1,82 @@
+"""The fused path gives the bytes of the plain operators, in bounded memory."""
+
+import gc
+import tracemalloc
+
+import numpy as np
+import psutil
+import pytest
+
+import feedline as fl
+from feedline import transforms, video, vision
+from feedline.core import native
+from feedline.testing import assert_same
+from tests.support.videos import encode, numbered, picture, write_folder
+
+NORMALIZE = vision.Normalize([120, 110, 100], [60, 50, 70])
+CHAINS = [
+    [video.RandomClip(4, 3)],
+    [video.RandomClip(4, 3), vision.RandomResizedCrop(20), vision.RandomHorizontalFlip(), NORMALIZE, vision.HWC2CHW()],
+    [video.RandomClip(30, 2), vision.Resize(24), vision.RandomCrop(20, 2), vision.ToTensor(np.float16)],
+    [video.UniformClip(3), vision.Resize(17)],
+    [video.Decode(2, None, 9), vision.CenterCrop(60), transforms.TypeCast("float32")],
+    [video.Decode(25, 28), NORMALIZE],
+    [video.UniformClip(2), vision.RandomCrop(40), vision.RandomColorAdjust(0.4, 0.4), vision.RandomRotation(20)],
+    [video.UniformClip(2), vision.Resize((30, 30)), vision.RandAugment(), vision.ToTensor(), vision.RandomErasing(1)],
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = write_folder(tmp_path_factory.mktemp("videos"))
+    odd = [picture(number, 35, 51) for number in range(30)]
+    turned = [0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30]
+    (folder / "class0/odd.mp4").write_bytes(encode(odd, pix_fmt="yuv444p10le", matrix=turned))
+    (folder / "class1/bad.mp4").write_bytes(numbered()[:900])
+    return folder
+
+
+@pytest.mark.filterwarnings("ignore::feedline.FeedlineWarning")
+@pytest.mark.parametrize("steps", CHAINS, ids=lambda steps: "+".join(step.label for step in steps))
+def test_fused_and_unfused_give_the_same_bytes_and_errors(folder, steps):
+    dataset = fl.VideoFolderDataset(folder).map(steps)
+    fused, plain = (dataset.loader(seed=5, optimize=optimize, on_error="skip") for optimize in (True, False))
+    assert f"kernel({steps[0].label}" in fused.explain()
+    with fused, plain:
+        assert_same(rows := list(fused), list(plain))
+    assert len(rows) >= 5
+    assert list(map(str, fused.errors)) == list(map(str, plain.errors)) != []
+
+
+@pytest.mark.skipif(not native.ACTIVE, reason="needs the native kernels")
+def test_neither_the_file_nor_a_clip_at_full_size_is_held(tmp_path):
+    (tmp_path / "a").mkdir()
+    data = encode([picture(number, 240, 320) for number in range(64)], options={"preset": "ultrafast"})
+    padding = 2**24
+    (tmp_path / "a/long.mp4").write_bytes(data + padding.to_bytes(4, "big") + b"free" + bytes(padding - 8))
+    loader = fl.VideoFolderDataset(tmp_path).map([video.Decode(), vision.Resize((8, 8))]).loader(workers=0)
+    list(loader)
+    tracemalloc.start()
+    try:
+        ((clip, _),) = loader
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert clip.shape == (64, 8, 8, 3)
+    assert peak < 64 * 240 * 320 * 3 / 4
+
+
+def test_memory_files_and_threads_are_flat_over_2000_clips(tmp_path):
+    steps = [video.RandomClip(2, 2), vision.RandomResizedCrop(16), NORMALIZE]
+    loader = fl.VideoFolderDataset(write_folder(tmp_path, 10)).repeat(220).map(steps).batch(10).loader(workers=2)
+    process, seen = psutil.Process(), []
+    gc.disable()  # Nothing may wait for the collector.
+    try:
+        for step, _ in enumerate(loader):
+            if step in (15, 215):
+                seen.append((process.memory_info().rss, process.num_fds(), process.num_threads()))
+    finally:
+        gc.enable()
+        loader.close()
+    memory, files, threads = np.subtract(seen[1], seen[0])
+    assert (memory < 8e6, files <= 2, threads <= 0) == (True, True, True), (memory, files, threads)
