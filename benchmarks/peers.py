@@ -12,8 +12,12 @@ PACKAGES = {
     "tensorflow": ["tensorflow-cpu"],
     "grain": ["grain", "opencv-python-headless"],
     "turboloader": ["turboloader", "numpy"],
+    "decord": ["--no-deps", "decord2"],
+    "torchcodec": ["--no-deps", "torchcodec"],  # It needs FFmpeg's shared libraries on the system.
     "release": [f"feedline @ git+{ROOT.as_uri()}@{RELEASE}"],
 }
+BESIDE_TORCH = ("decord", "torchcodec")
+"""These also see this interpreter's packages, so that torch is not installed again."""
 HOME = Path.home() / ".cache" / "feedline" / "peers"
 
 
@@ -26,5 +30,8 @@ def python_of(peer: str | None) -> str:
         print(f"Installing {' '.join(PACKAGES[peer])} into {HOME / peer}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", HOME / peer], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES[peer]], check=True)
+        if peer in BESIDE_TORCH:
+            folders = [folder for folder in sys.path if folder.endswith("site-packages")]
+            next((HOME / peer).glob("lib/*/site-packages")).joinpath("beside.pth").write_text("\n".join(folders))
         installed.touch()
     return str(python)

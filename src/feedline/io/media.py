@@ -126,7 +126,7 @@ def open_container(media: Media, unknown: str, *, probe: bool = False) -> Iterat
             with av.open(stream, "r", container_options=options, metadata_errors="ignore") as container:
                 yield container
         except av.FFmpegError as error:
-            # Also FFmpeg's MemoryError and EIO: it gives those for absurd sizes in a header, and for a file that is cut.
+            # Also ENOMEM and EIO, which demuxers give for absurd sizes in a header and for a file that is cut.
             if container is None:
                 raise ValueError(f"{unknown}: it starts with {bytes(media.read(0, 16))!r}") from None
             raise ValueError(f"its data is damaged ({error.strerror})") from None

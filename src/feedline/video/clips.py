@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.kernel import Kernel
 from feedline.core.rng import Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
@@ -52,7 +53,7 @@ class ClipOperator(Transform, builtin=True):
 
     decodes = True
     takes_paths = True
-    fused_by = ClipKernel
+    fused_by: type[Kernel] | None = ClipKernel
     frames: int | None = None
 
     def __init__(self, max_pixels: int, max_bytes: int | str, storage_options: StorageOptions) -> None:

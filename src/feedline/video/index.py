@@ -38,7 +38,7 @@ class FrameIndex:
 
     @property
     def seconds(self) -> NDArray[np.float64]:
-        return self.times * float(self.tick)
+        return self.times.astype(np.float64) * float(self.tick)
 
     @property
     def duration(self) -> float:

@@ -94,7 +94,7 @@ def _read(path: Path) -> bytes:
 
 
 def _write(path: Path, data: bytes) -> None:
-    """Several workers may write the same index at once. It has a checksum, so a crash can only cost building it again."""
+    """Workers may write the same index at once. It has a checksum, so a crash can only cost building it again."""
     draft = path.with_suffix(f".{secrets.token_hex(4)}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
