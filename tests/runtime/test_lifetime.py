@@ -62,7 +62,15 @@ def test_break_and_exceptions_leave_no_thread(images):
     assert not workers()
 
 
-def test_ctrl_c_leaves_no_thread():
+@pytest.fixture
+def ctrl_c():
+    """A shell starts its background jobs with the signal ignored, and Python then leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_leaves_no_thread(ctrl_c):
     loader = numbers(200).map(Interrupt()).loader(workers=3)
     with pytest.raises(KeyboardInterrupt):
         for _ in loader:

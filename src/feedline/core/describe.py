@@ -8,7 +8,7 @@ import hashlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -76,10 +76,18 @@ def own_copy(value: Any) -> Any:
     return value.clone() if kind is getattr(sys.modules.get("torch"), "Tensor", None) else value
 
 
+def _is_short(value: Any) -> bool:
+    return len(value) <= 64 if type(value) is list else type(value) is np.ndarray and value.size <= 64
+
+
 def _with_own_arguments(init: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(init)
     def initialize(self: Any, *args: Any, **kwargs: Any) -> None:
+        given = (*args, *kwargs.values())
         args, kwargs = own_copy((args, kwargs))
+        if type(self) in _BUILT_IN and type(self).__init__ is initialize:
+            pairs = zip((*args, *kwargs.values()), given, strict=True)
+            object.__setattr__(self, "_originals", [pair for pair in pairs if _is_short(pair[0])])
         if type(self).__init__ is initialize:
             object.__setattr__(self, "_call", (args, kwargs))
         init(self, *args, **kwargs)
@@ -98,6 +106,8 @@ class Described:
     """
 
     _call: tuple[tuple[Any, ...], dict[str, Any]]
+    _originals: Sequence[tuple[Any, Any]] = ()
+    """Short lists and arrays, each with the one that it is a copy of. A cache's name tells which were one object."""
     _copies_arguments = True
     """The lists and arrays that a built-in one is given are copied, so that its caller may go on to change them."""
 

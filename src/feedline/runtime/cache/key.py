@@ -95,8 +95,8 @@ def _module_digest(module: str) -> str | None:
 
 
 def _members(kind: type) -> Iterator[tuple[str, Any]]:
-    """What a class's author wrote, without what Python, `enum`, `namedtuple` and `Described` added."""
-    added: tuple[str, ...] = ("_builtin",) if issubclass(kind, Described) else ()
+    """What a class's author wrote, without what Python, `enum` and `namedtuple` added."""
+    added: tuple[str, ...] = ()
     if issubclass(kind, tuple) and "_fields" in vars(kind):
         added = (*vars(kind)["_fields"], "_make", "_replace", "_asdict")
     for name, member in vars(kind).items():
@@ -251,7 +251,7 @@ class _Hasher:
             for argument in arguments.values():
                 if isinstance(argument, str | os.PathLike):
                     self._add_folder(os.fsencode(argument))
-            self._add_items(list(arguments.items()))
+            self._add_items([(name, released.as_given(value, item)) for name, item in arguments.items()])
         elif dataclasses.is_dataclass(value):
             self.add_fields(value)
         else:

@@ -4,6 +4,9 @@ import functools
 from types import MethodType
 from typing import Any
 
+import numpy as np
+
+from feedline.core.describe import Described
 from feedline.plan.leaves import Iterate
 from feedline.plan.structure import FlatMap
 
@@ -76,3 +79,12 @@ def wrappers(node: Any) -> dict[str, Any]:
         "to_row": MethodType(_class("RowShape.copied"), _wrapper("RowShape", columns=node.names)),
         "on_epoch": _wrapper("EpochHooks", _ending=ending, _setting=setting, _watches=watches, epoch=0),
     }
+
+
+def as_given(owner: Described, argument: Any) -> Any:
+    """The caller's own list or array if it is still like the copy, since one that is met again is hashed as such."""
+    for copy, original in owner._originals:
+        if copy is argument:
+            same = [*map(id, copy)] == [*map(id, original)] if type(copy) is list else np.array_equal(copy, original)
+            return original if same else copy
+    return argument
