@@ -7,6 +7,7 @@ from feedline.api.graph import GraphData, OutputFormat, SamplingStrategy
 from feedline.api.loader import Loader
 from feedline.api.mixing import mix
 from feedline.api.ordering import zip_datasets as zip
+from feedline.api.plan_files import catalogue as _catalogue
 from feedline.api.plan_files.reading import from_json
 from feedline.api.sources.annotated_images import CelebADataset, CocoDataset, ManifestDataset, VOCDataset
 from feedline.api.sources.audio_folder import AudioFolderDataset
@@ -109,3 +110,5 @@ __all__ = [
     "vision",
     "zip",
 ]
+
+_catalogue.PUBLIC.update({name: globals()[name] for name in __all__})

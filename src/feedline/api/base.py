@@ -1,9 +1,9 @@
 """What the groups of `Dataset` methods have in common."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from feedline.api.loader import Loader
+from feedline.api.loader import one_pass
 from feedline.core import checks
 from feedline.plan.node import Node, Parallel, check_columns, check_distinct
 
@@ -11,11 +11,21 @@ if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
 
 
+class MakesPlan:
+    """What a loader of any front end can run as a plan. Users subclass it, so its names keep out of their way."""
+
+    def _feedline_plan(self, shuffle: bool | None) -> Node:
+        """`shuffle` is what the loader was told."""
+        raise NotImplementedError
+
+
 class DatasetBase:
     _plan: Node
+    _whole: ClassVar[type["Dataset"]]
+    """The class that has all the groups. It is made of them, so they cannot import it."""
 
     def _derive(self, plan: Node) -> "Dataset":
-        raise NotImplementedError
+        return DatasetBase._whole(plan)
 
     def _extend(self, plan: Node, step: str) -> "Dataset":
         check_distinct(plan.columns, step)
@@ -40,4 +50,4 @@ def parallel(num_parallel_workers: Any, python_multiprocessing: Any = True) -> P
 
 def inline_rows(plan: Node, seed: int = 0, **settings: Any) -> Iterator[Any]:
     """One pass on the caller's thread, which no dataset counts as an epoch."""
-    return iter(Loader(plan, seed=seed, workers=0, _purpose="look", **settings))
+    return one_pass(plan, seed, workers=0, **settings)

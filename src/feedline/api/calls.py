@@ -15,17 +15,19 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Call:
-    """`part` is the place of the dataset among those that the call returned."""
+    """`part` is the place of the dataset among those that the call returned. `kind` is the class, if it was one."""
 
     name: str
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     part: int | None = None
+    kind: type | None = None
 
     @classmethod
-    def of(cls, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], part: int | None = None) -> "Call":
+    def of(cls, called: Any, args: tuple[Any, ...], kwargs: dict[str, Any], part: int | None = None) -> "Call":
         """The caller may go on to change a list of operators, which the dataset must not see."""
-        return cls(name, tuple(map(_own, args)), {key: _own(value) for key, value in kwargs.items()}, part)
+        kwargs, kind = {key: _own(value) for key, value in kwargs.items()}, called if isinstance(called, type) else None
+        return cls(called.__name__, tuple(map(_own, args)), kwargs, part, kind)
 
 
 def _own(value: Any) -> Any:
@@ -38,7 +40,7 @@ def recorded(function: Callable[P, T]) -> Callable[P, T]:
     @functools.wraps(function)
     def record(*args: P.args, **kwargs: P.kwargs) -> T:
         result: Any = function(*args, **kwargs)
-        result._calls = (Call.of(function.__name__, args, kwargs),)
+        result._calls = (Call.of(function, args, kwargs),)
         return result  # type: ignore[no-any-return]
 
     return record
@@ -51,7 +53,7 @@ def _recorded_method(method: Callable[..., Any]) -> Callable[..., Any]:
         if method.__name__ == "split" and kwargs.get("seed") is None:
             kwargs["seed"] = config.get_seed()
         for part, dataset in enumerate(result) if isinstance(result, tuple) else [(None, result)]:
-            dataset._calls = (*self._calls, Call.of(method.__name__, args, kwargs, part))
+            dataset._calls = (*self._calls, Call.of(method, args, kwargs, part))
         return result
 
     return record

@@ -2,12 +2,13 @@
 
 from typing import Any, Self
 
+from feedline.api.base import DatasetBase
 from feedline.api.batching import BatchingMethods
 from feedline.api.caching import CachingMethods
 from feedline.api.calls import Call, record_steps
 from feedline.api.exporting import ExportingMethods
 from feedline.api.inspecting import InspectingMethods
-from feedline.api.iterating import EpochCount, IteratingMethods
+from feedline.api.iterating import IteratingMethods, OwnPasses
 from feedline.api.mapping import MappingMethods
 from feedline.api.ordering import OrderingMethods
 from feedline.api.plan_files.writing import write_plan
@@ -38,17 +39,12 @@ class Dataset(
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
-        # A user's subclass may take other arguments than ours of the same name.
-        name = cls.__name__ if cls.__module__.startswith("feedline.") else f"the class {cls.__qualname__}"
-        self._calls = (Call.of(name, args, kwargs),)
+        self._calls = (Call.of(cls, args, kwargs),)
         return self
 
     def __init__(self, plan: Node) -> None:
         self._plan = plan
-        self._passes = EpochCount()
-
-    def _derive(self, plan: Node) -> "Dataset":
-        return Dataset(plan)
+        self._passes = OwnPasses()
 
     def to_json(self) -> str:
         """The plan as text, for `from_json` and `feedline run`. A plan that holds Python code is refused."""
@@ -56,3 +52,6 @@ class Dataset(
 
     def __repr__(self) -> str:
         return f"<Dataset {list(self._plan.columns)}: {' > '.join(node.describe() for node in walk(self._plan))}>"
+
+
+DatasetBase._whole = Dataset

@@ -10,12 +10,12 @@ class ExportingMethods(DatasetBase):
     def to_torch(self) -> Any:
         """A torch dataset for torch's own DataLoader. Each row arrives once, for any worker count."""
         require("torch", "torch", "to_torch()")
-        from feedline.torch.adapter import to_torch
+        from feedline.torch.adapter import PlanDataset
 
-        return to_torch(self._plan)
+        return PlanDataset(self._plan)
 
     def to_datapipe(self) -> Any:
         """An `IterDataPipe` of this dataset's rows."""
-        from feedline.datapipes.crossing import to_datapipe
+        from feedline.datapipes.crossing import DatasetPipe
 
-        return to_datapipe(self._plan)
+        return DatasetPipe(self._plan)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from feedline.api.base import DatasetBase, inline_rows
-from feedline.api.loader import Loader, exact_length
+from feedline.api.loader import Loader, exact_length, one_pass
 from feedline.core import checks, config
 from feedline.core.source import BaseSource
 from feedline.plan.analysis.reshuffling import stored_order, with_random_access
@@ -29,7 +29,7 @@ def count_rows(plan: Node) -> int:
     length = plan.length()
     if plan.endless:
         raise ValueError("this dataset repeats without end, so it has no size")
-    return sum(1 for _ in Loader(plan, seed=config.get_seed(), _purpose="look")) if length is None else length
+    return sum(1 for _ in one_pass(plan, config.get_seed())) if length is None else length
 
 
 def _trunk(plan: Node) -> list[Node]:

@@ -1,33 +1,31 @@
 """The `Dataset` methods that run it."""
 
+import secrets
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from feedline.api.base import DatasetBase
-from feedline.api.loader import Loader, default_seed
-from feedline.core import checks, config
+from feedline.api.loader import Loader, one_pass
+from feedline.core import checks
+from feedline.plan.analysis.ranks import shares
 from feedline.plan.node import Node
 from feedline.plan.rowwise import Select
+from feedline.runtime import SEED_BITS, EpochCounter, Purpose, choose_seed
 
 
-@dataclass
-class EpochCount:
-    """Counts the passes that are made over a dataset without a loader. It is no part of the plan."""
+class OwnPasses:
+    """The passes that are made over a dataset without a loader. They are no part of the plan."""
 
-    epoch: int = 0
-    drawn_seed: int | None = None
+    def __init__(self) -> None:
+        self._epochs = EpochCounter()
+        self._drawn: int | None = None
 
     def next_pass(self, plan: Node, as_dict: bool = False) -> Iterator[Any]:
-        seed = config.chosen_seed()
-        if seed is None:
-            seed = self.drawn_seed = default_seed(plan) if self.drawn_seed is None else self.drawn_seed
-        loader = Loader(plan, seed=seed, as_dict=as_dict, _purpose="pass")
-        loader.set_epoch(self.epoch)
-        self.epoch += 1
-        return iter(loader)
+        self._drawn = secrets.randbits(SEED_BITS) if self._drawn is None else self._drawn
+        seed = choose_seed(bool(shares(plan)), lambda: self._drawn or 0)
+        return one_pass(plan, seed, self._epochs.take(), Purpose.PASS, as_dict=as_dict)
 
 
 class EpochIterator:
@@ -71,7 +69,7 @@ def _as_numpy(value: Any) -> Any:
 
 
 class IteratingMethods(DatasetBase):
-    _passes: EpochCount
+    _passes: OwnPasses
 
     def loader(
         self,

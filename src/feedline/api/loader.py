@@ -1,13 +1,12 @@
 """The object that a training loop iterates, and saves in its checkpoints."""
 
 import functools
-import secrets
 from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn, Self
 
 from feedline import optimizer
 from feedline.api.output import OUTPUTS, converters, delivery, device_delivery
-from feedline.core import checks, config
+from feedline.core import checks
 from feedline.core.errors import DataError
 from feedline.optimizer.offload_to_device import offload_to_device
 from feedline.plan.analysis.ranks import shares, warn_if_out_of_step
@@ -19,8 +18,10 @@ from feedline.runtime import (
     DeviceStep,
     Passes,
     Program,
+    Purpose,
     Settings,
     Statistics,
+    choose_seed,
     explain,
     gather,
     open_device,
@@ -34,14 +35,6 @@ def exact_length(plan: Node) -> int:
     if length >= INFINITE:
         raise TypeError("this pipeline repeats without end, so it has no length")
     return length
-
-
-def default_seed(plan: Node) -> int:
-    seed = config.chosen_seed()
-    if seed is not None:
-        return seed
-    # Ranks must agree on the order that they divide. 53 bits survive any JSON reader.
-    return 0 if shares(plan) else secrets.randbits(53)
 
 
 class Loader:
@@ -63,7 +56,7 @@ class Loader:
         timeout: float | None = None,
         optimize: bool = True,
         progress: bool = False,
-        _purpose: str = "epochs",
+        _purpose: Purpose = Purpose.EPOCHS,
         _offload: bool | None = None,
         _settings: Mapping[str, Any] | None = None,
     ) -> None:
@@ -76,7 +69,7 @@ class Loader:
             None if timeout is None else checks.positive("timeout", timeout),
             **(_settings or {}),
         )
-        seed = default_seed(plan) if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
+        seed = choose_seed(bool(shares(plan))) if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
         self._progress = checks.boolean("progress", progress)
         self._plan, self._purpose = number(plan), _purpose
         checks.choice("output", output, OUTPUTS)
@@ -99,7 +92,7 @@ class Loader:
             deliver = device_delivery(plan, as_dict, self._device, steps)
             program.buffers.new_memory = self._device.new_memory or program.buffers.new_memory
         self._passes = Passes(program, seed, deliver, _purpose, early=self._device is not None and not plan.live)
-        if _purpose != "look":
+        if _purpose != Purpose.LOOK:
             warn_if_out_of_step(self._plan, on_error)
 
     def __iter__(self) -> Iterator[Any]:
@@ -176,6 +169,12 @@ class Loader:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def one_pass(plan: Node, seed: int, epoch: int = 0, purpose: Purpose = Purpose.LOOK, **settings: Any) -> Iterator[Any]:
+    loader = Loader(plan, seed=seed, _purpose=purpose, **settings)
+    loader.set_epoch(epoch)
+    return iter(loader)
 
 
 def _with_progress(rows: Iterator[Any], length: int | None, epoch: int) -> Iterator[Any]:

@@ -20,6 +20,7 @@ from feedline.formats.writer import Row, Unfit, Writer
 from feedline.io.paths import local_path
 from feedline.io.staging import staged
 from feedline.plan.node import INFINITE
+from feedline.runtime import Purpose
 
 _WRITERS: dict[str, type[Writer]] = {
     "mindrecord": MindRecordWriter,
@@ -72,7 +73,7 @@ class SavingMethods(DatasetBase):
         with contextlib.ExitStack() as stack:
             stage = stack.enter_context(staged(folder, replaced))
             source = iter(
-                stack.enter_context(Loader(self._plan, seed=config.get_seed(), as_dict=True, _purpose="look"))
+                stack.enter_context(Loader(self._plan, seed=config.get_seed(), as_dict=True, _purpose=Purpose.LOOK))
             )
             if (first := next(source, None)) is None:
                 raise ValueError("this dataset has no rows, so there is nothing to save")

@@ -67,14 +67,6 @@ def stacked(column: Column) -> Column:
     return target
 
 
-def copied(column: Column) -> Column:
-    """A list column whose arrays are its own. Stacking copies them all in one call."""
-    result = stacked(column)
-    if result is not column or np.ndarray not in set(map(type, column)):
-        return result
-    return [value.copy() if type(value) is np.ndarray else value for value in column]
-
-
 def as_value(value: Any) -> Any:
     """What a named column holds for a value from user code: NumPy's form of numbers and of lists of them."""
     if isinstance(value, np.ndarray):

@@ -92,13 +92,7 @@ class Source(BaseSource):
 
 
 class RowSource(Source):
-    """A source that reads one row at a time. A bad row costs no second reading of its neighbours.
-
-    Attributes:
-        lends_arrays: its rows hold arrays that belong to the user, which a later step must not write to.
-    """
-
-    lends_arrays: bool = False
+    """A source that reads one row at a time. A bad row costs no second reading of its neighbours."""
 
     def read_row(self, index: int) -> Sequence[Any]:
         """One value for each column."""

@@ -1,211 +1,137 @@
-"""The classes that pipes derive from, and the registry that makes pipes into methods."""
+"""What built-in pipes are written with: the classes that they derive from, and the pipes that wrap their inputs."""
 
-import functools
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, SupportsIndex, TypeVar
+import copy
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import Any
+
+import numpy as np
 
 from feedline.core import checks
-from feedline.datapipes import torch_loader
-from feedline.datapipes.planning import Build, Seed, in_routine, iterate, needs_plan, tapped
-from feedline.plan.node import INFINITE, Node
+from feedline.core.columns import Column
+from feedline.core.describe import qualified_name
+from feedline.core.permutation import Positions
+from feedline.core.source import Source
+from feedline.datapipes.classes import DataChunk as DataChunk
+from feedline.datapipes.classes import IterDataPipe as IterDataPipe
+from feedline.datapipes.classes import MapDataPipe as MapDataPipe
+from feedline.datapipes.classes import Planned as Planned
+from feedline.datapipes.classes import functional_datapipe as functional_datapipe
+from feedline.datapipes.planning import Build, made_safe
+from feedline.datapipes.streams import StreamWrapper, adopted
+from feedline.io.paths import shown
+from feedline.plan.leaves import Iterate, Read
+from feedline.plan.node import ELEMENT, Node
+from feedline.plan.pipes import Piped, Run
+from feedline.usercode.copying import ATOMS
+from feedline.usercode.hooks import length_of
+from feedline.usercode.indexed import ByKey
+from feedline.usercode.iterating import Reopen
 
-if TYPE_CHECKING:
-    from feedline.api.dataset import Dataset
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
-C = TypeVar("C", bound=type)
+def copied(value: Any) -> Any:
+    """A deep copy, or the value itself if it is something like an open file."""
+    if type(value) in ATOMS or (type(value) is tuple and ATOMS.issuperset(map(type, value))):
+        return value
+    if type(value) is tuple and any(hasattr(type(item), "readline") for item in value):
+        return tuple(map(_copied_stream, value))
+    try:
+        return copy.deepcopy(value)
+    except TypeError:
+        return value
 
 
-class DataChunk(list[T]):
-    """A batch: a list that `unbatch` takes apart."""
+def _copied_stream(value: Any) -> Any:
+    return copied(value) if isinstance(value, io.BytesIO | io.StringIO | StreamWrapper) else value
+
+
+class _Items(Source, builtin=True):
+    columns = ELEMENT
+
+    def __init__(self, items: Any, copies: bool) -> None:
+        self._items, self._copies = items, copies
 
     @property
-    def items(self) -> list[T]:
-        return self
-
-    def as_str(self, indent: str = "") -> str:
-        return f"{indent}[{', '.join(map(str, self))}]"
-
-    def raw_iterator(self) -> Iterator[T]:
-        return iter(self)
-
-
-class _Chainable:
-    functions: ClassVar[dict[str, Callable[..., Any]]]
-
-    @classmethod
-    def register_function(cls, function_name: str, function: Callable[..., Any]) -> None:
-        """Makes `function(pipe, ...)` a method of every pipe of this kind, in place of any other of that name."""
-        if not checks.instance("function_name", function_name, str).isidentifier():
-            raise ValueError(f"a pipe's method needs a name that Python accepts, not {function_name!r}")
-        cls.functions[function_name] = checks.function("function", function)
-
-    @classmethod
-    def register_datapipe_as_function(
-        cls, function_name: str, cls_to_register: Callable[..., Any], enable_df_api_tracing: bool = False
-    ) -> None:
-        if enable_df_api_tracing:
-            raise ValueError("enable_df_api_tracing is not supported: feedline has no DataFrame pipes")
-        cls.register_function(function_name, cls_to_register)
-
-    def __getattr__(self, name: str) -> Any:
-        functions = type(self).functions
-        if name not in functions:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
-        method = functools.partial(functions[name], self)
-        method.__doc__ = functions[name].__doc__
-        return method
-
-    def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *type(self).functions})
-
-    def __add__(self, other: Any) -> Any:
-        return self.concat(other)
-
-    def __repr__(self) -> str:
-        return type(self).__qualname__
-
-
-class IterDataPipe(_Chainable, Generic[T_co]):
-    """A stream of elements. Subclass it and write `__iter__`, and `__len__` if the length is known.
-
-    Pipes that a subclass keeps in its attributes become part of the same plan: they run on the loader's workers, and
-    follow its seed and its `shuffle`.
-    """
-
-    functions: ClassVar[dict[str, Callable[..., Any]]] = {}
-    # Subclasses seldom call `__init__`, and may use any ordinary name for themselves.
-    _feedline_shuffle: bool | None = None
-    _feedline_seed: Seed | None = None
-
-    def __init_subclass__(cls, **keywords: Any) -> None:
-        super().__init_subclass__(**keywords)
-        if not cls.__module__.startswith("feedline.datapipes.") and "__iter__" in vars(cls):
-            cls.__iter__ = _users_iter(vars(cls)["__iter__"])  # type: ignore[method-assign]
-
-    def __iter__(self) -> Iterator[T_co]:
-        raise NotImplementedError(f"{type(self).__name__} must define __iter__()")
-
-    def reset(self) -> None:
-        """Called whenever an iterator over a subclass is made."""
-
-    def set_shuffle(self, shuffle: bool = True) -> Self:
-        """Turns shuffling on or off for the pipeline up to here. A loader that is given `shuffle` overrules it."""
-        self._feedline_shuffle = checks.boolean("shuffle", shuffle)
-        return self
-
-    def set_seed(self, seed: int) -> Self:
-        """Seeds the loops over this pipe, and over those made from it. A loader uses its own seed instead."""
-        self._feedline_seed = Seed(checks.integer("seed", seed) % 2**64)
-        return self
-
-    def to_dataset(self, columns: str | Sequence[str]) -> "Dataset":
-        """A `Dataset` of the elements: tuples or lists with a value for each column, or dicts with those keys."""
-        from feedline.datapipes.crossing import to_dataset
-
-        return to_dataset(self._feedline_plan(None), columns)
-
-    def _feedline_plan(self, shuffle: bool | None) -> Node:
-        return Build().whole(self, shuffle)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        # `isinstance` asks for this, which is the one moment that surely comes after torch was imported.
-        torch_loader.register(IterDataPipe)
-        return type(self)
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        return torch_loader.reduced_for_graph(self) or super().__reduce_ex__(protocol)
-
-
-def _users_iter(original: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterator[Any]]:
-    @functools.wraps(original)
-    def __iter__(self: IterDataPipe[Any]) -> Iterator[Any]:
-        if not in_routine() and needs_plan(self):
-            return iterate(self, lambda build: build.plan(self))
-        self.reset()
-        return original(self)
-
-    return __iter__
-
-
-class Planned(IterDataPipe[T_co]):
-    """A built-in pipe. It only describes its step, and its iterators share nothing."""
-
-    def _node(self, build: Build) -> Node:
-        raise NotImplementedError
-
-    def __iter__(self) -> Iterator[T_co]:
-        if type(self).__iter__ is not Planned.__iter__:  # A subclass is calling `super().__iter__()`.
-            return iterate(self, self._node)
-        return tapped(self) or iterate(self, lambda build: build.plan(self))
+    def label(self) -> str:
+        return "IterableWrapper"
 
     def __len__(self) -> int:
-        length = self._node(Build()).length()
-        if length is None or length >= INFINITE:
-            reason = (
-                "it is not known without running it; set_length() declares one" if length is None else "it is endless"
-            )
-            raise TypeError(f"{type(self).__name__} instance doesn't have valid length: {reason}")
-        return length
+        return len(self._items)
 
-    def __bool__(self) -> bool:
-        return True
+    def read(self, indices: Positions) -> Sequence[Column]:
+        items = list(map(self._items.__getitem__, indices.tolist()))
+        return [list(map(copied, items)) if self._copies and not ATOMS.issuperset(map(type, items)) else items]
 
-
-class MapDataPipe(_Chainable, Generic[T_co]):
-    """Elements by key. Subclass it and write `__getitem__` and `__len__`."""
-
-    functions: ClassVar[dict[str, Callable[..., Any]]] = {}
-
-    def __getitem__(self, index: Any) -> T_co:
-        raise NotImplementedError(f"{type(self).__name__} must define __getitem__()")
-
-    def __iter__(self) -> Iterator[T_co]:
-        if hasattr(self, "__len__"):
-            yield from map(self.__getitem__, self._feedline_keys())
-            return
-        for index in itertools.count():
-            try:
-                element = self[index]
-            except IndexError:
-                return
-            yield element
-
-    def to_dataset(self, columns: str | Sequence[str]) -> "Dataset":
-        """A `Dataset` of the elements, with random access."""
-        from feedline.datapipes.iter.sources import MapToIterConverter
-
-        return MapToIterConverter(self).to_dataset(columns)
-
-    def _feedline_keys(self) -> Sequence[Any]:
-        """The keys in stored order."""
-        return list(self.keys()) if callable(getattr(type(self), "keys", None)) else range(len(self))
+    def locate(self, index: int) -> str:
+        item = self._items[index]
+        name = item[0] if type(item) is tuple and item else item
+        known = f" ({shown(str(name))!r:.200})" if isinstance(name, str | os.PathLike) else ""
+        return f"item {index} of IterableWrapper{known}"
 
 
-def functional_datapipe(name: str, enable_df_api_tracing: bool = False) -> Callable[[C], C]:
-    """Makes a pipe class a method of all pipes of its kind, which passes the pipe as the first argument.
+class IterableWrapper(Planned[Any]):
+    """The items of an iterable. A list, tuple, range or array has random access, so it is shuffled by index.
 
-    A name may be taken again, also a built-in one. Other built-in pipes are not affected by that.
+    With `deepcopy`, later steps cannot change the iterable's own items.
     """
-    if not isinstance(name, str):
-        raise TypeError('functional_datapipe needs the name of the method: write @functional_datapipe("name")')
 
-    def register(cls: C) -> C:
-        if not (isinstance(cls, type) and issubclass(cls, IterDataPipe | MapDataPipe)):
-            raise TypeError(f"functional_datapipe decorates a subclass of IterDataPipe or MapDataPipe, not {cls!r}")
-        cls.register_datapipe_as_function(name, cls, enable_df_api_tracing)
-        return cls
+    def __init__(self, iterable: Iterable[Any], deepcopy: bool = True) -> None:
+        if not (hasattr(iterable, "__iter__") or hasattr(iterable, "__getitem__")):
+            raise TypeError(f"iterable must be something that a for loop takes, not {iterable!r}")
+        self.iterable: Any = iterable
+        self.deepcopy = checks.boolean("deepcopy", deepcopy)
+        self._reopen = Reopen(iterable)
+        self._is_iterator = isinstance(iterable, Iterator) and not isinstance(iterable, IterDataPipe)
+        self.single_use = self._is_iterator and not (deepcopy and copied(iterable) is not iterable)
 
-    return register
+    def _node(self, build: Build) -> Node:
+        items = self.iterable
+        if isinstance(items, IterDataPipe):
+            return build.plan(items)
+        if type(items) in (list, tuple, range, np.ndarray) and not (len(items) and _holds_a_file(items[0])):
+            return Read(_Items(items, self.deepcopy))
+        if isinstance(items, Sized) and not self.single_use:
+            # What knows its length is not waiting on the outside world, and may be read ahead.
+            label = f"IterableWrapper({qualified_name(items)})"
+            return Piped((), self._elements, label, lambda _: length_of(items), calls_user=True)
+        return Iterate(self._elements, _alone, ELEMENT, items)
+
+    def _elements(self, run: Run | None = None) -> Iterator[Any]:
+        if self.single_use or not self.deepcopy:
+            return made_safe(self._reopen(), run)
+        return made_safe(copied(self.iterable) if self._is_iterator else map(copied, self.iterable), run)
+
+
+def _holds_a_file(item: Any) -> bool:
+    """An open file cannot go to a worker with the list that it is in."""
+    return adopted(item) is not item
+
+
+def _alone(item: Any) -> tuple[Any]:
+    return (item,)
+
+
+class MapToIterConverter(Planned[Any]):
+    """The elements of a map pipe at `indices`, by default at all its keys."""
+
+    def __init__(self, datapipe: Any, indices: Iterable[Any] | None = None) -> None:
+        if not hasattr(datapipe, "__getitem__"):
+            raise TypeError(f"datapipe must be a MapDataPipe, not {type(datapipe).__name__}")
+        if indices is None and not hasattr(datapipe, "__len__"):
+            raise TypeError(f"{type(datapipe).__name__} has no __len__, so its keys must be given as indices")
+        self.datapipe = datapipe
+        self.indices = indices if indices is None or isinstance(indices, range) else list(indices)
+
+    def _node(self, build: Build) -> Node:
+        return Read(ByKey(self.datapipe, self.indices))
+
+
+MapDataPipe.register_datapipe_as_function("to_iter_datapipe", MapToIterConverter)
 
 
 def as_pipe(name: str, value: Any) -> IterDataPipe[Any]:
     """The input of an iterable pipe. Any iterable will do, but a string is surely a mistake."""
-    from feedline.datapipes.iter.sources import IterableWrapper, MapToIterConverter
-
     if isinstance(value, IterDataPipe):
         return value
     if isinstance(value, MapDataPipe):

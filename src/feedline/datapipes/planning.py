@@ -1,23 +1,21 @@
 """From pipes to a plan, and from a plan to the iterator that a plain `for` loop gets."""
 
-import copy
+import functools
 import itertools
 import secrets
 import sys
-import threading
-from collections import Counter, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from feedline.api.loader import Loader
+from feedline.api.base import MakesPlan
+from feedline.api.loader import one_pass
 from feedline.core import config, workspace
 from feedline.core.describe import qualified_name
 from feedline.core.rng import combine
 from feedline.core.transform import seeded_calls
-from feedline.datapipes import torch_loader
 from feedline.datapipes.streams import Loan, adopted
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.node import INFINITE, Node
@@ -25,9 +23,12 @@ from feedline.plan.orders import Permute, Shard, Window
 from feedline.plan.pipes import Declared, Parse, Piped, Run
 from feedline.plan.rowwise import Filter, Map
 from feedline.plan.structure import Reorder
+from feedline.runtime import SEED_BITS, EpochCounter, choose_seed
+from feedline.usercode import torch_loader
+from feedline.usercode.copying import snapshot
+from feedline.usercode.hooks import length_of
 
 SHUFFLE_BUFFER = 10_000
-_REFILLABLE = frozenset({list, np.ndarray, deque, bytearray})
 
 
 @dataclass(eq=False)
@@ -38,16 +39,17 @@ class Seed:
     """
 
     value: int | None = None
-    loops: Counter[tuple[int, ...]] = field(default_factory=Counter)
+    loops: defaultdict[tuple[int, ...], EpochCounter] = field(
+        default_factory=functools.partial(defaultdict, EpochCounter)
+    )
     unfinished: dict[tuple[int, ...], int] = field(default_factory=dict)
     given_up: set[int] = field(default_factory=set)
 
     def count(self, branches: tuple[int, ...] = ()) -> int:
         """The epoch of a new loop."""
-        epoch = self.loops[branches]
+        epoch = self.loops[branches].take()
         while branches and epoch in self.given_up:
-            epoch += 1
-        self.loops[branches] = epoch + 1
+            epoch = self.loops[branches].take()
         return epoch
 
     def branch_loop(self, branches: tuple[int, ...], plan: Node, seed: int) -> Iterator[Any]:
@@ -92,7 +94,7 @@ class Build:
         outer, before = self.shuffle, self.shufflers
         if outer is None:
             self.shuffle = pipe._feedline_shuffle if shuffle is None else shuffle
-        node: Node = pipe._node(self) if _is_built_in(pipe) else self._users(pipe)
+        node: Node = pipe._node(self) if pipe._feedline_is_planned() else self._users(pipe)
         if outer is None and self.shuffle and self.shufflers == before:
             node = shuffled(node)
             self.shufflers += 1
@@ -117,11 +119,11 @@ class Build:
     def _users(self, pipe: Any) -> Node:
         sources, others = _inside(pipe)
         for own in others:
-            if _overrides(own, "set_shuffle"):
+            if own._feedline_overrides("set_shuffle"):
                 self.shufflers += 1
                 if self.shuffle is not None:
                     own.set_shuffle(self.shuffle)
-        routine = _UsersRoutine(pipe, sources, [own for own in others if _overrides(own, "set_seed")])
+        routine = _UsersRoutine(pipe, sources, [own for own in others if own._feedline_overrides("set_seed")])
         parts = tuple(map(self.plan, sources))
         waits = not parts and not hasattr(type(pipe), "__len__")
         return Piped(parts, routine, qualified_name(pipe), routine.length, calls_user=True, waits=waits)
@@ -149,20 +151,12 @@ def _files_shuffled(node: Node) -> Node:
     return Reorder(node, Permute()) if node.indexed and node.length() != INFINITE else node
 
 
-def _is_built_in(pipe: Any) -> bool:
-    return hasattr(type(pipe), "_node") and type(pipe).__iter__.__qualname__ == "Planned.__iter__"
-
-
-def _overrides(pipe: Any, method: str) -> bool:
-    return not getattr(type(pipe), method).__module__.startswith("feedline.")
-
-
 def held_pipes(pipe: Any) -> Iterator[Any]:
     """The pipes in a pipe's attributes, also inside collections that begin with one."""
     for value in list(vars(pipe).values()):
         groups = (value, value.values()) if type(value) is dict else (value,) if type(value) in (list, tuple) else ()
         for group in groups or [(value,)]:
-            yield from itertools.takewhile(lambda item: hasattr(type(item), "_feedline_plan"), group)
+            yield from itertools.takewhile(lambda item: isinstance(item, MakesPlan), group)
 
 
 def upstream(pipe: Any) -> list[Any]:
@@ -183,35 +177,24 @@ def _inside(pipe: Any) -> tuple[list[Any], list[Any]]:
         for held in held_pipes(own):
             if id(held) not in seen:
                 seen.add(id(held))
-                (sources if _is_built_in(held) else others).append(held)
+                (sources if held._feedline_is_planned() else others).append(held)
     return sources, others
 
 
-class _Running(threading.local):
-    routine: tuple[dict[int, int], Run] | None = None
-
-
-_running = _Running()
+_running: ContextVar[tuple[dict[int, int], Run] | None] = ContextVar("running", default=None)
 """While a user's pipe runs in a plan: which input each of its sources is."""
 
 
 def in_routine() -> bool:
-    return _running.routine is not None
+    return _running.get() is not None
 
 
 def tapped(pipe: Any) -> Iterator[Any] | None:
     """The elements of `pipe` within the plan that is running, if that plan has it as an input of a user's pipe."""
-    if _running.routine is None:
+    if (routine := _running.get()) is None:
         return None
-    parts, run = _running.routine
+    parts, run = routine
     return run.open(parts[id(pipe)]) if id(pipe) in parts else None
-
-
-def length_of(owner: Any) -> int | None:
-    try:
-        return len(owner)
-    except (TypeError, NotImplementedError):
-        return None
 
 
 class _UsersRoutine:
@@ -227,15 +210,15 @@ class _UsersRoutine:
         return made_safe(self._elements(({id(pipe): part for part, pipe in enumerate(self._sources)}, run)), run)
 
     def _elements(self, routine: tuple[dict[int, int], Run]) -> Iterator[Any]:
-        elements, running, end = None, _running, object()
+        elements, end = None, object()
         while True:
-            outer, running.routine = running.routine, routine
+            outer = _running.set(routine)
             try:
                 if elements is None:
                     elements = iter(self._pipe)
                 element = next(elements, end)
             finally:
-                running.routine = outer
+                _running.reset(outer)
             if element is end:
                 return
             yield element
@@ -254,21 +237,7 @@ def made_safe(elements: Iterable[Any], run: Run | None = None) -> Iterator[Any]:
             del element
             loan.recall()
         else:
-            yield _snapshot(element)
-
-
-def _snapshot(element: Any) -> Any:
-    kind = type(element)
-    if kind is tuple and not _REFILLABLE.isdisjoint(map(type, element)):
-        return tuple([_own(item) for item in element])
-    if kind is dict:
-        plain = _REFILLABLE.isdisjoint(map(type, element.values()))
-        return element.copy() if plain else {name: _own(item) for name, item in element.items()}
-    return _own(element)
-
-
-def _own(value: Any) -> Any:
-    return copy.copy(value) if type(value) in _REFILLABLE else value
+            yield snapshot(element, images=False)
 
 
 def needs_plan(pipe: Any) -> bool:
@@ -294,9 +263,7 @@ def iterate(pipe: Any, make: Callable[[Build], Node]) -> Iterator[Any]:
 
 
 def run_inline(plan: Node, seed: int, epoch: int) -> Iterator[Any]:
-    loader = Loader(plan, seed=seed, workers=0, _purpose="look")
-    loader.set_epoch(epoch)
-    return iter(loader)
+    return one_pass(plan, seed, epoch, workers=0)
 
 
 def beneath_maps(plan: Node, shard: Shard) -> Node:
@@ -315,14 +282,19 @@ def _seed_and_epochs(pipe: Any, plan: Node, build: Build, worker: Any) -> tuple[
     counted = build.seeds[-1] if build.seeds else build.forks[0][0] if build.forks else own
     if build.seeds:
         return combine(0, *(seed.value or 0 for seed in build.seeds)), counted
-    if config.chosen_seed() is not None or shares(plan):
-        return config.get_seed(), counted
-    if worker is not None:
-        return (worker.seed - worker.id) % 2**64, counted
-    torch = sys.modules.get("torch")
-    if torch is not None and build.shufflers and counted is own:
-        # As in the original, so that `torch.manual_seed` repeats a shuffle.
-        return int(torch.empty((), dtype=torch.int64).random_()), 0
-    if counted.value is None:
-        counted.value = secrets.randbits(53) if torch is None else torch.initial_seed()
-    return counted.value, counted
+    epochs: Seed | int = counted
+
+    def draw() -> int:
+        nonlocal epochs
+        torch = sys.modules.get("torch")
+        if worker is not None:
+            return int((worker.seed - worker.id) % 2**64)
+        if torch is not None and build.shufflers and counted is own:
+            # As in the original, so that `torch.manual_seed` repeats a shuffle.
+            epochs = 0
+            return int(torch.empty((), dtype=torch.int64).random_())
+        if counted.value is None:
+            counted.value = secrets.randbits(SEED_BITS) if torch is None else torch.initial_seed()
+        return counted.value
+
+    return choose_seed(bool(shares(plan)), draw), epochs

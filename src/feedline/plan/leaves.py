@@ -8,6 +8,10 @@ from feedline.core.describe import qualified_name
 from feedline.core.source import BaseSource, Source, StreamSource
 from feedline.core.spec import Spec
 from feedline.plan.node import Ids, Node, Parallel
+from feedline.usercode.batches import BatchReader
+from feedline.usercode.hooks import EpochHooks, keeps_state, length_of
+from feedline.usercode.indexed import IndexedObject
+from feedline.usercode.map_style import MapStyle
 
 RECORDS_PER_PART = 2**38
 """With 2**63 addresses in all, a plan can name 33 million parts of 274 billion records each."""
@@ -80,6 +84,10 @@ class Read(SourceLeaf):
     def asks(self) -> tuple[Parallel, ...]:
         return (self.parallel,) if self.user_code else ()
 
+    @property
+    def hooks(self) -> EpochHooks | None:
+        return self.source.hooks if isinstance(self.source, IndexedObject) else None
+
     def part_count(self) -> int:
         return min(self.length() // RECORDS_PER_PART + 1, 2**20)
 
@@ -88,6 +96,35 @@ class Read(SourceLeaf):
 
     def describe(self) -> str:
         return f"{self.source.label}({len(self.source):,} rows)"
+
+
+@dataclass(frozen=True, eq=False)
+class ReadSamples(Read):
+    """The samples of a map-style dataset.
+
+    Attributes:
+        batched: otherwise each sample counts as a batch.
+        stacked: default collation follows.
+        changing: the length may differ between epochs.
+    """
+
+    tag = "ReadSamples"
+
+    source: MapStyle
+    batched: bool = True
+    stacked: bool = False
+    changing: bool = False
+
+    @property
+    def grouped(self) -> bool:
+        return not self.batched
+
+    @property
+    def may_change_length(self) -> bool:
+        return self.changing
+
+    def describe(self) -> str:
+        return self.source.label if self.source.size is None or self.changing else super().describe()
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,17 +198,14 @@ class Iterate(Leaf):
     to_row: Callable[[Any], tuple[Any, ...]]
     names: tuple[str, ...]
     owner: Any
-    on_epoch: Callable[[int], None] | None = None
+    hooks: EpochHooks | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.names
 
     def length(self) -> int | None:
-        try:
-            return len(self.owner)
-        except (TypeError, NotImplementedError):
-            return None
+        return length_of(self.owner)
 
     @property
     def user_code(self) -> bool:
@@ -180,10 +214,6 @@ class Iterate(Leaf):
     @property
     def live(self) -> bool:
         return True
-
-    def begin_epoch(self, epoch: int) -> None:
-        if self.on_epoch is not None:
-            self.on_epoch(epoch)
 
     @property
     def resume_cost(self) -> str:
@@ -194,3 +224,21 @@ class Iterate(Leaf):
 
     def describe(self) -> str:
         return f"Iterate({qualified_name(self.owner)})"
+
+
+@dataclass(frozen=True, eq=False)
+class ReadBatches(Iterate):
+    """The batches of an iterable-style dataset. `splits` is whether it splits itself among workers, if known."""
+
+    tag = "ReadBatches"
+    grouped = True
+
+    reader: BatchReader = field(kw_only=True)
+    splits: bool | None = None
+
+    def length(self) -> int | None:
+        return None
+
+    @property
+    def resume_cost(self) -> str:
+        return f"loads the state of {qualified_name(self.owner)}" if keeps_state(self.owner) else super().resume_cost

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 from feedline.core.spec import Spec
+from feedline.usercode.hooks import EpochHooks
 
 INFINITE = 2**62
 """The length of an endless plan."""
@@ -191,8 +192,13 @@ class Node:
         """This node with the ids of its random draws."""
         return self
 
+    @property
+    def hooks(self) -> EpochHooks | None:
+        """What its user object wants to hear of the epochs."""
+        return None
+
     def begin_epoch(self, epoch: int) -> None:
-        """Tells the user objects of this node that a pass starts."""
+        """Tells its source that a pass starts."""
 
     def describe(self) -> str:
         return type(self).__name__

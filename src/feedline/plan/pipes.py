@@ -20,13 +20,13 @@ class Run(Protocol):
     Attributes:
         carry: what the routine gave to `settle` where this run starts, or None at the start of the pass.
         key: for the routine's own draws. It depends on the seed, the epoch and the lap.
-        turn: like `key`, without the seed.
+        unseeded_key: like `key`, without the seed.
         origin: the sample that the next element is blamed on. It follows the rows that are read, and may be set.
     """
 
     carry: Any
     key: int
-    turn: int
+    unseeded_key: int
     origin: int | None
 
     def open(self, part: int = 0) -> Iterator[Any]:

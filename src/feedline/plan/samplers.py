@@ -16,6 +16,7 @@ from feedline.plan.node import Node, check_columns
 from feedline.plan.orders import Permute, Shard, Slice
 from feedline.plan.rowwise import Map
 from feedline.plan.structure import Reorder, Sampled
+from feedline.usercode.hooks import EpochHooks
 
 
 class Shuffle(enum.StrEnum):
@@ -79,8 +80,7 @@ class Sampler(Described, builtin=True):
         return self.num_samples
 
     def choose(self, node: Node) -> Node:
-        self.dataset_size = _size(node)
-        return sampled(node, _Passes(self))
+        return sampled(node, _Passes(self, _size(node)))
 
     def apply(self, node: Node) -> Node:
         node = self.choose(self.child_sampler.apply(node) if self.child_sampler else node)
@@ -88,23 +88,31 @@ class Sampler(Described, builtin=True):
 
 
 class _Passes:
-    """A user's sampler, cut to its `num_samples` and reset after each pass."""
+    """A user's sampler over one dataset, cut to its `num_samples` and reset after each pass."""
 
-    def __init__(self, sampler: Sampler) -> None:
-        self.sampler = sampler
+    def __init__(self, sampler: Sampler, size: int) -> None:
+        self.sampler, self._size = sampler, size
+        self._hooks = EpochHooks(self._sized(), ends=False)
         self.__qualname__ = qualified_name(sampler)
 
+    def _sized(self) -> Any:
+        """It may serve another dataset too, even between two of its indices."""
+        self.sampler.dataset_size = self._size
+        return self.sampler
+
     def __iter__(self) -> Iterator[int]:
-        yield from itertools.islice(self.sampler, self.sampler.num_samples or None)
+        for index in itertools.islice(self._sized(), self.sampler.num_samples or None):
+            yield index
+            self._sized()
         self.sampler.reset()
 
     def __len__(self) -> int:
-        size = len(self.sampler)  # type: ignore[arg-type]
+        size = len(self._sized())
         return min(size, self.sampler.num_samples or size)
 
     def set_epoch(self, epoch: int) -> None:
-        if hasattr(self.sampler, "set_epoch"):
-            self.sampler.set_epoch(epoch)
+        self._sized()
+        self._hooks.tell(epoch)
 
 
 class SequentialSampler(Sampler, builtin=True):
@@ -249,4 +257,6 @@ def apply_sampler(node: Node, sampler: Any) -> Node:
 
 def sampled(node: Node, sampler: Iterable[Any]) -> Node:
     """The sampler goes beneath any maps, which can then fuse with those that follow."""
-    return node.with_inputs([sampled(node.input, sampler)]) if isinstance(node, Map) else Sampled(node, sampler)
+    if isinstance(node, Map):
+        return node.with_inputs([sampled(node.input, sampler)])
+    return Sampled(node, sampler, hooks=EpochHooks(sampler, ends=False))

@@ -11,6 +11,7 @@ from feedline.core.describe import qualified_name
 from feedline.core.spec import Spec
 from feedline.plan.node import INFINITE, Ids, Nary, Node, Unary
 from feedline.plan.orders import Order, Repeat, Shard, Slice, Split
+from feedline.usercode.hooks import EpochHooks, length_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +202,8 @@ class FlatMap(Unary):
 class Sampled(Unary):
     """The rows of an indexed input that a user's sampler asks for. With `batched`, it yields lists of indices.
 
-    The sampler runs in the loader's process as it is needed, may be endless, and is resumed by replay.
+    The sampler runs in the loader's process as it is needed, may be endless, and is resumed by replay. With
+    `any_key`, it may yield whatever its input, a map-style dataset, takes.
     """
 
     tag = "Sampled"
@@ -210,12 +212,11 @@ class Sampled(Unary):
     sampler: Iterable[Any]
     batched: bool = False
     id: str = ""
+    hooks: EpochHooks | None = None
+    any_key: bool = False
 
     def length(self) -> int | None:
-        try:
-            return len(self.sampler)  # type: ignore[arg-type]
-        except (TypeError, NotImplementedError):
-            return None
+        return length_of(self.sampler)
 
     def specs(self) -> dict[str, Spec]:
         return self.input.specs()
@@ -230,10 +231,6 @@ class Sampled(Unary):
 
     def numbered(self, ids: Ids) -> Self:
         return replace(self, id=ids("sampler"))
-
-    def begin_epoch(self, epoch: int) -> None:
-        if hasattr(self.sampler, "set_epoch"):
-            self.sampler.set_epoch(epoch)
 
     @property
     def resume_cost(self) -> str:

@@ -8,8 +8,12 @@ from feedline.runtime.device.transfer import Device as Device
 from feedline.runtime.device.transfer import DeviceStep as DeviceStep
 from feedline.runtime.device.transfer import Unmixed as Unmixed
 from feedline.runtime.device.transfer import open_device as open_device
+from feedline.runtime.epochs import SEED_BITS as SEED_BITS
+from feedline.runtime.epochs import EpochCounter as EpochCounter
+from feedline.runtime.epochs import choose_seed as choose_seed
 from feedline.runtime.passes import Deliver as Deliver
 from feedline.runtime.passes import Passes as Passes
+from feedline.runtime.passes import Purpose as Purpose
 from feedline.runtime.program import Program as Program
 from feedline.runtime.settings import EXECUTORS as EXECUTORS
 from feedline.runtime.settings import ON_ERROR as ON_ERROR
@@ -18,4 +22,6 @@ from feedline.runtime.state.checkpoint import CheckpointFormat as CheckpointForm
 from feedline.runtime.stats.explain import explain as explain
 from feedline.runtime.stats.statistics import Statistics as Statistics
 from feedline.runtime.stats.statistics import gather as gather
+from feedline.runtime.stream.cursor import LostBatch as LostBatch
+from feedline.runtime.stream.pooled import on_threads as on_threads
 from feedline.runtime.workers.base import WorkerLost as WorkerLost

@@ -1,25 +1,56 @@
-"""Tells the users' objects in a plan that a pass starts."""
+"""The one epoch counter and the one choice of a seed, for every front end."""
 
-from feedline.core.rng import combine
-from feedline.plan.leaves import Iterate, Read
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from feedline.core import config
 from feedline.plan.node import Node, walk
-from feedline.usercode.objects import EpochHooks, IndexedObject
-from feedline.usercode.seeding import IteratorContext
+from feedline.runtime.state.forms import State
+
+SEED_BITS = 53
+"""With at most this many, a seed survives any JSON reader."""
 
 
-def _hooks(node: Node) -> EpochHooks | None:
-    if isinstance(node, Read) and isinstance(node.source, IndexedObject):
-        return node.source.hooks
-    return node.on_epoch if isinstance(node, Iterate) and isinstance(node.on_epoch, EpochHooks) else None
+def choose_seed(shared: bool, draw: Callable[[], int] | None = None, configured: bool = True) -> int:
+    """The seed where none was given: `config`'s, or 0 if ranks share the rows and must agree, or else a drawn one.
+
+    torch's habits are options. `draw` takes it from one of torch's generators, and without `configured` that
+    generator comes before `config`.
+    """
+    chosen = config.chosen_seed()
+    if shared or (configured and chosen is not None):
+        return chosen or 0
+    return secrets.randbits(SEED_BITS) if draw is None else draw()
+
+
+@dataclass
+class EpochCounter:
+    """The epoch of the next pass, and the loaded state from which that pass goes on, if there is one."""
+
+    epoch: int = 0
+    loaded: State | None = None
+
+    def set(self, epoch: int) -> None:
+        if epoch != self.epoch:
+            self.epoch, self.loaded = epoch, None
+
+    def take(self) -> int:
+        """Counts a pass, and gives its epoch."""
+        self.set(self.epoch + 1)
+        return self.epoch - 1
+
+    def follow(self, told: int, told_when_saved: int | None) -> None:
+        """torch's habit: the epoch is told to a sampler. If it is told one twice, the draws must still be new."""
+        if self.loaded is None:
+            self.set(max(told, self.epoch))
+        elif told != (self.epoch if told_when_saved is None else told_when_saved):
+            self.set(max(told, self.epoch + 1))
 
 
 def begin_epoch(plan: Node, seed: int, epoch: int) -> None:
-    """An object with `on_epoch_end` goes through each epoch that it has missed, with the draws of that epoch."""
+    """Tells the sources and the users' objects in a plan that a pass starts."""
     for node in walk(plan):
-        if not (hooks := _hooks(node)):
-            node.begin_epoch(epoch)
-            continue
-        for each in hooks.way_to(epoch):
-            # Not by node, so that objects which reshuffle alike, such as images and their labels, stay aligned.
-            with IteratorContext(combine(seed, each, "hooks"), each):
-                hooks(each)
+        node.begin_epoch(epoch)
+        if node.hooks:
+            node.hooks.catch_up(seed, epoch)

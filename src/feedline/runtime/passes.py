@@ -1,6 +1,7 @@
 """The passes of one loader: which epoch comes next, and how far the consumer has come in the current one."""
 
 import atexit
+import enum
 import functools
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -10,11 +11,12 @@ from typing import Any
 from feedline.core.chunk import Chunk
 from feedline.core.errors import DataError, warn
 from feedline.plan.analysis.ranks import shares
+from feedline.runtime.epochs import EpochCounter
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.program import Program
 from feedline.runtime.stage.cursor import Stage
 from feedline.runtime.state.checkpoint import Checkpoint
-from feedline.runtime.stream.cursor import Cursor, Mark
+from feedline.runtime.stream.cursor import Cursor, LostBatch, Mark
 
 Deliver = Callable[[Chunk], Iterable[Any]]
 """Turns a chunk into what the user gets: one item for each row."""
@@ -24,8 +26,17 @@ Delivered = tuple[Iterator[Any], Mark]
 _everyone: "weakref.WeakSet[Passes]" = weakref.WeakSet()
 
 
+class Purpose(enum.StrEnum):
+    EPOCHS = "epochs"
+    """Pass after pass. A wholly built-in plan starts on the next one while the last batches are being used."""
+    PASS = "pass"
+    """A single one."""
+    LOOK = "look"
+    """One that the library takes for itself, and that gives no warnings about ranks."""
+
+
 class _OneAhead:
-    """Calls `pull` one turn early. An exception still arrives at its own turn."""
+    """Calls `pull` one call early. An exception still arrives at its own place."""
 
     def __init__(self, pull: Callable[[], Delivered | None]) -> None:
         self._pull = pull
@@ -58,24 +69,24 @@ class _Pass:
 
 
 class Passes:
-    """The `purpose` is "epochs", one "pass", or a "look" that the library takes for itself.
+    """With `early`, each chunk goes to `deliver` before the one ahead is yielded, so that its copy overlaps a step."""
 
-    For epochs, a wholly built-in plan starts on the next one while the last batches are being used. With
-    `early`, each chunk is given to `deliver` before the one ahead of it is yielded, so that its copy overlaps a step.
-    """
-
-    def __init__(self, program: Program, seed: int, deliver: Deliver, purpose: str, early: bool = False) -> None:
+    def __init__(self, program: Program, seed: int, deliver: Deliver, purpose: Purpose, early: bool = False) -> None:
         self.program = program
         self.errors: list[DataError] = []
         self._deliver = deliver
         self._early = early
-        self._quiet = purpose == "look"
-        self._run_on = program.wholly_built_in and purpose == "epochs"
-        self._next = Checkpoint(seed, 0, None)
+        self._quiet = purpose == Purpose.LOOK
+        self._run_on = program.wholly_built_in and purpose == Purpose.EPOCHS
+        self._seed, self._epochs = seed, EpochCounter()
         self._current: _Pass | None = None
         self._ahead: tuple[Checkpoint, Cursor, FailureLog] | None = None
         self._iterators: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
         _everyone.add(self)
+
+    @property
+    def _next(self) -> Checkpoint:
+        return Checkpoint(self._seed, self._epochs.epoch, self._epochs.loaded)
 
     @property
     def _unfinished(self) -> _Pass | None:
@@ -90,11 +101,11 @@ class Passes:
         return self._next if (current := self._unfinished) is None else current.checkpoint()
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        self._next, self._current = checkpoint, None
+        self._seed, self._epochs = checkpoint.seed, EpochCounter(checkpoint.epoch, checkpoint.position)
+        self._current = None
 
     def set_epoch(self, epoch: int) -> None:
-        if epoch != self._next.epoch:
-            self._next = Checkpoint(self._next.seed, epoch, None)
+        self._epochs.set(epoch)
         if self._current is not None and not self._current.open:
             self._current = None
 
@@ -102,13 +113,10 @@ class Passes:
         self._current = _Pass(self._next)
         # A restored position waits for an iterator that is really used: trainers often make one and drop it.
         if self._next.position is None:
-            self._advance()
+            self._epochs.take()
         iterator = self._rows(self._current)
         self._iterators.add(iterator)
         return iterator
-
-    def _advance(self) -> None:
-        self._next = Checkpoint(self._next.seed, self._next.epoch + 1, None)
 
     def peek(self) -> Any:
         cursor, _ = self.program.begin(self._next.seed, self._next.epoch, self._next.position)
@@ -147,11 +155,13 @@ class Passes:
             return None
         if self._run_on and self._ahead is None:
             self._start_ahead(cursor)
-        return iter(self._deliver(span.chunk)), span.mark
+        first = span.chunk.columns[0]
+        lost = type(first) is list and type(first[0]) is LostBatch
+        return iter(first if lost else self._deliver(span.chunk)), span.mark
 
     def _rows(self, run: _Pass) -> Generator[Any, None, None]:
-        if self._next is run.start:
-            self._advance()
+        if run.start.position is not None and run.start.position is self._epochs.loaded:
+            self._epochs.take()
         cursor, log = self._open(run.start)
         self.errors, run.open = log.errors, True
         earlier = 0

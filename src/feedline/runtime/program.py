@@ -46,6 +46,8 @@ class Program:
         self.bases = self.origins.bases
         self.wholly_built_in = not any(node.user_code for node in walk(plan))
         self.layouts: dict[tuple[object, ...], StageLayout] = {}
+        self.kept: dict[Node, Any] = {}
+        """What a node's cursors keep from pass to pass. Each has a `close`."""
         self.clock = ConsumerClock()
         self._budget = settings.budget()
         self.buffers = BufferPool(self._budget)
@@ -97,8 +99,8 @@ class Program:
                     executor.end_pass(finished)
 
     def close(self) -> None:
-        for executor in self._executors.values():
-            executor.close()
+        for resource in (*self._executors.values(), *self.kept.values()):
+            resource.close()
         self.buffers.clear()
 
     def layout(

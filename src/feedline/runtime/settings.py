@@ -30,6 +30,10 @@ class Settings:
     """Called in each new worker process, with its number and the number of workers."""
     persistent: bool = False
     """Worker processes outlive a pass, and so do not see later changes to the user's objects."""
+    reads_ahead: bool = True
+    """Otherwise a task is one batch, so that the loop can steer the user's objects at each step."""
+    outlives_errors: bool = False
+    """A batch that fails is given as a `LostBatch`, and the pass goes on."""
 
     def place(self, user: Parallel | None) -> str:
         """The executor for a step. `user` is None for built-in code."""

@@ -13,6 +13,7 @@ from feedline.runtime.cache.running import CacheAccess, CacheCursor
 from feedline.runtime.index import access
 from feedline.runtime.index.access import Access, Builder
 from feedline.runtime.index.sample_with import SampleWithAccess
+from feedline.runtime.index.samples import SamplesAccess
 from feedline.runtime.stage.feeds import SamplerFeed
 from feedline.runtime.stage.steps.apply import Keep
 from feedline.runtime.stage.steps.build import GivenSteps, map_steps, select_steps
@@ -23,6 +24,7 @@ from feedline.runtime.stream.branch import BranchCursor
 from feedline.runtime.stream.cursor import Cursor
 from feedline.runtime.stream.packing import PackCursor
 from feedline.runtime.stream.parse import ParseCursor
+from feedline.runtime.stream.readers import RoundRobin
 from feedline.runtime.stream.scan import ScanCursor
 
 
@@ -53,6 +55,8 @@ def _order(cursor: type[Cursor]) -> Implementation:
 
 TABLE: dict[type, Implementation] = {
     leaves.Read: Implementation(access=access.ReadAccess),
+    leaves.ReadSamples: Implementation(access=SamplesAccess),
+    leaves.ReadBatches: Implementation(cursor=RoundRobin),
     leaves.Scan: Implementation(cursor=ScanCursor),
     leaves.Iterate: Implementation(cursor=iterate.IterateCursor),
     rowwise.Map: _row_wise(map_steps),

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from feedline.api.loader import Loader, exact_length
-from feedline.core import checks, config
+from feedline.api.loader import exact_length, one_pass
+from feedline.core import checks
 from feedline.core.rng import combine
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.batching import Collate
@@ -14,7 +14,8 @@ from feedline.plan.node import Node
 from feedline.plan.orders import Shard
 from feedline.plan.rowwise import RowWise
 from feedline.plan.structure import Reorder
-from feedline.torch.workers import info_hidden
+from feedline.runtime import SEED_BITS, choose_seed
+from feedline.usercode.torch_loader import unaware_of_workers
 
 _EPOCH_BITS = 31
 
@@ -31,8 +32,7 @@ class PlanDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
 
     def __init__(self, plan: Node) -> None:
         self._plan = plan
-        seed = config.chosen_seed()
-        self._seed = (0 if shares(plan) else int(torch.randint(2**53, ()))) if seed is None else seed
+        self._seed = choose_seed(bool(shares(plan)), lambda: int(torch.randint(2**SEED_BITS, ())))
         # The name of the latest pass, above the number of the next. As one word, it needs no lock.
         self._latest = torch.zeros((), dtype=torch.int64).share_memory_()
         self._passes = 0
@@ -57,21 +57,5 @@ class PlanDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def __iter__(self) -> Iterator[Any]:
         info = torch.utils.data.get_worker_info()
         plan = self._plan if info is None else _share(self._plan, Shard(info.num_workers, info.id, "uneven"))
-        loader = Loader(plan, seed=self._seed, workers=None if info is None else 0, output="torch", _purpose="look")
-        loader.set_epoch(self._count_pass(info))
-        return iter(loader) if info is None else _unsplit(iter(loader))
-
-
-def _unsplit(rows: Iterator[Any]) -> Iterator[Any]:
-    """A generator in the plan that looks for the worker info would split its rows a second time."""
-    end = object()
-    while True:
-        with info_hidden():
-            row = next(rows, end)
-        if row is end:
-            return
-        yield row
-
-
-def to_torch(plan: Node) -> PlanDataset:
-    return PlanDataset(plan)
+        rows = one_pass(plan, self._seed, self._count_pass(info), workers=None if info is None else 0, output="torch")
+        return rows if info is None else unaware_of_workers(rows)

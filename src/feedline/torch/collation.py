@@ -1,7 +1,6 @@
 """torch's collation, which here stacks straight into the memory that the batch is delivered in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,9 @@ from feedline.core.columns import Column
 from feedline.core.describe import qualified_name
 from feedline.core.errors import PipelineMistake
 from feedline.plan.batching import BatchInfo, Collator, UnequalMembers
-from feedline.torch.racks import already_stacked, is_like, is_plain, room_for
+from feedline.usercode.copying import is_plain
+from feedline.usercode.map_style import WholeBatch
+from feedline.usercode.stacking import already_stacked, is_like, room_for
 
 _STOCK_TENSORS = torch_collate.collate_tensor_fn
 _STOCK_ARRAYS = torch_collate.collate_numpy_array_fn
@@ -75,23 +76,12 @@ def default_collate(samples: Any) -> Any:
     return torch_collate.collate(samples, collate_fn_map=table)
 
 
-@dataclass(eq=False)
-class WholeBatch:
-    """Stands in each row of a batch for which `__getitems__` gave something else than a list of samples."""
-
-    value: Any
-    size: int
-
-
 class CollateSamples(Collator, builtin=True):
-    """A `collate_fn`, or torch's default if that is None."""
+    """A `collate_fn`, or torch's default if that is None. With `user_code`, that too runs where user code does."""
 
-    def __init__(self, function: Callable[[Any], Any] | None) -> None:
+    def __init__(self, function: Callable[[Any], Any] | None, user_code: bool = False) -> None:
         self.function = function
-        self.user_code = function is not None
-        table = torch_collate.default_collate_fn_map
-        stock_text = table.get(str) is torch_collate.collate_str_fn and list not in table
-        self.transposes_text = function is None and stock_text
+        self.user_code = user_code or function is not None
 
     def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:
         samples: Any = list(members[0])

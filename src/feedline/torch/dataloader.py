@@ -7,11 +7,11 @@ import torch
 from torch.utils.data import IterableDataset
 from torch.utils.data._utils.pin_memory import pin_memory as pinned
 
-from feedline.api.base import DatasetBase
+from feedline.api.base import DatasetBase, MakesPlan
 from feedline.api.sharding import job_ranks
 from feedline.core import checks
 from feedline.core.errors import DataError, warn
-from feedline.runtime import ON_ERROR, Statistics
+from feedline.runtime import ON_ERROR, LostBatch, Statistics
 from feedline.torch.adapter import PlanDataset
 from feedline.torch.driver import Driver
 from feedline.torch.epochs import UserObjects
@@ -32,7 +32,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
     Args:
         num_workers: left out, a pipeline with no user code gets every core, and user code gets no worker.
         seed: decides the order and every draw. By default it is drawn from `generator`, or from torch's own.
-        on_error: "raise" ends the pass at a bad sample, "skip" leaves it out, and "replace" takes another.
+        on_error: "raise" raises at a bad sample and loses its batch, "skip" leaves it out, and "replace" takes another.
         max_errors: the most samples that an epoch may skip or replace.
         optimize: runs stock torchvision datasets and transforms on feedline's kernels.
         self_sharding: whether an iterable dataset splits itself among the workers. By default, it is taken to
@@ -70,7 +70,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         device: Any = None,
     ) -> None:
         self._source = dataset
-        self._has_plan = isinstance(dataset, DatasetBase | PlanDataset) or hasattr(type(dataset), "_feedline_plan")
+        self._has_plan = isinstance(dataset, DatasetBase | PlanDataset | MakesPlan)
         stream = self._has_plan and not (isinstance(dataset, DatasetBase) and dataset._plan.indexed)
         self._iterable = stream or isinstance(dataset, IterableDataset)
         self._shuffle, self._prefetch_given = shuffle, prefetch_factor is not None
@@ -148,7 +148,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
     def epoch(self) -> int:
         """The epoch of the unfinished pass, or else of the next one."""
         engine = self._driver.current
-        return self._driver.next_epoch if engine is None else engine.epoch
+        return self._driver.epochs.epoch if engine is None else engine.epoch
 
     @epoch.setter
     def epoch(self, epoch: int) -> None:
@@ -228,6 +228,8 @@ class _Batches:
             if loader.timeout and type(error) is TimeoutError and not hasattr(error, "__notes__"):
                 raise _Timeout(str(error)) from None
             raise
+        if type(batch) is LostBatch:
+            raise batch.error
         return pinned(batch) if self._pins else batch
 
 

@@ -10,18 +10,14 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from feedline.api.loader import Loader
-from feedline.core import config
 from feedline.core.rng import combine
 from feedline.plan.analysis.ranks import shares
-from feedline.plan.leaves import Read
 from feedline.plan.node import walk
-from feedline.runtime import Settings
+from feedline.runtime import SEED_BITS, EpochCounter, choose_seed
 from feedline.torch.epochs import UserObjects
-from feedline.torch.iterable_style import keeps_state
-from feedline.torch.map_style import length_of
 from feedline.torch.plans import Design, Sampling, design
 from feedline.torch.workers import WorkerStart
-from feedline.usercode.objects import IndexedObject
+from feedline.usercode.hooks import keeps_state, length_of
 
 if TYPE_CHECKING:
     from feedline.torch.dataloader import DataLoader
@@ -32,8 +28,6 @@ _ATTRIBUTES = (
 )
 # Less than torch's 2, since here no batch waits behind a slow one while another worker is idle.
 _PREFETCH = 1.5
-# With at most this many bits, a seed survives any JSON reader.
-_SEED_BITS = 53
 
 
 def _draw(generator: Any, keep: bool) -> int:
@@ -63,9 +57,7 @@ class Driver:
         self._objects = objects
         self._seed: int | None = None
         self._engine: _Engine | None = None
-        self._restored: dict[str, Any] | None = None
-        """A loaded state inside a pass, until that pass goes on."""
-        self.next_epoch = 0
+        self.epochs = EpochCounter()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_engine": None}
@@ -81,40 +73,37 @@ class Driver:
         return self._seed
 
     def forget_seed(self) -> None:
-        self._seed = self._restored = None
+        self._seed = self.epochs.loaded = None
 
     def _proposed_seed(self, loader: "DataLoader[Any]") -> int:
         if (given := vars(loader)["seed"]) is not None:
             return int(given)
-        ranks_must_agree = loader.distributed or (loader._has_plan and shares(self._design(loader)[0].plan))
-        chosen = config.chosen_seed()
-        if ranks_must_agree or (chosen is not None and loader.generator is None):
-            return chosen or 0
-        return combine(_draw(loader.generator, keep=False), "seed") % (1 << _SEED_BITS)
-
-    def _design(self, loader: "DataLoader[Any]") -> tuple[Design, Settings]:
-        context, workers = loader.multiprocessing_context, vars(loader)["num_workers"]
-        settings = Settings(
-            workers,
-            timeout=loader.timeout or None,
-            prefetch=loader.prefetch_factor,
-            start_method=None if context is None else context.get_start_method(),
-            initializer=WorkerStart(loader._source, loader.worker_init_fn),
-            persistent=loader.persistent_workers and not self._objects.has_hooks,
+        ranks_must_agree = loader.distributed or (loader._has_plan and shares(self._design(loader).plan))
+        return choose_seed(
+            bool(ranks_must_agree),
+            lambda: combine(_draw(loader.generator, keep=False), "seed") % 2**SEED_BITS,
+            configured=loader.generator is None,
         )
-        found = design(loader, settings, self._objects.changing)
-        if loader.timeout and not (workers or loader._has_plan or "executor" in found.arguments):
+
+    def _design(self, loader: "DataLoader[Any]") -> Design:
+        return design(loader, self._objects.changing)
+
+    def _settings(self, loader: "DataLoader[Any]", found: Design) -> dict[str, Any]:
+        """torch's habits, as the engine's settings."""
+        context, threads = loader.multiprocessing_context, "executor" in found.arguments
+        if loader.timeout and not (loader.num_workers or loader._has_plan or threads):
             raise ValueError("timeout needs num_workers > 0, since nothing can interrupt the caller's own thread")
-        lowered = found.lowered is not None and found.lowered.plan is not None
-        if not workers and (keeps_state(loader._source) or not (lowered or loader._has_plan)):
-            # Without workers torch reads nothing ahead, so a loop may steer its dataset or sampler at each step.
-            settings = dataclasses.replace(settings, memory=1)
-        sources = (node.source for node in walk(found.plan) if isinstance(node, Read))
-        if any(isinstance(source, IndexedObject) and source.hooks for source in sources):
-            settings = dataclasses.replace(settings, persistent=False)
-        if settings.prefetch == 2 and not loader._prefetch_given:
-            settings = dataclasses.replace(settings, prefetch=None if "executor" in found.arguments else _PREFETCH)
-        return found, settings
+        planned = loader._has_plan or (found.lowered is not None and found.lowered.plan is not None)
+        hooked = self._objects.dataset_hooks or any(node.hooks for node in walk(found.plan) if not node.inputs)
+        prefetch = loader.prefetch_factor
+        return {
+            "prefetch": prefetch if prefetch != 2 or loader._prefetch_given else None if threads else _PREFETCH,
+            "start_method": None if context is None else context.get_start_method(),
+            "initializer": WorkerStart(loader._source, loader.worker_init_fn),
+            "persistent": loader.persistent_workers and not hooked,
+            "reads_ahead": bool(loader.num_workers) or (planned and not keeps_state(loader._source)),
+            "outlives_errors": True,
+        }
 
     def engine(self, loader: "DataLoader[Any]") -> _Engine:
         seed = self._proposed_seed(loader) if self._seed is None else self._seed
@@ -127,24 +116,22 @@ class Driver:
         old = self._engine
         if old is not None and old.fits(seed, made_from):
             return old
-        found, settings = self._design(loader)
-        assert isinstance(settings.initializer, WorkerStart)
-        hidden = ("prefetch", "start_method", "initializer", "persistent")
+        found = self._design(loader)
+        settings = self._settings(loader, found)
         made = Loader(
             found.plan,
             seed=seed,
-            workers=settings.workers,
+            workers=vars(loader)["num_workers"],
             on_error=loader.on_error,
             max_errors=loader.max_errors,
-            memory=settings.memory,
-            timeout=settings.timeout,
+            timeout=loader.timeout or None,
             **found.arguments | ({} if loader.device is None else {"device": loader.device}),
-            _settings={name: getattr(settings, name) for name in hidden},
+            _settings=settings,
         )
-        if self._restored is not None:
-            made.load_state_dict(self._restored, strict=False)
-        made.set_epoch(self.next_epoch)
-        self._engine = _Engine(made, found, settings.initializer, made_from)
+        if self.epochs.loaded is not None:
+            made.load_state_dict(self.epochs.loaded, strict=False)
+        made.set_epoch(self.epochs.epoch)
+        self._engine = _Engine(made, found, settings["initializer"], made_from)
         return self._engine
 
     def latest(self, loader: "DataLoader[Any]") -> _Engine:
@@ -156,28 +143,23 @@ class Driver:
         return found
 
     def set_epoch(self, epoch: int) -> None:
-        if epoch != self.next_epoch:
-            self.next_epoch, self._restored = epoch, None
+        self.epochs.set(epoch)
         if self.current is not None:
             self.current.set_epoch(epoch)
 
     def begin(self, loader: "DataLoader[Any]") -> Iterator[Any]:
         objects, seed = self._objects, self.seed(loader)
-        told = objects.announced()
-        if told is not None and self._restored is None:
-            # A sampler may be told the same epoch twice, and the augmentations should still be new.
-            self.set_epoch(max(told, self.next_epoch))
-        elif told is not None and told != (self.next_epoch if objects.told is None else objects.told):
-            self.set_epoch(max(told, self.next_epoch + 1))
-        epoch = self.next_epoch
-        if self._restored is None and vars(loader)["seed"] is None:
+        if (told := objects.sampler_hooks.announced()) is not None:
+            self.epochs.follow(told, objects.told)
+        epoch = self.epochs.epoch
+        if self.epochs.loaded is None and vars(loader)["seed"] is None:
             # As under torch, each epoch takes one number, so the trainer's own draws do not depend on a resume.
             _draw(loader.generator, keep=True)
         objects.begin(seed, epoch, told)
         engine = self.engine(loader)
         engine.start.seed = combine(seed, epoch, "workers") % 2**62
         engine.loader.set_epoch(epoch)
-        self.next_epoch, self._restored = epoch + 1, None
+        self.epochs.take()
         return iter(engine.loader)
 
     def state_dict(self, loader: "DataLoader[Any]") -> dict[str, Any]:
@@ -192,8 +174,7 @@ class Driver:
             UserObjects.check(state.get("torch"))
         made.load_state_dict(state, strict)
         loaded = made.state_dict()
-        self._seed, self.next_epoch = made.seed, made.epoch
-        self._restored = None if loaded["position"] is None else loaded
+        self._seed, self.epochs = made.seed, EpochCounter(made.epoch, None if loaded["position"] is None else loaded)
         # Persistent workers would not see what the dataset is about to be given.
         self.close()
         self._objects.load(state["torch"], made.seed)
@@ -201,5 +182,3 @@ class Driver:
     def close(self) -> None:
         if self._engine is not None:
             self._engine.loader.close()
-            if self._engine.design.readers is not None:
-                self._engine.design.readers.close()

@@ -8,10 +8,7 @@ from typing import Any
 
 import torch
 
-from feedline.core.rng import combine
-from feedline.torch.iterable_style import keeps_state
-from feedline.usercode.objects import EpochHooks, watch_epoch
-from feedline.usercode.seeding import IteratorContext
+from feedline.usercode.hooks import EpochHooks, keeps_state
 
 
 class UserObjects:
@@ -21,10 +18,8 @@ class UserObjects:
         self._dataset, self._iterable = dataset, iterable
         samplers = list({id(each): each for each in samplers if each is not None and each is not dataset}.values())
         self._samplers = [each for each in samplers if each is not own_sampler]
-        self._dataset_hooks, self._sampler_hooks = EpochHooks(dataset), EpochHooks(*samplers)
-        # Trainers announce an epoch only to a sampler that has a `set_epoch`, so each is given one.
-        self._watches = [watch for each in samplers if (watch := watch_epoch(each)) is not None]
-        self._calls = [watch.calls for watch in self._watches]
+        self.dataset_hooks, self.sampler_hooks = EpochHooks(dataset), EpochHooks(*samplers, listens=True)
+        self._ending = bool(self.dataset_hooks.ending or self.sampler_hooks.ending)
         self._at_start: list[dict[str, Any]] = []
         self._passes: list[int] = []
         """The epochs so far, which need not count up from 0. Kept only where `on_epoch_end` may have to be replayed."""
@@ -34,23 +29,13 @@ class UserObjects:
     @property
     def changing(self) -> bool:
         """Whether we change the dataset between passes."""
-        return bool(self._dataset_hooks) or keeps_state(self._dataset)
-
-    @property
-    def has_hooks(self) -> bool:
-        return bool(self._dataset_hooks)
-
-    def announced(self) -> int | None:
-        """The epoch that the user has passed to a sampler since this was last asked."""
-        calls, self._calls = self._calls, [watch.calls for watch in self._watches]
-        epochs = (watch.epoch for watch, before in zip(self._watches, calls, strict=True) if watch.calls != before)
-        return next((epoch for epoch in epochs if type(epoch) is int and 0 <= epoch < 2**62), None)
+        return bool(self.dataset_hooks) or keeps_state(self._dataset)
 
     def begin(self, seed: int, epoch: int, told: int | None) -> None:
-        for hooks in (self._dataset_hooks, self._sampler_hooks):
-            _call(hooks, seed, epoch)
+        for hooks in (self.dataset_hooks, self.sampler_hooks):
+            hooks.begin(seed, epoch)
         self._at_start = [_sampler_state(sampler) for sampler in self._samplers]
-        if epoch != self.begun and (self._dataset_hooks.ends_epochs or self._sampler_hooks.ends_epochs):
+        if epoch != self.begun and self._ending:
             self._passes.append(epoch)
         self.begun, self.told = epoch, told
 
@@ -77,22 +62,16 @@ class UserObjects:
                 generator.set_state(torch.frombuffer(data, dtype=torch.uint8))
         if "dataset" in state and keeps_state(self._dataset):
             self._dataset.load_state_dict(copy.deepcopy(state["dataset"]))
-        replayed = [self._sampler_hooks, *([] if keeps_state(self._dataset) else [self._dataset_hooks])]
+        replayed = [self.sampler_hooks, *([] if keeps_state(self._dataset) else [self.dataset_hooks])]
         done, self._passes = len(self._passes), []
-        if self.begun is not None and (self._dataset_hooks.ends_epochs or self._sampler_hooks.ends_epochs):
+        if self.begun is not None and self._ending:
             self._passes = list(state.get("passes", range(self.begun + 1)))
-        for hooks in (self._dataset_hooks, self._sampler_hooks):
-            if hooks in replayed and hooks.ends_epochs:
+        for hooks in (self.dataset_hooks, self.sampler_hooks):
+            if hooks in replayed and hooks.ending:
                 # The only way to where it was: through the ends of the same epochs, with the same draws.
                 for epoch in self._passes[done:]:
-                    _call(hooks, seed, epoch)
+                    hooks.begin(seed, epoch)
             hooks.epoch = self.begun
-
-
-def _call(hooks: EpochHooks, seed: int, epoch: int) -> None:
-    if hooks:
-        with IteratorContext(combine(seed, epoch, "hooks"), epoch):
-            hooks(epoch)
 
 
 def _sampler_state(sampler: Any) -> dict[str, Any]:

@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.utils.data import BatchSampler, DistributedSampler, IterableDataset, RandomSampler
 
-from feedline.api.base import DatasetBase
+from feedline.api.base import DatasetBase, MakesPlan
 from feedline.api.output import converters
 from feedline.api.sharding import job_ranks, sharded
 from feedline.core.transform import Function, Transform
 from feedline.plan.analysis.reshuffling import fully_shuffled, stored_order
 from feedline.plan.batching import Collate, Group
 from feedline.plan.collators import Stack
+from feedline.plan.leaves import ReadBatches, ReadSamples
 from feedline.plan.node import ELEMENT, Node
 from feedline.plan.orders import Permute, Shard
 from feedline.plan.rowwise import Map, Op
-from feedline.plan.structure import Reorder
-from feedline.runtime import Settings
+from feedline.plan.structure import Reorder, Sampled
 from feedline.torch.adapter import PlanDataset
 from feedline.torch.collation import CollateSamples, default_collate
-from feedline.torch.iterable_style import Reader
 from feedline.torch.lowering import Lowered, lower
-from feedline.torch.map_style import Dealt, MapStyle, ReadSamples, SampledAsGiven
-from feedline.torch.round_robin import ReadBatches, Readers
+from feedline.usercode.batches import BatchReader
+from feedline.usercode.indexed import Keyed, keys_of
+from feedline.usercode.map_style import Dealt, MapStyle
 
 if TYPE_CHECKING:
     from feedline.torch.dataloader import DataLoader
@@ -62,10 +62,9 @@ class Design:
     notes: list[str] = field(default_factory=list)
     arguments: dict[str, Any] = field(default_factory=dict)
     lowered: Lowered | None = None
-    readers: Readers | None = None
 
 
-def design(loader: "DataLoader[Any]", settings: Settings, changing: bool) -> Design:
+def design(loader: "DataLoader[Any]", changing: bool) -> Design:
     """With `changing`, the dataset has hooks or a state of its own."""
     dataset, sampling = loader._source, Sampling.of(loader)
     stock = torch.utils.data.default_collate if sampling.batched else torch.utils.data.default_convert
@@ -73,19 +72,17 @@ def design(loader: "DataLoader[Any]", settings: Settings, changing: bool) -> Des
     shard = Shard(*job_ranks()) if loader.distributed else None
     if isinstance(dataset, DatasetBase | PlanDataset):
         return _for_columns(dataset._plan, sampling, shard, function)
-    if hasattr(type(dataset), "_feedline_plan"):
+    if isinstance(dataset, MakesPlan):
         return Design(
             _collated(_grouped(dataset._feedline_plan(sampling.shuffle), sampling, shard), sampling, function)
         )
     if isinstance(dataset, IterableDataset):
-        return _for_iterable(loader, settings, sampling, shard, function)
+        return _for_iterable(loader, sampling, shard, function)
 
     lowered = lower(dataset) if loader.optimize else None
     notes = ["turned off"] if lowered is None else lowered.notes
     if lowered is None or lowered.plan is None:
-        keys = (
-            dataset._feedline_keys() if hasattr(type(dataset), "_feedline_keys") and sampling.sampler is None else None
-        )
+        keys = keys_of(dataset) if isinstance(dataset, Keyed) and sampling.sampler is None else None
         source = MapStyle(dataset, None if isinstance(keys, range) and keys == range(len(keys)) else keys)
         if source.size is None and (sampling.sampler is None or loader.on_error == "replace"):
             raise TypeError(f'{source.label} has no __len__, so it needs a sampler, and cannot have on_error="replace"')
@@ -108,7 +105,7 @@ def _grouped(rows: Node, sampling: Sampling, shard: Shard | None) -> Node:
                     "a DistributedSampler shards already, and distributed=True would lose rows by doing so again"
                 )
             sampler = Dealt(sampler, shard.count, shard.index)
-        rows = SampledAsGiven(rows, sampler, sampling.yields_batches, any_key=isinstance(rows, ReadSamples))
+        rows = Sampled(rows, sampler, sampling.yields_batches, any_key=isinstance(rows, ReadSamples))
     elif shard is not None:
         rows = sharded(rows, shard)
     return rows if sampling.size is None else Group(rows, sampling.size, sampling.drop_last)
@@ -149,21 +146,20 @@ def _for_columns(rows: Node, sampling: Sampling, shard: Shard | None, function: 
 
 def _for_iterable(
     loader: "DataLoader[Any]",
-    settings: Settings,
     sampling: Sampling,
     shard: Shard | None,
     function: Callable[[Any], Any] | None,
 ) -> Design:
-    dataset = loader._source
+    dataset, workers = loader._source, loader.num_workers
     collate = function or (default_collate if sampling.batched else torch.utils.data.default_convert)
-    reader = Reader(dataset, sampling.size, sampling.drop_last, collate, job_ranks() if shard is None else (1, 0))
-    readers = Readers(reader, settings, loader.self_sharding)
-    plan: Node = ReadBatches(dataset.__iter__, tuple, ELEMENT, dataset, readers=readers)
-    if not settings.workers:
+    ranks = job_ranks() if shard is None else (1, 0)
+    reader = BatchReader(dataset, sampling.size, sampling.drop_last, collate, function is None, ranks)
+    plan: Node = ReadBatches(dataset.__iter__, tuple, ELEMENT, dataset, reader=reader, splits=loader.self_sharding)
+    if not workers:
         place = "on the caller's thread"
     elif loader.self_sharding is None:
-        place = f"by each of {settings.workers} workers if it reads get_worker_info(), and otherwise by one"
+        place = f"by each of {workers} workers if it reads get_worker_info(), and otherwise by one"
     else:
-        place = f"by each of {settings.workers} workers" if loader.self_sharding else "by one worker"
+        place = f"by each of {workers} workers" if loader.self_sharding else "by one worker"
     notes = [f"nothing was lowered: an iterable dataset is read and batched {place}"]
-    return Design(plan if shard is None else sharded(plan, shard), notes, readers=readers)
+    return Design(plan if shard is None else sharded(plan, shard), notes)

@@ -1,7 +1,6 @@
 """Makes a worker process look like one of torch's to the code that runs in it."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import PurePath
@@ -13,9 +12,9 @@ from torch.utils.data._utils import worker as torch_worker
 
 from feedline.torch.collation import take_over_default_collate
 from feedline.usercode import seeding
+from feedline.usercode.torch_loader import info_fields_read
 
 _FIELDS = frozenset({"id", "num_workers", "seed", "dataset"})
-_fields_read: set[str] = set()
 
 
 class _WatchedInfo(torch_worker.WorkerInfo):  # type: ignore[misc]
@@ -23,7 +22,7 @@ class _WatchedInfo(torch_worker.WorkerInfo):  # type: ignore[misc]
 
     def __getattribute__(self, name: str) -> Any:
         if name in _FIELDS:
-            _fields_read.add(name)
+            info_fields_read.add(name)
         return super().__getattribute__(name)
 
 
@@ -41,15 +40,15 @@ class WorkerStart:
         torch.default_generator.manual_seed(seed)
         torch_worker._worker_info = _WatchedInfo(id=worker, num_workers=count, seed=seed, dataset=self.dataset)
         take_over_default_collate()
-        _fields_read.clear()
+        info_fields_read.clear()
         if self.worker_init_fn is not None:
             before = _plain_attributes(self.dataset)
             self.worker_init_fn(worker)
             # A function that writes the worker's share into the dataset needs only its argument for that.
             if _plain_attributes(self.dataset) != before:
-                _fields_read.add("id")
+                info_fields_read.add("id")
         # Seeding NumPy is what most of these functions are for, and it splits nothing.
-        _fields_read.discard("seed")
+        info_fields_read.discard("seed")
 
 
 def _plain_attributes(dataset: Any) -> dict[str, Any]:
@@ -63,22 +62,3 @@ def _plain_attributes(dataset: Any) -> dict[str, Any]:
         elif isinstance(value, np.ndarray | torch.Tensor):
             found[name] = value.shape
     return {name: repr(value) for name, value in found.items()}
-
-
-def info_was_read() -> bool:
-    return bool(_fields_read)
-
-
-def work_alone() -> None:
-    """Tells a dataset that asks from now on that this worker is the only one."""
-    if isinstance(torch_worker._worker_info, _WatchedInfo):
-        object.__setattr__(torch_worker._worker_info, "num_workers", 1)
-
-
-@contextlib.contextmanager
-def info_hidden() -> Iterator[None]:
-    info, torch_worker._worker_info = torch_worker._worker_info, None
-    try:
-        yield
-    finally:
-        torch_worker._worker_info = info

@@ -27,7 +27,7 @@ def seed_all(key: int) -> None:
     keys = Rng(key)
     random.seed(keys.bits())
     np.random.seed(np.array(divmod(keys.bits(), 2**32), np.uint32))
-    for_torch = keys.bits()
+    for_torch = keys.bits() % 2**63  # It must fit a tensor. The CPU generator uses only the low 32 bits.
     if (generator := _torch_generator()) is not None:
         generator.manual_seed(for_torch)
     seeded_calls.keys = keys

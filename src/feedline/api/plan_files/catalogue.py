@@ -7,11 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import feedline
 from feedline.api.calls import step_methods
 from feedline.core.describe import Described
 
 VERSION = 1
+
+PUBLIC: dict[str, Any] = {}
+"""What the package exports. It hands that over once it is imported."""
 
 LEFT_OUT = frozenset({"self", "storage_options"})
 """Storage options hold secrets, and can name code to load. The machine that runs a plan supplies its own."""
@@ -36,16 +38,16 @@ class Catalogue:
 
 @functools.cache
 def catalogue() -> Catalogue:
-    public = {name: getattr(feedline, name) for name in feedline.__all__}
+    public = dict(PUBLIC)
     for family in ("transforms", "vision", "video", "text", "audio", "feature"):
         public |= {f"{family}.{name}": getattr(public[family], name) for name in public[family].__all__}
     classes = {
         name: kind for name, kind in public.items() if inspect.isclass(kind) and name not in _NEED_CODE | _ABSTRACT
     }
     return Catalogue(
-        sources={name: kind for name, kind in classes.items() if issubclass(kind, feedline.Dataset)}
+        sources={name: kind for name, kind in classes.items() if issubclass(kind, public["Dataset"])}
         | {name: public[name] for name in ("mix", "from_arrow")},
-        steps={name: method for name, method in step_methods(feedline.Dataset).items() if name not in _NEED_CODE},
+        steps={name: method for name, method in step_methods(public["Dataset"]).items() if name not in _NEED_CODE},
         objects={name: kind for name, kind in classes.items() if issubclass(kind, Described)},
         enums={name: kind for name, kind in classes.items() if issubclass(kind, enum.Enum)},
     )

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-import feedline
+from feedline.api.base import DatasetBase
 from feedline.api.calls import Call
-from feedline.api.plan_files.catalogue import LEFT_OUT, VERSION, catalogue
+from feedline.api.plan_files.catalogue import LEFT_OUT, PUBLIC, VERSION, catalogue
+from feedline.api.sources.schema import Schema
 from feedline.core import checks
 from feedline.core.describe import qualified_name
 
@@ -86,9 +87,9 @@ def _value(value: Any) -> Any:
 def _library_value(value: Any) -> Any:
     if type(value) in catalogue().names:
         return _object(value)
-    if isinstance(value, feedline.Dataset):
+    if isinstance(value, DatasetBase._whole):
         return {"$dataset": _steps(value._calls)}
-    if isinstance(value, feedline.Schema):
+    if isinstance(value, Schema):
         return {"$schema": {"columns": value.columns, "numRows": value.num_rows}}
     if type(value).__module__.startswith("pyarrow") and hasattr(value, "schema"):
         return _arrow(value)
@@ -114,9 +115,14 @@ def _steps(calls: Sequence[Call]) -> list[dict[str, Any]]:
     steps = []
     for number, call in enumerate(calls):
         target = (catalogue().steps if number else catalogue().sources).get(call.name)
-        if target is None:
+        if target is None or call.kind not in (None, target):
+            name = (
+                call.name
+                if call.kind is None or PUBLIC.get(call.name) is call.kind
+                else f"the class {call.kind.__qualname__}"
+            )
             given = next(iter((*call.args, *call.kwargs.values())), None)
-            raise _refusal(call.name if given is None else f"{call.name}({qualified_name(given)})")
+            raise _refusal(name if given is None else f"{name}({qualified_name(given)})")
         step = {"op": call.name, "args": _arguments(target, call.args, call.kwargs)}
         steps.append(step if call.part is None else {**step, "part": call.part})
     return steps

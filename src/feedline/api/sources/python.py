@@ -20,7 +20,9 @@ from feedline.plan.rowwise import Map, Op
 from feedline.plan.samplers import wants_shuffle
 from feedline.plan.structure import Reorder, Sampled
 from feedline.transforms.casting import TypeCast
-from feedline.usercode.objects import EpochHooks, IndexedObject, Reopen, RowShape
+from feedline.usercode.hooks import EpochHooks
+from feedline.usercode.indexed import IndexedObject, RowShape
+from feedline.usercode.iterating import Reopen
 
 _STREAM_WINDOW = 4096
 
@@ -102,7 +104,8 @@ class GeneratorDataset(Dataset):
         if not isinstance(batch_sampler, Iterable):
             raise TypeError(f"batch_sampler must be an iterable of lists of indices, not {batch_sampler!r}")
         collator = Stack() if collate_fn is None else CollateColumns(checks.function("collate_fn", collate_fn), names)
-        super().__init__(Collate(Sampled(plan, batch_sampler, batched=True), collator, hint))
+        groups = Sampled(plan, batch_sampler, batched=True, hooks=EpochHooks(batch_sampler, ends=False))
+        super().__init__(Collate(groups, collator, hint))
 
 
 class NumpySlicesDataset(Dataset):

@@ -1,6 +1,6 @@
 """Iterable pipes. Most are also methods of every `IterDataPipe`."""
 
-from feedline.datapipes.base import IterDataPipe
+from feedline.datapipes.base import IterableWrapper, IterDataPipe, MapToIterConverter
 from feedline.datapipes.iter.archives import (
     Bz2FileLoader,
     Decompressor,
@@ -44,7 +44,6 @@ from feedline.datapipes.iter.ordering import (
 )
 from feedline.datapipes.iter.remote import FSSpecFileLister, FSSpecFileOpener, FSSpecSaver, HttpReader
 from feedline.datapipes.iter.reshaping import Dropper, Enumerator, Flattener, IndexAdder, Rows2Columnar, Slicer
-from feedline.datapipes.iter.sources import IterableWrapper, MapToIterConverter
 from feedline.datapipes.iter.text import CSVDictParser, CSVParser, JsonParser, LineReader, ParagraphAggregator
 from feedline.datapipes.iter.tfrecord import TFRecordLoader
 

@@ -9,9 +9,8 @@ from typing import Any
 from feedline.core import checks
 from feedline.core.errors import PipelineMistake
 from feedline.core.rng import combine
-from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
+from feedline.datapipes.base import IterableWrapper, IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.files import check_hash, hash_arguments, hash_of, write_file
-from feedline.datapipes.iter.sources import IterableWrapper
 from feedline.datapipes.planning import Build, run_inline, upstream
 from feedline.datapipes.steps import expanded
 from feedline.datapipes.streams import name_and_stream

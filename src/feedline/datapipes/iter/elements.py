@@ -1,9 +1,7 @@
 """Pipes that call a user's function on each element."""
 
-import concurrent.futures
-import itertools
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from feedline.core import checks
@@ -15,7 +13,8 @@ from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import Call, expanded, mapped, reading, same_length, writing
 from feedline.plan import rowwise
 from feedline.plan.node import ELEMENT, Node
-from feedline.plan.pipes import FailedElement, Piped, Run
+from feedline.plan.pipes import Piped
+from feedline.runtime import on_threads
 
 
 @functional_datapipe("map")
@@ -142,28 +141,5 @@ class ThreadPoolMapper(Planned[Any]):
 
     def _node(self, build: Build) -> Node:
         label = f"threadpool_map({qualified_name(self.fn)})"
-        return Piped((build.plan(self.datapipe),), self._results, label, same_length, calls_user=True, may_fail=True)
-
-    def _results(self, run: Run) -> Iterator[Any]:
-        make_pool: Callable[..., ThreadPoolExecutor] = ThreadPoolExecutor
-        pool, elements = make_pool(**self._pool_arguments), run.open()
-        try:
-            while True:
-                tasks, failure = [], None
-                try:
-                    for element in itertools.islice(elements, self.scheduled_tasks):
-                        tasks.append((pool.submit(self._apply_fn, element), run.origin))
-                except Exception as error:
-                    failure = error
-                # No thread may still be drawing from the global generators when the trainer gets its own back.
-                concurrent.futures.wait([task for task, _ in tasks])
-                for task, run.origin in tasks:
-                    problem = task.exception()
-                    yield FailedElement(problem) if isinstance(problem, Exception) else task.result()
-                if failure is not None:
-                    raise failure
-                if not tasks:
-                    return
-                run.settle()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        routine = functools.partial(on_threads, self._apply_fn, self.scheduled_tasks, self._pool_arguments)
+        return Piped((build.plan(self.datapipe),), routine, label, same_length, calls_user=True, may_fail=True)

@@ -9,8 +9,7 @@ from typing import Any
 from feedline.core import checks
 from feedline.core.describe import qualified_name
 from feedline.core.errors import PipelineMistake
-from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
-from feedline.datapipes.iter.sources import IterableWrapper
+from feedline.datapipes.base import IterableWrapper, IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build, Seed, upstream
 from feedline.datapipes.steps import BuiltIn, Call, mapped
 from feedline.plan.node import INFINITE, Node

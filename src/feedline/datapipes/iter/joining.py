@@ -19,6 +19,7 @@ from feedline.plan.node import ELEMENT, Node
 from feedline.plan.pipes import Piped, Run
 from feedline.plan.rowwise import Select
 from feedline.plan.structure import Concat, Zip
+from feedline.usercode.copying import owned
 
 _END: Any = object()
 
@@ -75,12 +76,12 @@ class Multiplexer(_Joiner):
     """An element of each pipe in turn, in whole rounds, until the shortest ends."""
 
     def _node(self, build: Build) -> Node:
-        return Piped(self._parts(build), self._turns, "mux", when_known(lambda lengths: min(lengths) * len(lengths)))
+        return Piped(self._parts(build), self._rounds, "mux", when_known(lambda lengths: min(lengths) * len(lengths)))
 
-    def _turns(self, run: Run) -> Iterator[Any]:
+    def _rounds(self, run: Run) -> Iterator[Any]:
         inputs = [((element, run.origin) for element in elements) for elements in self._open(run)]
-        for turns in zip(*inputs, strict=False):
-            for element, run.origin in turns:
+        for taken in zip(*inputs, strict=False):
+            for element, run.origin in taken:
                 yield element
             run.settle()
 
@@ -90,9 +91,9 @@ class MultiplexerLongest(_Joiner):
     """An element of each pipe in turn, until all have ended."""
 
     def _node(self, build: Build) -> Node:
-        return Piped(self._parts(build), self._turns, "mux_longest", when_known(sum))
+        return Piped(self._parts(build), self._rounds, "mux_longest", when_known(sum))
 
-    def _turns(self, run: Run) -> Iterator[Any]:
+    def _rounds(self, run: Run) -> Iterator[Any]:
         inputs = self._open(run)
         while inputs:
             for elements in list(inputs):
@@ -120,7 +121,7 @@ class SampleMultiplexer(_Joiner):
     def _drawn(self, run: Run) -> Iterator[Any]:
         inputs = self._open(run)
         draws, alive = run.carry or (0, list(range(len(inputs))))
-        rng = Rng((run.key if self.seed is None else combine(run.turn, self.seed)) + draws * GOLDEN)
+        rng = Rng((run.key if self.seed is None else combine(run.unseeded_key, self.seed)) + draws * GOLDEN)
         while alive:
             sums = list(itertools.accumulate(self.weights[part] for part in alive))
             while True:
@@ -190,7 +191,7 @@ class IterKeyZipper(Planned[Any]):
 def _looked_up(table: Any, key_fn: Callable[[Any], Any], merge: Callable[..., Any], element: Any) -> Any:
     key = key_fn(element)
     try:
-        found = table[key]
+        found = owned([table[key]])
     except (KeyError, IndexError) as error:
         raise ValueError(f"map_datapipe has no element with the key {key!r}") from error
     return merge(key, element, found)

@@ -10,7 +10,6 @@ import numpy as np
 from feedline.api.sharding import job_ranks, shard_numbers, sharded
 from feedline.core import checks
 from feedline.core.rng import combine
-from feedline.datapipes import torch_loader
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.batching import UnBatcher
 from feedline.datapipes.planning import SHUFFLE_BUFFER, Build, Seed, beneath_maps, buffered
@@ -20,6 +19,8 @@ from feedline.plan.node import INFINITE, Node
 from feedline.plan.orders import Repeat, Shard, Slice, Split, Window
 from feedline.plan.pipes import Ahead, Piped, Run, with_length
 from feedline.plan.structure import Reorder
+from feedline.usercode import torch_loader
+from feedline.usercode.copying import snapshot
 
 
 @functional_datapipe("shuffle")
@@ -131,7 +132,8 @@ class Repeater(Planned[Any]):
 
     def _repeated(self, run: Run) -> Iterator[Any]:
         for element in run.open():
-            yield from itertools.repeat(element, self.times)
+            yield from map(snapshot, itertools.repeat(element, self.times - 1))
+            yield element
             run.settle()
 
 

@@ -8,13 +8,22 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.errors import warn
-from feedline.datapipes.base import DataChunk, IterDataPipe, MapDataPipe, as_pipe, functional_datapipe
+from feedline.datapipes.base import (
+    DataChunk,
+    IterDataPipe,
+    MapDataPipe,
+    MapToIterConverter,
+    as_pipe,
+    copied,
+    functional_datapipe,
+)
 from feedline.datapipes.iter.forking import kept_columns
-from feedline.datapipes.iter.sources import MapToIterConverter, copied, keys_of
 from feedline.datapipes.planning import Build
 from feedline.plan.node import Node
 from feedline.plan.orders import Permute
 from feedline.plan.structure import Reorder
+from feedline.usercode.copying import owned, snapshot
+from feedline.usercode.indexed import keys_of
 
 
 def _by_key(name: str, value: Any) -> Any:
@@ -61,7 +70,7 @@ class Mapper(_SameKeys):
         self.datapipe, self.fn = _by_key("datapipe", datapipe), None if fn is None else checks.function("fn", fn)
 
     def __getitem__(self, index: Any) -> Any:
-        return self.datapipe[index] if self.fn is None else self.fn(self.datapipe[index])
+        return self.datapipe[index] if self.fn is None else self.fn(owned([self.datapipe[index]]))
 
 
 @functional_datapipe("in_memory_cache")
@@ -74,8 +83,8 @@ class InMemoryCacheHolder(_SameKeys):
 
     def __getitem__(self, index: Any) -> Any:
         if index not in self.cache:
-            self.cache[index] = self.datapipe[index]
-        return self.cache[index]
+            self.cache[index] = owned([self.datapipe[index]])
+        return snapshot(self.cache[index])
 
 
 class _ByPosition(MapDataPipe[Any]):

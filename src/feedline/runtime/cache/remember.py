@@ -10,6 +10,7 @@ from feedline.plan.analysis.fingerprint import fingerprint
 from feedline.plan.pipes import Remember
 from feedline.runtime.stream.cursor import Cursor, Scope, Span
 from feedline.runtime.stream.iterate import ItemCount
+from feedline.usercode.copying import snapshot
 
 
 class RememberCursor(Cursor):
@@ -29,7 +30,7 @@ class RememberCursor(Cursor):
             first = self._position
             self._position += len(chunk)
             if self._position > self._skip:
-                span = Span(chunk.with_columns(list(chunk.columns)), lambda count: {"items": first + count})  # noqa: B023
+                span = Span(chunk, lambda count: {"items": first + count})  # noqa: B023
                 return span.part(max(0, self._skip - first), len(chunk))
         return None
 
@@ -44,7 +45,7 @@ def _chunks(node: Remember, scope: Scope, want: list[int]) -> Generator[Chunk, N
     origin = scope.program.origins.in_file("in_memory_cache", "item")
     whole = hit and memory.whole
     for chunk in kept:
-        yield replace(chunk, origins=np.arange(origin, origin + len(chunk)))
+        yield replace(chunk, columns=snapshot(chunk.columns), origins=np.arange(origin, origin + len(chunk)))
         origin += len(chunk)
     if whole:
         return
@@ -55,7 +56,7 @@ def _chunks(node: Remember, scope: Scope, want: list[int]) -> Generator[Chunk, N
             size += span.chunk.estimate_bytes()
             full = full or (node.limit is not None and size > node.limit)
             if not full:
-                kept.append(span.chunk)
+                kept.append(span.chunk.with_columns(snapshot(span.chunk.columns)))
                 last = (span.mark, len(span))
             yield span.chunk
     finally:

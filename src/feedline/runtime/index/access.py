@@ -11,7 +11,7 @@ import numpy as np
 
 from feedline.core import workspace
 from feedline.core.chunk import Chunk, Failure, merge
-from feedline.core.columns import Column, as_values, copied, join
+from feedline.core.columns import Column, as_values, join
 from feedline.core.errors import PipelineMistake, is_machine_fault
 from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine, combine_all
@@ -23,6 +23,7 @@ from feedline.plan.rowwise import OneToOne
 from feedline.plan.structure import Concat, Reorder, Sampled
 from feedline.runtime.stage.steps.groups import group_rows
 from feedline.runtime.stage.task import Env, Selection, Step, run_steps
+from feedline.usercode.copying import owned, snapshot, unshared
 
 
 class Builder(Protocol):
@@ -79,15 +80,13 @@ class ReadAccess(Access):
         if self.node.user_code:
             yield self.node.parallel
 
+    def empty_rows(self, selection: Selection, records: Positions) -> Chunk:
+        keys = sample_keys(self.node.id, records, selection.laps)
+        return Chunk([], keys, records + self.base, selection.positions, selection.seed_groups)
+
     def fetch(self, selection: Selection, env: Env) -> Chunk:
         node, indices = self.node, selection.indices
-        chunk = Chunk(
-            [],
-            sample_keys(node.id, indices, selection.laps),
-            indices + self.base,
-            selection.positions,
-            selection.seed_groups,
-        )
+        chunk = self.empty_rows(selection, indices)
         if env.only_origins:
             return chunk
         errors: dict[int, tuple[str, BaseException]] = {}
@@ -109,10 +108,12 @@ class ReadAccess(Access):
     ) -> list[Sequence[Column]]:
         source = self.node.source
         try:
-            columns = (source.read_paths if self.node.deferred else source.read)(indices[begin:end])
+            read = source.read_paths if self.node.deferred else source.read
+            columns = read(indices[begin:end]) if source.builtin else owned([read(indices[begin:end])])
             if len(columns) != len(source.columns) or any(len(column) != end - begin for column in columns):
                 raise PipelineMistake(f"read() must return {len(source.columns)} columns, with a value for each index")
-            return [[column if isinstance(column, np.ndarray | list) else list(column) for column in columns]]
+            columns = [column if isinstance(column, np.ndarray | list) else list(column) for column in columns]
+            return [list(map(unshared, columns)) if source.builtin else columns]
         except Exception as error:
             # Asking a dead server again for each row would only put off the same exception.
             if end - begin == 1 or isinstance(error, PipelineMistake) or is_machine_fault(error):
@@ -138,7 +139,7 @@ class ReadAccess(Access):
                 if cell is not None:
                     cell[0] = index + self.base
                 try:
-                    rows.append(read(index))
+                    rows.append(read(index) if source.builtin else owned([read(index)]))
                 except Exception as error:
                     errors[len(rows)] = (source.label, error)
                     rows.append(source.columns)
@@ -149,8 +150,7 @@ class ReadAccess(Access):
                     errors[row] = (source.label, mistake)
         if errors:
             rows = [values for row, values in enumerate(rows) if row not in errors]
-        columns: list[Column] = [list(map(operator.itemgetter(place), rows)) for place in range(len(source.columns))]
-        return list(map(copied, columns)) if source.lends_arrays else columns
+        return [list(map(operator.itemgetter(place), rows)) for place in range(len(source.columns))]
 
 
 class StepsAccess(Access):
@@ -232,6 +232,7 @@ class GroupAccess(Access):
             laps,
             np.arange(len(indices)),
             None if selection.seed_groups is None else selection.seed_groups[owners],
+            keys=selection.keys,
         )
         chunk = self.inputs[0].fetch(inner, env)
         if env.only_origins:
@@ -247,7 +248,7 @@ class GroupAccess(Access):
         if failures and env.on_error == "replace":
             starts = np.cumsum(found) - found
             chunk = chunk.take(np.concatenate([starts[g] + np.arange(sizes[g]) % found[g] for g in groups]))
-            found = sizes
+            chunk, found = chunk.with_columns(snapshot(chunk.columns)), sizes
         result = group_rows(chunk, np.concatenate([[0], np.cumsum(found[groups])]), selection.indices[groups])
         seed_groups = None if selection.seed_groups is None else selection.seed_groups[groups]
         return replace(result, positions=selection.positions[groups], seed_groups=seed_groups, failures=failures)

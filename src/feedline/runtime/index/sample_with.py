@@ -12,6 +12,7 @@ from feedline.core.rng import Keys, combine_all
 from feedline.plan.sample_with import SampleWith
 from feedline.runtime.index.access import Access, size_of
 from feedline.runtime.stage.task import Env, Selection
+from feedline.usercode.copying import snapshot
 
 
 def draw_others(indices: Positions, keys: Keys, count: int, size: int) -> Positions:
@@ -49,7 +50,13 @@ class SampleWithAccess(Access):
         found = dict(zip(others.positions.tolist(), range(len(others)), strict=True))
         columns: list[Column] = [
             [
-                [value, *(others.columns[at][found[n]] if n in found else value for n in range(first, first + count))]
+                [
+                    value,
+                    *(
+                        others.columns[at][found[n]] if n in found else snapshot(value)
+                        for n in range(first, first + count)
+                    ),
+                ]
                 for value, first in zip(column, range(0, len(indices), count), strict=True)
             ]
             for at, column in enumerate(own.columns)

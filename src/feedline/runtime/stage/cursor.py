@@ -1,7 +1,8 @@
 """The cursor that does the work: it cuts its feed into tasks, sends them through its lanes, and settles failures."""
 
 import weakref
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Protocol
 
@@ -18,7 +19,7 @@ from feedline.runtime.stage.layout import StageLayout
 from feedline.runtime.stage.substitutes import Substitutes
 from feedline.runtime.stage.task import Selection
 from feedline.runtime.stage.window import TaskWindow
-from feedline.runtime.stream.cursor import Cursor, Mark, Scope, Span, State
+from feedline.runtime.stream.cursor import Cursor, Mark, Scope, Span, State, lost_batch
 from feedline.runtime.workers.base import Executor
 
 # Long enough to hide a handover, short enough to keep the workers level and the consumer's waits even.
@@ -51,6 +52,8 @@ class Stage(Cursor):
         self.live = feed.live
         self.settings = resources.settings
         self._error: BaseException | None = None
+        self._goes_on = self.env.on_error == "raise" and scope.goes_on_after_errors(layout.top)
+        self._ready: deque[Span] = deque()
         self._substitutes = Substitutes() if self.env.on_error == "replace" and not feed.absolute else None
         # No cycle through the lanes, so that dropped batches go back to the pool at once.
         host: Stage = weakref.proxy(self)
@@ -74,6 +77,8 @@ class Stage(Cursor):
         return ", ".join(names) + (f" and {len(value) - len(names):,} more" if len(value) > len(names) else "")
 
     def _task_rows(self) -> int:
+        if not self.settings.reads_ahead:
+            return self._layout.unit
         rows = float(_MOST_ROWS)
         for section in self._layout.sections:
             meter = section.meter
@@ -102,12 +107,19 @@ class Stage(Cursor):
 
     def next(self, want: int) -> Span | None:
         while self._error is None:
+            if self._ready:
+                return self._ready.popleft()
             if (task := self._pull(want)) is None:
                 return None
             assert isinstance(task.value, Chunk)
             if task.value.notices:
                 tell(self._scope.program, task.value.notices)
-            chunk = self._settle(task.value)
+            chunk = task.value
+            if chunk.failures and self._goes_on:
+                self._ready.extend(self._around_failures(task, chunk))
+                continue
+            if chunk.failures:
+                chunk = self._settle(chunk)
             anchors = None
             if self._substitutes is not None:
                 chunk, anchors = self._substitutes.fill(chunk, task, self._feed.seed_rows or 1)
@@ -116,6 +128,23 @@ class Stage(Cursor):
             if len(chunk):
                 return Span(Chunk(chunk.columns, chunk.keys, chunk.origins), self._mark(task, chunk.positions, anchors))
         raise self._error
+
+    def _around_failures(self, task: Task, chunk: Chunk) -> Iterator[Span]:
+        """The task's rows, with the first error of each failed batch in that batch's place."""
+        unit, done = self._layout.unit if self._layout.group else 1, self._feed.lead
+
+        def rows_before(end: int) -> Iterator[Span]:
+            if len(rows := chunk.take(slice(*np.searchsorted(chunk.positions, [done, end]).tolist()))):
+                yield Span(Chunk(rows.columns, rows.keys, rows.origins), self._mark(task, rows.positions, None))
+
+        for failure in sorted(chunk.failures, key=lambda failure: failure.position):
+            if failure.position >= done:
+                yield from rows_before(failure.position)
+                done = min(failure.position + unit - (failure.position - task.start) % unit, task.start + task.count)
+                error = self._scope.log.report(failure, "raise", self._scope.advice)
+                assert error is not None
+                yield lost_batch(error, self._mark(task, np.array([done - 1]), None))
+        yield from rows_before(task.start + task.count)
 
     def _settle(self, chunk: Chunk) -> Chunk:
         """Reports the failures in order. The rows from one that ends the pass are cut off."""

@@ -1,5 +1,6 @@
 """Where a stage's tasks come from. A task starts at a block's first position, and never cuts a block."""
 
+import contextlib
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from feedline.core.chunk import Chunk
-from feedline.core.errors import DataError, explain_error
+from feedline.core.errors import data_error, explain_error
 from feedline.core.permutation import Positions
 from feedline.core.rng import as_keys, combine, combine_all
 from feedline.plan.node import Node, walk
@@ -17,7 +18,10 @@ from feedline.plan.structure import Sampled, order_of
 from feedline.runtime.index.access import size_of
 from feedline.runtime.stage.task import Selection
 from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, State
-from feedline.runtime.stream.iterate import ItemCount, Replayed
+from feedline.runtime.stream.iterate import ItemCount
+from feedline.usercode.copying import snapshot
+from feedline.usercode.iterating import Replayed
+from feedline.usercode.map_style import FIRST_KEY
 
 
 @dataclass
@@ -124,6 +128,14 @@ class SamplerFeed(Feed):
         self._items = Replayed(lambda: node.sampler, key, scope.env.epoch, self.lead - self.lead % (seed_rows or 1))
 
     def _index(self, item: Any) -> int:
+        if type(item) is int and 0 <= item < self._size:
+            return item
+        if self._node.any_key:
+            with contextlib.suppress(TypeError):
+                if not getattr(item, "ndim", 0) and 0 <= operator.index(item) < self._size:
+                    return operator.index(item)
+            self._keys.append(snapshot(item) if isinstance(item, list | np.ndarray) else item)
+            return FIRST_KEY + len(self._keys) - 1
         index = operator.index(item)
         if not -self._size <= index < self._size:
             raise ValueError(f"it gave the index {index}, but the dataset has {self._size:,} rows")
@@ -138,14 +150,14 @@ class SamplerFeed(Feed):
     def take(self, count: int, want: int) -> Task | None:
         start, batched = self._items.count, self._node.batched
         convert: Callable[[Any], Any] = self._batch if batched else self._index
+        self._keys: list[Any] = []
         items = self._items.take(count, convert)
         self.ended = self._items.ended and self._items.error is None
         if not items:
             if (error := self._items.error) is not None:
                 name = self._node.describe()
-                raise DataError(
-                    f"{name} failed at item {self._items.count:,}: {explain_error(error)}.", name
-                ) from error
+                message = f"{name} failed at item {self._items.count:,}: {explain_error(error)}."
+                raise data_error(message, name, None, error) from error
             return None
         positions, lap = np.arange(start, start + len(items)), as_keys(self._scope.lap)
         # A sampler may repeat an index at any distance, so the position stands in for the occurrence.
@@ -153,9 +165,10 @@ class SamplerFeed(Feed):
             laps = np.concatenate(
                 [combine_all(combine_all(lap, s), np.arange(len(m))) for s, m in enumerate(items, start)]
             )
-            selection = Selection(positions, laps, positions, self._seed_groups(positions), items)
+            selection = Selection(positions, laps, positions, self._seed_groups(positions), items, keys=self._keys)
         else:
-            selection = Selection(np.array(items), next_laps(lap, positions), positions, self._seed_groups(positions))
+            laps = next_laps(lap, positions)
+            selection = Selection(np.array(items), laps, positions, self._seed_groups(positions), keys=self._keys)
         return Task(start, len(items), lambda position: {"items": position}, selection)
 
     def substitute(self, position: int, attempt: int) -> Selection:

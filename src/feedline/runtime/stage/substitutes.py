@@ -13,6 +13,7 @@ from feedline.core.chunk import Chunk, merge
 from feedline.core.rng import combine_all
 from feedline.runtime.stage.feeds import Task
 from feedline.runtime.stream.cursor import Mark
+from feedline.usercode.copying import snapshot
 
 
 class Substitutes:
@@ -40,10 +41,12 @@ class Substitutes:
                     self._substitute if self._substitute and not before else chunk.take(np.array([max(0, before - 1)]))
                 )
                 distance = np.array([position]) - substitute.positions
+                keys = combine_all(substitute.keys, distance)
                 parts.append(
-                    replace(substitute, keys=combine_all(substitute.keys, distance), positions=np.array([position]))
+                    replace(substitute, columns=snapshot(substitute.columns), keys=keys, positions=np.array([position]))
                 )
             self._owed = []
         if len(chunk):
-            self._substitute = chunk.take(np.array([len(chunk) - 1]))
+            last = chunk.take(np.array([len(chunk) - 1]))
+            self._substitute = last.with_columns(snapshot(last.columns))
         return merge(parts), anchors

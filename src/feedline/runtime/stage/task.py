@@ -53,6 +53,8 @@ class Selection:
     """From a batch sampler: the positions in each batch. Then `laps` has an item for each member."""
     shard_offset: int = 0
     """The offset of the shard that this ticket is addressed to."""
+    keys: Sequence[Any] = ()
+    """From a sampler: its keys that are no indices."""
 
     def part(self, rows: Positions, indices: Positions) -> "Selection":
         laps = self.laps if len(self.laps) == 1 else self.laps[rows]

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from feedline.core.chunk import Chunk
 from feedline.core.errors import warn
@@ -21,6 +21,27 @@ _THREAD_HANDOVER_SECONDS = 200e-6
 _PROCESS_HANDOVER_SECONDS = 600e-6
 _SENT_BYTES_PER_SECOND = 1e9
 _HEAVY_TASK = 1e-3
+
+
+T = TypeVar("T")
+
+
+def await_result(future: Future[T], timeout: float | None, label: str, samples: Callable[[], str]) -> T:
+    """Warns of a stall. Its messages name the work by `label` and `samples`."""
+    start = time.perf_counter()
+    while not future.done():
+        left = STALL_SECONDS if timeout is None else min(STALL_SECONDS, start + timeout - time.perf_counter())
+        if concurrent.futures.wait([future], max(0.0, left)).done:
+            break
+        waited = time.perf_counter() - start
+        message = f"{label} has not finished after {waited:.1f} s. {samples()}"
+        if timeout is not None and waited >= timeout:
+            raise TimeoutError(message)
+        warn(message)
+    try:
+        return future.result()
+    except WorkerLost as error:
+        raise WorkerLost(f"{error} {samples()}") from None
 
 
 class Host(Protocol):
@@ -143,21 +164,13 @@ class TaskWindow:
         return seconds < _PROCESS_HANDOVER_SECONDS + meter.bytes_per_row * task.count / _SENT_BYTES_PER_SECOND
 
     def _wait(self, task: Task, future: Future[TaskResult]) -> TaskResult:
-        start, timeout = time.perf_counter(), self._host.settings.timeout
-        while not future.done():
-            left = STALL_SECONDS if timeout is None else min(STALL_SECONDS, start + timeout - time.perf_counter())
-            if concurrent.futures.wait([future], max(0.0, left)).done:
-                break
-            waited = time.perf_counter() - start
-            message = f"{self.section.label} has not finished after {waited:.1f} s. {self._samples(task, future)}"
-            if timeout is not None and waited >= timeout:
-                raise TimeoutError(message)
-            warn(message)
-        self.section.meter.waited += time.perf_counter() - start
+        start = time.perf_counter()
         try:
-            return future.result()
-        except WorkerLost as error:
-            raise WorkerLost(f"{error} {self._samples(task, future)}") from None
+            return await_result(
+                future, self._host.settings.timeout, self.section.label, lambda: self._samples(task, future)
+            )
+        finally:
+            self.section.meter.waited += time.perf_counter() - start
 
     def _samples(self, task: Task, future: Future[TaskResult]) -> str:
         origin = future.sample() if isinstance(future, Tracked) else -1

@@ -11,6 +11,7 @@ from feedline.plan.node import walk
 from feedline.plan.pipes import Branch
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.stream.cursor import Cursor, Mark, Scope, Span, State
+from feedline.usercode.copying import snapshot
 
 _ALWAYS_HELD_BYTES = 64 * 2**20
 """Stages read ahead by bytes, so branches that are consumed in step may still be many rows apart."""
@@ -54,8 +55,8 @@ class _Shared:
         span = self._spans[place][0]
         self.places[branch] += 1
         self._forget()
-        # Later steps may change the list of columns.
-        return Span(span.chunk.with_columns(list(span.chunk.columns)), span.mark)
+        kept = bool(self._spans) and self.places[branch] > self.first
+        return Span(span.chunk.with_columns(snapshot(span.chunk.columns)), span.mark) if kept else span
 
     def _forget(self) -> None:
         needed = 0 if self.expected > 0 else min(self.places.values(), default=self.first + len(self._spans))

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
+
 from feedline.core.chunk import Chunk, concatenate
 from feedline.plan.node import Node
 from feedline.runtime.failures import FailureLog
@@ -38,6 +40,17 @@ class Span:
             return self
         mark = self.mark
         return Span(self.chunk.take(slice(begin, end)), lambda count: mark(begin + count))
+
+
+@dataclass(frozen=True)
+class LostBatch:
+    """What a pass gives in place of a batch that failed, where it goes on after errors."""
+
+    error: BaseException
+
+
+def lost_batch(error: BaseException, mark: Mark) -> Span:
+    return Span(Chunk([[LostBatch(error)]], np.zeros(1, np.uint64), np.zeros(1, np.int64)), mark)
 
 
 def join_spans(spans: list[Span]) -> Span:
@@ -88,6 +101,7 @@ class Opener(Protocol):
     settings: Settings
     origins: Origins
     bases: dict[str, int]
+    kept: dict[Node, Any]
 
     def open(self, node: Node, scope: "Scope", state: State | None, batch: int | None, failed: bool) -> Cursor: ...
 
@@ -109,6 +123,10 @@ class Scope:
         passes `faults=True`, and then gets unreadable records as marked rows.
         """
         return self.program.open(node, self, state, batch, failed)
+
+    def goes_on_after_errors(self, node: Node) -> bool:
+        """Only the last node can, since no later step would know what to do with a `LostBatch`."""
+        return self.program.settings.outlives_errors and node is self.program.plan
 
     def paired(self) -> "Scope":
         """For streams that are read side by side, where one missing row would mispair all later ones."""

@@ -1,7 +1,6 @@
 """Cursors over users' iterators. They keep no position of their own, so a resume replays them."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, TypedDict
 
 import numpy as np
@@ -13,49 +12,7 @@ from feedline.core.rng import as_keys, combine, combine_all
 from feedline.plan.leaves import Iterate
 from feedline.runtime.index.access import sample_keys
 from feedline.runtime.stream.cursor import Cursor, Mark, Reader, Scope, Span, State
-from feedline.usercode.seeding import IteratorContext
-
-
-class Replayed:
-    """A user's iterator with its own global generators, wound forward by `skip` items when first used."""
-
-    def __init__(self, start: Callable[[], Iterable[Any]], key: int, epoch: int, skip: int) -> None:
-        self._start = start
-        self._context = IteratorContext(key, epoch)
-        self._items: Iterator[Any] | None = None
-        self.count = skip
-        self.ended = False
-        self.error: Exception | None = None
-
-    def take(self, count: int, convert: Callable[[Any], Any]) -> list[Any]:
-        """Up to `count` items. Fewer mean that it has ended, perhaps with an `error`."""
-        taken: list[Any] = []
-        if self.ended:
-            return taken
-        with self._context:
-            try:
-                if self._items is None:
-                    # Each `islice` calls `iter` again, which would rewind an object that is its own iterator.
-                    self._items = itertools.chain(self._start())
-                    self._wind(self._items)
-                for item in itertools.islice(self._items, count):
-                    taken.append(convert(item))
-            except Exception as error:
-                self.error = error
-        self.count += len(taken)
-        self.ended = len(taken) < count
-        return taken
-
-    def _wind(self, items: Iterator[Any]) -> None:
-        goal, self.count = self.count, 0
-        for _ in itertools.islice(items, goal):
-            self.count += 1
-        if self.count < goal:
-            raise ValueError(f"the checkpoint was saved after {goal:,} items, but it now ends after {self.count:,}")
-
-    def close(self) -> None:
-        # Dropping the reference closes a generator that we started, and leaves the user's own iterator open.
-        self._items, self.ended = None, True
+from feedline.usercode.iterating import Replayed
 
 
 def _columns(rows: list[tuple[Any, ...]], named: bool) -> list[Column]:

@@ -20,6 +20,7 @@ from feedline.plan.pipes import Ahead, Declared, FailedElement, Piped
 from feedline.runtime.index.access import sample_keys
 from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Scope, Span, State
 from feedline.usercode import seeding
+from feedline.usercode.iterating import check_replay
 
 _ANCHOR_DISTANCE = 64
 """The fewest elements between two anchors. User code is seeded at each, so changing it changes users' draws."""
@@ -57,7 +58,7 @@ class _Run:
         self._taps = [_Tap(saved) for saved in (state["inputs"] if state else [None] * len(node.parts))]
         self._laps = [0] * len(node.parts)
         self.key = combine(scope.env.salt(node.id), scope.lap)
-        self.turn = combine(scope.env.epoch, scope.lap)
+        self.unseeded_key = combine(scope.env.epoch, scope.lap)
         self.carry = state["carry"] if state else None
         self.made: int = state["from"] if state else 0
         self.origin: int | None = None
@@ -167,8 +168,7 @@ class PipedCursor(Cursor):
         run = self._run
         for _ in itertools.islice(elements, self._goal - run.made):
             run.made += 1
-        if run.made < self._goal:
-            raise ValueError(f"the checkpoint was saved after {self._goal:,} items, but it now ends after {run.made:,}")
+        check_replay(self._goal, run.made)
 
     def _span(self, elements: list[Any], origins: list[int]) -> Span:
         node, run = self._node, self._run

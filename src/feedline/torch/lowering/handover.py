@@ -62,22 +62,6 @@ class Finish(Transform, builtin=True):
         return self.label
 
 
-class StackSamples(Collator, builtin=True):
-    """torch's default collation of what `Finish` gives."""
-
-    def __init__(self, user_code: bool) -> None:
-        self.user_code = user_code
-
-    def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:
-        samples = list(members[0])
-        if all(isinstance(image, torch.Tensor) for image, _ in samples):
-            _check_shapes([image for image, _ in samples])
-        return (torch.utils.data.default_collate(samples),)
-
-    def __repr__(self) -> str:
-        return "default_collate"
-
-
 class WrapArrays(Collator, builtin=True):
     """torch's default collation of tensors and numbers, around the memory that the kernel wrote."""
 

@@ -16,8 +16,9 @@ from feedline.plan.node import ELEMENT, Node, walk
 from feedline.plan.orders import Located, Order
 from feedline.plan.rowwise import Map, Op
 from feedline.plan.structure import Concat, Reorder
+from feedline.torch.collation import CollateSamples
 from feedline.torch.lowering.datasets import Part, find_parts, stock_source
-from feedline.torch.lowering.handover import Finish, Form, StackSamples, WrapArrays
+from feedline.torch.lowering.handover import Finish, Form, WrapArrays
 from feedline.torch.lowering.operators import Decode
 from feedline.torch.lowering.snapshot import snapshot
 from feedline.torch.lowering.stock import NotLowered, names
@@ -80,7 +81,7 @@ class Lowered:
 
     def collate(self, grouped: Node) -> Node:
         """Default collation of groups of `plan`'s rows. Each row of the result is a batch."""
-        return Collate(grouped, WrapArrays() if grouped.named else StackSamples(not self.whole))
+        return Collate(grouped, WrapArrays() if grouped.named else CollateSamples(None, not self.whole))
 
     def changed(self) -> bool:
         """Whether the dataset or its transforms were edited since, so that it must be lowered again."""

@@ -17,6 +17,7 @@ from feedline.core.rng import Rng, combine_all
 from feedline.core.transform import Transform
 from feedline.plan.rowwise import Filter, Op
 from feedline.runtime.stage.task import Env, Step
+from feedline.usercode.copying import owned
 
 _NO_DRAWS = Rng(0)
 
@@ -55,6 +56,8 @@ class Apply(Step):
         self.decodes = any(op.transform.decodes for op in ops)
         self.holds_gil = all(op.transform.holds_gil for op in ops)
         self.user = ops[0].parallel if ops[0].transform.user_code else None
+        # A user's function may return a buffer that it fills again, or a value that it keeps.
+        self._copies = any(op.transform.user_code or not op.transform.builtin for op in ops)
 
     def __call__(self, chunk: Chunk, env: Env) -> Chunk:
         results = self._whole(chunk, env) if has_chunk_form(self.ops[0].transform) else None
@@ -68,7 +71,9 @@ class Apply(Step):
         (op,) = self.ops
         keywords = {"keys": combine_all(env.salt(op.id), chunk.keys)} if op.transform.random else {}
         try:
-            result = op.transform.compute_chunk(*chunk.columns[self.keep :], **keywords)
+            given = chunk.columns[self.keep :]
+            found = [op.transform.compute_chunk(*given, **keywords)]
+            result = owned(found, 0, given) if self._copies else found[0]
         except Exception:
             return None  # Row by row, the failure is found again, with its sample.
         if result is NotImplemented:
@@ -83,7 +88,7 @@ class Apply(Step):
             (op.transform, combine_all(env.salt(op.id), chunk.keys).tolist() if op.transform.random else None)
             for op in self.ops
         ]
-        width = self.width
+        width, copies = self.width, self._copies
         results: list[tuple[Any, ...]] = []
         errors: dict[int, tuple[str, BaseException]] = {}
         rows = seeded_rows(chunk, env, self.ops[0].id if self.user else None)
@@ -92,7 +97,11 @@ class Apply(Step):
             for row, values in zip(rows, zip(*chunk.columns[self.keep :], strict=True), strict=True):
                 try:
                     for transform, keys in calls:
-                        values = transform.run(values, _NO_DRAWS if keys is None else Rng(keys[row]))
+                        rng = _NO_DRAWS if keys is None else Rng(keys[row])
+                        if copies:
+                            values = owned([transform.run(values, rng)], 0, list(values))
+                        else:
+                            values = transform.run(values, rng)
                     if width is None:
                         width = len(values)
                     elif len(values) != width:

@@ -20,6 +20,7 @@ from feedline.core.rng import combine_all
 from feedline.plan.batching import BatchInfo, Collate, UnequalMembers
 from feedline.runtime.stage.steps.apply import seeded_rows
 from feedline.runtime.stage.task import Env, Step
+from feedline.usercode.copying import owned
 
 
 def group_rows(chunk: Chunk, edges: Positions, numbers: Positions) -> Chunk:
@@ -43,18 +44,18 @@ def even_edges(rows: int, size: int) -> Positions:
 
 @dataclass
 class GroupRows(Step):
-    """Batches inside a stage whose tasks are whole batches, and which ends at its first failure."""
+    """Batches inside a stage whose tasks are whole batches. A batch with a failure is left out."""
 
     size: int
     drop_remainder: bool
     light = True
 
     def __call__(self, chunk: Chunk, env: Env) -> Chunk:
-        rows = len(chunk)
         if chunk.failures:
-            rows = int(np.searchsorted(chunk.positions, min(failure.position for failure in chunk.failures)))
-        if chunk.failures or self.drop_remainder:
-            chunk = chunk.take(slice(rows - rows % self.size))
+            failed = [(failure.position - env.batch_origin) // self.size for failure in chunk.failures]
+            chunk = chunk.take(np.flatnonzero(~np.isin((chunk.positions - env.batch_origin) // self.size, failed)))
+        if self.drop_remainder and len(chunk) % self.size:
+            chunk = chunk.take(slice(len(chunk) - len(chunk) % self.size))
         if not len(chunk):
             return chunk
         edges = even_edges(len(chunk), self.size)
@@ -72,6 +73,7 @@ class CollateGroups(Step):
     def __init__(self, node: Collate) -> None:
         self.collator = node.collator
         self.names = node.input.columns
+        self.named = node.named
         self.id = node.id
         function = getattr(node.collator, "function", None)
         self.label = "batch" if function is None else f"batch({qualified_name(function)})"
@@ -89,6 +91,9 @@ class CollateGroups(Step):
             try:
                 with Collecting() as notices:
                     batches.append(self.collator.collate(self.names, members, BatchInfo(env.epoch, int(numbers[row]))))
+                if self.user and (self.named or row + 1 < len(chunk)):
+                    # The user's function may fill the same arrays for the next batch.
+                    batches[-1] = owned(batches, -1, members, views=False)
                 for notice in notices:
                     place = _origin(origins[row], notice.place) if isinstance(notice.place, int) else notice.place
                     report(replace(notice, place=place))

@@ -1,23 +1,22 @@
 """An iterable-style dataset, read and batched where torch would do it: in each worker, or on the caller's thread."""
 
+import contextlib
 import copy
 import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from feedline.core.describe import qualified_name
 from feedline.core.rng import combine
-from feedline.runtime.stream.cursor import State
-from feedline.torch import workers
+from feedline.usercode import torch_loader
+from feedline.usercode.hooks import keeps_state
+from feedline.usercode.iterating import check_replay
 from feedline.usercode.seeding import IteratorContext, seed_all
+from feedline.usercode.stacking import BatchFiller
 
-
-def keeps_state(owner: Any) -> bool:
-    return all(callable(getattr(owner, name, None)) for name in ("state_dict", "load_state_dict"))
+State = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,13 @@ class Reading:
 
     batches: list[Any]
     state: State
-    failure: tuple[str, Exception] | None = None
+    failure: tuple[str, Exception, int] | None = None
+    """What failed, its exception, and the number of the item."""
     alone: bool = False
 
 
-class Reader:
-    """Each call gives the next batch. Every worker has a copy."""
+class BatchReader:
+    """Each call gives the next batch. Every worker has a copy. With `stacks`, `collate` is the default collation."""
 
     def __init__(
         self,
@@ -55,30 +55,33 @@ class Reader:
         batch_size: int | None,
         drop_last: bool,
         collate: Callable[[Any], Any],
+        stacks: bool,
         ranks: tuple[int, int],
     ) -> None:
         self.dataset, self.batch_size, self.drop_last, self.collate = dataset, batch_size, drop_last, collate
-        self._ranks = ranks
+        self._stacks, self._ranks = stacks, ranks
         self._items: Iterator[Any] | None = None
         self._count = 0
         self._has_worker = True
 
     def __call__(self, start: Start | None) -> Reading:
         if start is not None and start.asking:
-            return Reading([], {}, alone=not workers.info_was_read())
+            return Reading([], {}, alone=not torch_loader.info_fields_read)
         if start is not None:
             self._start, self._items, self._count = start, None, 0
             self._context = IteratorContext(combine(start.key, start.reader), start.epoch)
             self._ended = bool(start.saved and start.saved.get("ended"))
+            self._failed = bool(start.saved and start.saved.get("errors"))
             self._keepers: dict[str, Any] = {}
             if start.count == 1 and self._has_worker:
-                workers.work_alone()
+                torch_loader.work_alone()
         batches: list[Any] = []
-        failure, self._operator = None, qualified_name(self.dataset)
+        failure, opened, first, self._operator = None, False, 0, qualified_name(self.dataset)
         with self._context:
             try:
                 if self._items is None and not self._ended:
                     self._open(self._start)
+                opened, first = True, self._count
                 batches = self._read()
                 if start is not None and start.saved is None and self._keepers and not self._count:
                     # A dataset that was restored to the end of the last epoch ends at once, and then starts anew.
@@ -87,15 +90,24 @@ class Reader:
                     batches = self._read()
                 state = self._state()
             except Exception as error:
-                failure, self._ended, state = (self._operator, error), True, {"items": self._count}
-        alone = start is not None and start.probing and not (workers.info_was_read() or _filters_shards(self.dataset))
+                item = self._count - 1 if opened and self._operator == qualified_name(self.dataset) else first
+                failure, state = (
+                    (self._operator, error, item if opened else self._count),
+                    self._state_after_error(opened),
+                )
+        alone = (
+            start is not None
+            and start.probing
+            and not (torch_loader.info_fields_read or torch_loader.filters_shards(self.dataset))
+        )
         if alone:
-            workers.work_alone()
+            torch_loader.work_alone()
         return Reading(batches, state, failure, alone)
 
     def _open(self, start: Start) -> None:
         saved = start.saved or {"items": 0}
-        _prepare_pipe(self.dataset, start, self._ranks)
+        ranks, rank = self._ranks
+        torch_loader.prepare_pipe(self.dataset, start.key, start.count * ranks, start.reader * ranks + rank)
         if "dataset" in saved:
             self.dataset.load_state_dict(copy.deepcopy(saved["dataset"]))
         self._items = items = iter(self.dataset)
@@ -106,12 +118,13 @@ class Reader:
         if saved.keys() & owners.keys():
             self._count = saved["items"]
         # Collation is replayed too, since it may draw from the same generators.
-        while self._count < saved["items"] and self._read(saved["items"] - self._count):
-            pass
-        if self._count < saved["items"]:
-            raise ValueError(
-                f"the checkpoint was saved after {saved['items']:,} items, but it ends after {self._count:,}"
-            )
+        while self._count < saved["items"] and not self._ended:
+            try:
+                self._read(saved["items"] - self._count)
+            except Exception:
+                if not self._failed:
+                    raise
+        check_replay(saved["items"], self._count)
 
     def _read(self, most: int = sys.maxsize) -> list[Any]:
         if self._ended or self._items is None:
@@ -120,10 +133,16 @@ class Reader:
             # Nothing is replayed for such a dataset, so a batch's draws must not depend on earlier ones.
             seed_all(combine(self._start.key, self._start.reader, self._count))
         size, samples = min(most, self.batch_size or 1), []
-        # Not `islice`, which calls `iter` again, and so rewinds a dataset that is its own iterator.
-        for sample in map(next, itertools.repeat(self._items, size)):
-            samples.append(sample)
+        filler = BatchFiller(size if self._stacks else 0)
+        try:
+            # Not `islice`, which calls `iter` again, and so rewinds a dataset that is its own iterator.
+            for sample in map(next, itertools.repeat(self._items, size)):
+                samples.append(filler.take(sample, copies=size > 1))
+        except Exception:
             self._count += 1
+            raise
+        finally:
+            self._count += len(samples)
         self._ended = len(samples) < size
         if not samples or (self._ended and self.drop_last):
             return []
@@ -135,26 +154,19 @@ class Reader:
     def _state(self) -> State:
         if self._ended:
             return {"items": self._count, "ended": True}
-        return {"items": self._count} | {name: copy.deepcopy(o.state_dict()) for name, o in self._keepers.items()}
+        kept = {name: copy.deepcopy(owner.state_dict()) for name, owner in self._keepers.items()}
+        return {"items": self._count} | kept | ({"errors": True} if self._failed else {})
 
-    def fresh(self) -> "Reader":
+    def _state_after_error(self, opened: bool) -> State:
+        self._failed = True
+        with contextlib.suppress(Exception):
+            if opened:
+                return self._state()
+        self._ended = True
+        return self._state()
+
+    def fresh(self) -> "BatchReader":
         """One for the caller's thread. That may be in another loader's worker, whose worker info is not its own."""
-        reader = Reader(self.dataset, self.batch_size, self.drop_last, self.collate, self._ranks)
+        reader = BatchReader(self.dataset, self.batch_size, self.drop_last, self.collate, self._stacks, self._ranks)
         reader._has_worker = False
         return reader
-
-
-def _filters_shards(dataset: Any) -> bool:
-    if not isinstance(dataset, torch.utils.data.IterDataPipe):
-        return False
-    data = torch.utils.data
-    pipes = data.graph_settings.get_all_graph_pipes(data.graph.traverse_dps(dataset))
-    return any(hasattr(type(pipe), "apply_sharding") for pipe in pipes)
-
-
-def _prepare_pipe(dataset: Any, start: Start, ranks: tuple[int, int]) -> None:
-    """torch's own DataPipes are told their seed and their shard from outside."""
-    if isinstance(dataset, torch.utils.data.IterDataPipe):
-        settings = torch.utils.data.graph_settings
-        settings.apply_random_seed(dataset, torch.Generator().manual_seed(start.key))
-        settings.apply_sharding(dataset, start.count * ranks[0], start.reader * ranks[0] + ranks[1])

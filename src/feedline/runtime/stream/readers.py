@@ -1,11 +1,9 @@
-"""The node and the cursor of an iterable-style dataset: one reader, or one for each worker, taken in turn."""
+"""The cursor of an iterable-style dataset: one reader, or one for each worker, a batch from each in order."""
 
-import concurrent.futures
-import time
 import weakref
 from collections import deque
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypedDict
 
 import numpy as np
@@ -15,26 +13,24 @@ from feedline.core.describe import qualified_name
 from feedline.core.errors import warn
 from feedline.core.rng import as_keys
 from feedline.plan.batching import UnequalMembers
-from feedline.plan.leaves import Iterate
+from feedline.plan.leaves import ReadBatches
 from feedline.runtime.index.access import sample_keys
 from feedline.runtime.settings import Settings
-from feedline.runtime.stage import window
-from feedline.runtime.stream.cursor import Cursor, Scope, Span, State
-from feedline.runtime.table import TABLE, Implementation
-from feedline.runtime.workers.base import WorkerLost
+from feedline.runtime.stage.window import await_result
+from feedline.runtime.stream.cursor import Cursor, Scope, Span, State, lost_batch
 from feedline.runtime.workers.group import WorkerGroup, stop_all
-from feedline.torch.iterable_style import Reader, Reading, Start, keeps_state
+from feedline.usercode.batches import BatchReader, Reading, Start
 
 
 class Readers:
     """What lasts from pass to pass: whether the dataset splits itself, once that is known, and persistent workers."""
 
-    def __init__(self, reader: Reader, settings: Settings, splits: bool | None) -> None:
+    def __init__(self, reader: BatchReader, settings: Settings, splits: bool | None) -> None:
         self.reader, self.settings, self.splits = reader, settings, splits
         self._kept: list[WorkerGroup] = []
         weakref.finalize(self, stop_all, self._kept).atexit = False
 
-    def hire(self, size: int) -> WorkerGroup:
+    def acquire(self, size: int) -> WorkerGroup:
         if self._kept and self._kept[-1].size == size and self._kept[-1].recovers():
             return self._kept.pop()
         self.close()
@@ -51,26 +47,10 @@ class Readers:
         stop_all(self._kept)
 
 
-@dataclass(frozen=True, eq=False)
-class ReadBatches(Iterate):
-    tag = "ReadBatches"
-    readers: Readers | None = None
-
-    def length(self) -> int | None:
-        return None
-
-    @property
-    def resume_cost(self) -> str:
-        return f"loads the state of {qualified_name(self.owner)}" if keeps_state(self.owner) else super().resume_cost
-
-    @property
-    def grouped(self) -> bool:
-        return True
-
-
 class ReadersState(TypedDict):
     batch: int
     turn: int
+    """The reader that is next."""
     readers: list[State | None]
 
 
@@ -78,10 +58,11 @@ class RoundRobin(Cursor):
     form = ReadersState
 
     def __init__(self, node: ReadBatches, scope: Scope, state: State | None) -> None:
-        assert node.readers is not None
-        self._node, self._scope, self._readers = node, scope, node.readers
-        self._settings = node.readers.settings
-        workers, splits = self._settings.workers or 0, node.readers.splits
+        self._node, self._scope, self._settings = node, scope, scope.program.settings
+        if node not in scope.program.kept:
+            scope.program.kept[node] = Readers(node.reader, self._settings, node.splits)
+        self._readers: Readers = scope.program.kept[node]
+        workers, splits = self._settings.workers or 0, self._readers.splits
         count = len(state["readers"]) if state else max(1, workers * (splits is not False))
         if count > 1 and count != workers:
             saved = (
@@ -91,13 +72,13 @@ class RoundRobin(Cursor):
                 raise ValueError(f"{saved}. Resume with num_workers={count}")
             warn(f"{saved}, so that many finish this epoch")
         self._states: list[State | None] = list(state["readers"]) if state else [None] * count
-        self._turn: int = state["turn"] if state else 0
+        self._next: int = state["turn"] if state else 0
         self._number: int = state["batch"] if state else 0
         self._probing = state is None and splits is None and count > 1
         self._waiting: dict[int, deque[Future[Reading]]] = {}
         # Passes that are open together each need an iterator of their own.
-        self._inline = node.readers.reader.fresh()
-        self._group = node.readers.hire(count) if workers else None
+        self._inline = node.reader.fresh()
+        self._group = self._readers.acquire(count) if workers else None
 
     def _start(self, reader: int) -> Start:
         env = self._scope.env
@@ -130,7 +111,7 @@ class RoundRobin(Cursor):
             if not self._ended(other):
                 self._ask(self._group, other)
         reading = self._wait(reader, self._waiting[reader].popleft())
-        if self._probing and reading.failure is None:
+        if self._probing:
             self._probing, self._readers.splits = False, not reading.alone
             self._states = self._states[:1] if reading.alone else self._states
             for other in range(1, len(self._states)):
@@ -140,37 +121,28 @@ class RoundRobin(Cursor):
         return reading
 
     def _wait(self, reader: int, future: Future[Reading]) -> Reading:
-        start, timeout = time.perf_counter(), self._settings.timeout
         place = f"the batch from item {self._items(reader):,} of {qualified_name(self._node.owner)}"
-        while not future.done():
-            left = window.STALL_SECONDS if timeout is None else start + timeout - time.perf_counter()
-            if concurrent.futures.wait([future], max(0.0, min(window.STALL_SECONDS, left))).done:
-                break
-            waited = time.perf_counter() - start
-            message = f"Worker {reader} has not finished {place} after {waited:.1f} s."
-            if timeout is not None and waited >= timeout:
-                raise TimeoutError(message)
-            warn(message)
-        try:
-            return future.result()
-        except WorkerLost as error:
-            raise WorkerLost(f"{error} In flight: {place}.") from None
+        return await_result(future, self._settings.timeout, f"Worker {reader}", lambda: f"In flight: {place}.")
 
     def _mark(self) -> State:
-        return {"batch": self._number, "turn": self._turn, "readers": list(self._states)}
+        return {"batch": self._number, "turn": self._next, "readers": list(self._states)}
 
     def next(self, want: int) -> Span | None:
         while not all(map(self._ended, range(len(self._states)))):
-            reader = self._turn
+            reader = self._next
             if self._ended(reader):
-                self._turn = (reader + 1) % len(self._states)
+                self._next = (reader + 1) % len(self._states)
                 continue
             reading = self._read(reader)
             before, base = self._mark(), self._scope.program.bases[self._node.id]
             first = self._items(reader)
-            if reading.failure is not None:
-                raise self._failure(reading, base, first)
-            self._states[reader], self._turn = reading.state, (reader + 1) % len(self._states)
+            error = None if reading.failure is None else self._failure(reading.failure, base, first)
+            if error is not None and not self._scope.goes_on_after_errors(self._node):
+                raise error
+            self._states[reader], self._next = reading.state, (reader + 1) % len(self._states)
+            if error is not None:
+                self._number += 1
+                return lost_batch(error, (before, self._mark()).__getitem__)
             if reading.batches:
                 keys = sample_keys(self._node.id, np.array([self._number]), as_keys(self._scope.lap))
                 self._number += 1
@@ -178,13 +150,11 @@ class RoundRobin(Cursor):
                 return Span(Chunk([reading.batches], keys, np.array([base + first])), marks.__getitem__)
         return None
 
-    def _failure(self, reading: Reading, base: int, first: int) -> BaseException:
-        """An iterator cannot go on after an exception, so `on_error` does not apply."""
-        assert reading.failure is not None
-        operator, error = reading.failure
+    def _failure(self, failure: tuple[str, Exception, int], base: int, first: int) -> BaseException:
+        """An iterator seldom goes on after an exception, so `on_error` does not apply."""
+        operator, error, item = failure
         if isinstance(error, UnequalMembers):
             error = UnequalMembers(error.template, tuple(base + first + member for member in error.members))
-        item = reading.state["items"] if operator == qualified_name(self._node.owner) else first
         return self._scope.log.exception(Failure(item, base + item, operator, error))
 
     def close(self) -> None:
@@ -193,6 +163,3 @@ class RoundRobin(Cursor):
         if self._group is not None:
             group, self._group = self._group, None
             self._readers.release(group)
-
-
-TABLE[ReadBatches] = Implementation(cursor=RoundRobin)
