@@ -4,7 +4,7 @@ import copy
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from feedline.core.columns import Column
 from feedline.core.describe import qualified_name
 from feedline.core.permutation import Positions
 from feedline.core.source import Source
-from feedline.datapipes.classes import DataChunk as DataChunk
 from feedline.datapipes.classes import IterDataPipe as IterDataPipe
 from feedline.datapipes.classes import MapDataPipe as MapDataPipe
 from feedline.datapipes.classes import Planned as Planned
@@ -28,6 +27,22 @@ from feedline.usercode.copying import ATOMS
 from feedline.usercode.hooks import length_of
 from feedline.usercode.indexed import ByKey
 from feedline.usercode.iterating import Reopen
+
+T = TypeVar("T")
+
+
+class DataChunk(list[T]):
+    """A batch: a list that `unbatch` takes apart."""
+
+    @property
+    def items(self) -> list[T]:
+        return self
+
+    def as_str(self, indent: str = "") -> str:
+        return f"{indent}[{', '.join(map(str, self))}]"
+
+    def raw_iterator(self) -> Iterator[T]:
+        return iter(self)
 
 
 def copied(value: Any) -> Any:

@@ -17,23 +17,8 @@ from feedline.usercode.indexed import ByKey, Keyed
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
 
-T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 C = TypeVar("C", bound=type)
-
-
-class DataChunk(list[T]):
-    """A batch: a list that `unbatch` takes apart."""
-
-    @property
-    def items(self) -> list[T]:
-        return self
-
-    def as_str(self, indent: str = "") -> str:
-        return f"{indent}[{', '.join(map(str, self))}]"
-
-    def raw_iterator(self) -> Iterator[T]:
-        return iter(self)
 
 
 class _Chainable:

@@ -198,7 +198,7 @@ class Iterate(Leaf):
     to_row: Callable[[Any], tuple[Any, ...]]
     names: tuple[str, ...]
     owner: Any
-    hooks: EpochHooks | None = None
+    hooks: EpochHooks | None = field(default=None, compare=False)
 
     @property
     def columns(self) -> tuple[str, ...]:

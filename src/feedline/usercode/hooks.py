@@ -56,9 +56,14 @@ def _watch_class(kind: Any, method: Callable[..., Any]) -> None:
         _note(self, *arguments, **keywords)
         return method(self, *arguments, **keywords)
 
-    if not hasattr(method, "watched_by_feedline"):
-        vars(set_epoch)["watched_by_feedline"] = True
-        kind.set_epoch = set_epoch
+    if as_written(method) is method:
+        vars(set_epoch)["watched_by_feedline"] = method
+        next(base for base in kind.__mro__ if "set_epoch" in vars(base)).set_epoch = set_epoch
+
+
+def as_written(value: Any) -> Any:
+    """A method without the wrapper through which it is watched."""
+    return vars(value).get("watched_by_feedline", value) if inspect.isfunction(value) else value
 
 
 def watch_epoch(owner: Any, earlier: EpochWatch | None = None) -> EpochWatch:

@@ -116,11 +116,8 @@ def _steps(calls: Sequence[Call]) -> list[dict[str, Any]]:
     for number, call in enumerate(calls):
         target = (catalogue().steps if number else catalogue().sources).get(call.name)
         if target is None or call.kind not in (None, target):
-            name = (
-                call.name
-                if call.kind is None or PUBLIC.get(call.name) is call.kind
-                else f"the class {call.kind.__qualname__}"
-            )
+            users_class = call.kind if call.kind is not PUBLIC.get(call.name) else None
+            name = call.name if users_class is None else f"the class {users_class.__qualname__}"
             given = next(iter((*call.args, *call.kwargs.values())), None)
             raise _refusal(name if given is None else f"{name}({qualified_name(given)})")
         step = {"op": call.name, "args": _arguments(target, call.args, call.kwargs)}

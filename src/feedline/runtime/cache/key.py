@@ -29,6 +29,7 @@ from feedline.plan.caching import CacheOptions, random_steps
 from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, walk
 from feedline.runtime.cache import released
+from feedline.usercode.hooks import as_written
 
 _READS_THE_WORLD = frozenset(
     {"open", "load", "loadtxt", "fromfile", "memmap", "imread", "read", "read_bytes", "read_text", "read_image"}
@@ -145,6 +146,7 @@ class _Hasher:
         self._put(qualified_name(value))
 
     def add(self, value: Any) -> None:
+        value = as_written(value)
         if isinstance(value, _EXTENSIBLE) and not _installed(type(value).__module__):
             self._add_subclass(value)
         if isinstance(value, enum.Enum):

@@ -46,6 +46,9 @@ FIELDS = {
 """By tag, in order. Any other field counts only where it is not at its default."""
 
 HOMES = {
+    "feedline.datapipes.base.IterableWrapper": "feedline.datapipes.iter.sources",
+    "feedline.datapipes.base.MapToIterConverter": "feedline.datapipes.iter.sources",
+    "feedline.datapipes.classes": "feedline.datapipes.base",
     "feedline.api.calls": "feedline.api.recipes",
     "feedline.runtime.workers.base": "feedline.runtime.executors.base",
 }
