@@ -180,6 +180,9 @@ def test_a_fault_is_raised_at_its_place(fault, kind, message):
     next(batches), next(batches)
     with pytest.raises(kind, match=message):
         next(batches)
+    if kind is fl.DataError:
+        # An error of the collation costs one batch, and one of the iterator whatever that does next.
+        assert list(map(len, batches)) == ([4, 4, 3] if "item 8" in message else [])
     assert not multiprocessing.active_children()
 
 

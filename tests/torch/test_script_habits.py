@@ -1,6 +1,7 @@
 """What real training scripts do to their loaders, beside torch's DataLoader."""
 
 import itertools
+import multiprocessing
 
 import numpy as np
 import pytest
@@ -94,8 +95,63 @@ def test_a_loader_inside_a_worker_leaves_the_worker_info_alone():
     same_as_torch(script)
 
 
-def test_going_on_after_an_error_says_that_the_epoch_is_cut_short():
-    batches = iter(DataLoader(Rows(lambda index: 1 // index), 2))
+def outcomes(batches):
+    found = []
+    while True:
+        try:
+            found.append(flat([next(batches)]))
+        except ZeroDivisionError:
+            found.append("error")
+        except StopIteration:
+            return found
+
+
+def breaks_at(*bad):
+    return lambda index: index // (index not in bad)
+
+
+class Stumbling(data.IterableDataset):
+    def __iter__(self):
+        return map(breaks_at(0, 9, 10), range(23))
+
+
+FAILING = {
+    "batches": lambda: (Rows(breaks_at(0, 9, 10, 13, 22)), {"batch_size": 4}),
+    "no short batch": lambda: (Rows(breaks_at(5)), {"batch_size": 4, "drop_last": True}),
+    "unbatched": lambda: (Rows(breaks_at(3, 4)), {"batch_size": None}),
+    "sampler": lambda: (Rows(breaks_at(7)), {"batch_size": 3, "sampler": range(22, 0, -1)}),
+    "batch sampler": lambda: (Rows(breaks_at(2)), {"batch_sampler": [[0, 1], [2, 3], [2], [4]]}),
+    "collate_fn": lambda: (Rows(), {"batch_size": 4, "collate_fn": lambda rows: breaks_at(8)(rows[0])}),
+    "iterable": lambda: (Stumbling(), {"batch_size": 4}),
+}
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("variant", FAILING)
+def test_a_loop_goes_on_after_an_error_and_resumes_anywhere(variant, workers):
+    def make(kind, workers=0):
+        dataset, arguments = FAILING[variant]()
+        return kind(dataset, num_workers=workers, **arguments)
+
+    expected, loader = outcomes(iter(make(data.DataLoader))), make(DataLoader, workers)
+    assert "error" in expected and outcomes(iter(loader)) == expected
+    batches = iter(loader)
+    for done in range(1, len(expected) + 1):
+        assert outcomes(itertools.islice(batches, 1))[0] == expected[done - 1]
+        resumed = make(DataLoader)
+        resumed.load_state_dict(loader.state_dict())
+        assert outcomes(iter(resumed)) == expected[done:]
+
+
+def test_dropping_the_iterator_after_an_error_stops_the_workers():
+    with pytest.raises(ZeroDivisionError):
+        list(DataLoader(Rows(breaks_at(5)), 2, num_workers=1))
+    assert not multiprocessing.active_children()
+
+
+def test_going_on_after_an_error_that_ends_the_pass_says_so():
+    rows = fl.NumpySlicesDataset({"x": np.arange(8)}, shuffle=False).map(lambda x: 1 // int(x)).filter(lambda x: True)
+    batches = iter(DataLoader(rows.batch(2), None))
     with pytest.raises(fl.DataError):
         next(batches)
     with pytest.warns(FeedlineWarning, match="the rest of this epoch is left out"):

@@ -222,14 +222,14 @@ class _Batches:
         try:
             batch = next(self._rows)
         except DataError:
-            self._failed = not loader._iterable
+            self._failed = True
             raise
         except TimeoutError as error:
             if loader.timeout and type(error) is TimeoutError and not hasattr(error, "__notes__"):
                 raise _Timeout(str(error)) from None
             raise
         if type(batch) is LostBatch:
-            raise batch.error
+            raise batch.pop()
         return pinned(batch) if self._pins else batch
 
 

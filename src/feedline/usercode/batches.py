@@ -1,11 +1,10 @@
 """An iterable-style dataset, read and batched where torch would do it: in each worker, or on the caller's thread."""
 
-import contextlib
 import copy
 import itertools
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from feedline.core.describe import qualified_name
@@ -75,34 +74,37 @@ class BatchReader:
             self._keepers: dict[str, Any] = {}
             if start.count == 1 and self._has_worker:
                 torch_loader.work_alone()
-        batches: list[Any] = []
-        failure, opened, first, self._operator = None, False, 0, qualified_name(self.dataset)
+        self._operator = qualified_name(self.dataset)
         with self._context:
-            try:
-                if self._items is None and not self._ended:
-                    self._open(self._start)
-                opened, first = True, self._count
+            reading = self._reading(new=start is not None and start.saved is None)
+        if start is None or not start.probing or torch_loader.splits_itself(self.dataset):
+            return reading
+        torch_loader.work_alone()
+        return replace(reading, alone=True)
+
+    def _reading(self, new: bool) -> Reading:
+        first = None
+        try:
+            if self._items is None and not self._ended:
+                self._open(self._start)
+            first = self._count
+            batches = self._read()
+            if new and self._keepers and not self._count:
+                # A dataset that was restored to the end of the last epoch ends at once, and then starts anew.
+                self._ended = False
+                self._open(self._start)
                 batches = self._read()
-                if start is not None and start.saved is None and self._keepers and not self._count:
-                    # A dataset that was restored to the end of the last epoch ends at once, and then starts anew.
-                    self._ended = False
-                    self._open(start)
-                    batches = self._read()
+            return Reading(batches, self._state())
+        except Exception as error:
+            collating = self._operator != qualified_name(self.dataset)
+            item = self._count if first is None else first if collating else self._count - 1
+            # As under torch, only this batch is lost, if the iterator was opened and can still tell its state.
+            self._failed, self._ended = True, self._ended or first is None
+            try:
                 state = self._state()
-            except Exception as error:
-                item = self._count - 1 if opened and self._operator == qualified_name(self.dataset) else first
-                failure, state = (
-                    (self._operator, error, item if opened else self._count),
-                    self._state_after_error(opened),
-                )
-        alone = (
-            start is not None
-            and start.probing
-            and not (torch_loader.info_fields_read or torch_loader.filters_shards(self.dataset))
-        )
-        if alone:
-            torch_loader.work_alone()
-        return Reading(batches, state, failure, alone)
+            except Exception:
+                self._ended, state = True, {"items": self._count, "ended": True}
+            return Reading([], state, (self._operator, error, item))
 
     def _open(self, start: Start) -> None:
         saved = start.saved or {"items": 0}
@@ -156,14 +158,6 @@ class BatchReader:
             return {"items": self._count, "ended": True}
         kept = {name: copy.deepcopy(owner.state_dict()) for name, owner in self._keepers.items()}
         return {"items": self._count} | kept | ({"errors": True} if self._failed else {})
-
-    def _state_after_error(self, opened: bool) -> State:
-        self._failed = True
-        with contextlib.suppress(Exception):
-            if opened:
-                return self._state()
-        self._ended = True
-        return self._state()
 
     def fresh(self) -> "BatchReader":
         """One for the caller's thread. That may be in another loader's worker, whose worker info is not its own."""

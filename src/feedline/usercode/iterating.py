@@ -10,7 +10,7 @@ from feedline.usercode.seeding import IteratorContext
 
 def check_replay(goal: int, reached: int) -> None:
     if reached < goal:
-        raise ValueError(f"the checkpoint was saved after {goal:,} items, but it now ends after {reached:,}")
+        raise ValueError(f"the checkpoint was saved after {goal:,} items, but it ends after {reached:,}")
 
 
 class Replayed:

@@ -90,10 +90,10 @@ def work_alone() -> None:
         object.__setattr__(info, "num_workers", 1)
 
 
-def filters_shards(dataset: Any) -> bool:
+def splits_itself(dataset: Any) -> bool:
     data = _data()
-    if not isinstance(dataset, data.IterDataPipe):
-        return False
+    if info_fields_read or not isinstance(dataset, data.IterDataPipe):
+        return bool(info_fields_read)
     pipes = data.graph_settings.get_all_graph_pipes(data.graph.traverse_dps(dataset))
     return any(hasattr(type(pipe), "apply_sharding") for pipe in pipes)
 

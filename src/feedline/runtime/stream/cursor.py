@@ -42,15 +42,15 @@ class Span:
         return Span(self.chunk.take(slice(begin, end)), lambda count: mark(begin + count))
 
 
-@dataclass(frozen=True)
-class LostBatch:
-    """What a pass gives in place of a batch that failed, where it goes on after errors."""
+class LostBatch(list[BaseException]):
+    """What a pass gives in place of a batch that failed, where it goes on after errors.
 
-    error: BaseException
+    Pop the error to raise it. If it stayed here, its traceback would keep the pass and its workers alive in a cycle.
+    """
 
 
 def lost_batch(error: BaseException, mark: Mark) -> Span:
-    return Span(Chunk([[LostBatch(error)]], np.zeros(1, np.uint64), np.zeros(1, np.int64)), mark)
+    return Span(Chunk([[LostBatch([error])]], np.zeros(1, np.uint64), np.zeros(1, np.int64)), mark)
 
 
 def join_spans(spans: list[Span]) -> Span:
