@@ -181,8 +181,8 @@ def test_a_fault_is_raised_at_its_place(fault, kind, message):
     with pytest.raises(kind, match=message):
         next(batches)
     if kind is fl.DataError:
-        # An error of the collation costs one batch, and one of the iterator whatever that does next.
-        assert list(map(len, batches)) == ([4, 4, 3] if "item 8" in message else [])
+        # Only the failed batch is lost. The iterator had given two of its items, and the collation had all four.
+        assert list(map(len, batches)) == ([4, 4, 3] if "item 8" in message else [4, 4, 4, 1])
     assert not multiprocessing.active_children()
 
 

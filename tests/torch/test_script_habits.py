@@ -99,7 +99,7 @@ def outcomes(batches):
     found = []
     while True:
         try:
-            found.append(flat([next(batches)]))
+            found.append(np.asarray(next(batches)).tolist())
         except ZeroDivisionError:
             found.append("error")
         except StopIteration:
