@@ -170,6 +170,11 @@ def test_fsspec_lister_opener_and_saver(tmp_path):
         assert list(pairs) == [(f"{local}/x.txt", b"local")]
 
 
+def test_fsspec_pipes_read_inside_an_archive(tmp_path):
+    listed = dp.iter.FSSpecFileLister(f"zip://d::{write_archive(tmp_path / 'a.zip')}", "1.*")
+    assert [data for _, data in listed.open_files_by_fsspec().read_from_stream()] == ["3333", "222"]
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")

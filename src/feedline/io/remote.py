@@ -48,7 +48,9 @@ def filesystem(url: str, options: Options) -> tuple[Any, str]:
 def open_object(url: str, options: Options, mode: str, arguments: Mapping[str, Any]) -> Any:
     """fsspec's own file object, for callers whose `mode` and `arguments` are those of its `open`."""
     system, path = filesystem(url, options)
-    return retrying(lambda: system.open(path, mode, **arguments), url)
+    file = retrying(lambda: system.open(path, mode, **arguments), url)
+    weakref.finalize(file, id, system)  # Keeps the file system, since an archive's closes its files when it is dropped.
+    return file
 
 
 def _version(details: Mapping[str, Any]) -> str:
