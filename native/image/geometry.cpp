@@ -56,9 +56,13 @@ bool resolve(const Operator& op, uint64_t key, Size& size, std::vector<Move>& mo
   switch (op.kind) {
     case Operator::Kind::kResize:
       return resize(op.width, op.height);
-    case Operator::Kind::kResizeShorter:
-      if (size.width <= size.height) return resize(op.width, int64_t{op.width} * size.height / size.width);
-      return resize(int64_t{op.width} * size.width / size.height, op.width);
+    case Operator::Kind::kResizeShorter: {
+      int64_t shorter = std::min(size.width, size.height), longer = std::max(size.width, size.height);
+      if (op.width) longer = op.width * longer / shorter, shorter = op.width;
+      if (op.height && (!op.width || longer > op.height))
+        shorter = std::max<int64_t>(1, op.height * shorter / longer), longer = op.height;
+      return size.width <= size.height ? resize(shorter, longer) : resize(longer, shorter);
+    }
     case Operator::Kind::kCrop:
       return op.x + op.width <= size.width && op.y + op.height <= size.height && window(op.x, op.y, op.width, op.height);
     case Operator::Kind::kCenterCrop:

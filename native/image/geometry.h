@@ -16,7 +16,7 @@ struct Operator {
   enum class Kind { kResize, kResizeShorter, kCrop, kCenterCrop, kRandomCrop, kRandomResizedCrop, kPad, kFlipX, kFlipY };
 
   Kind kind = Kind::kResize;
-  int x = 0, y = 0, width = 0, height = 0;  // kResizeShorter keeps its one length in `width`
+  int x = 0, y = 0, width = 0, height = 0;  // kResizeShorter: the shorter side and the limit of the longer; 0 is none
   Filter filter = Filter::kBilinear;
   std::array<int, 4> padding{};  // left, top, right, bottom
   Border border = Border::kConstant;

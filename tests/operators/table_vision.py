@@ -47,12 +47,20 @@ CASES = [
         *(v.Resize(20), v.RandomResize((20, 25)), v.ResizedCrop(2, 3, 20, 30, 12), v.RandomResizedCrop(16)),
         *(v.Letterbox(32), v.CutOut(8, 2), v.Erase(2, 3, 10, 50, (1, 2, 3)), v.ToPIL()),
         *(v.HWC2CHW(), v.ToTensor(), v.Rescale(0.5, 1), v.Normalize([1, 2, 3], [4, 5, 6])),
+        *(v.RandomGaussianBlur(5, prob=0.7), v.Resize(20, max_size=24), v.Resize(None, max_size=24)),
         v.NormalizePad([1, 2, 3], [4, 5, 6], "float16"),
         v.RandomSelectSubpolicy([[(SOME[0], 1), (SOME[1], 0.5)], [(SOME[2], 1)]]),
     ),
     *on_images(v.RandomErasing(0.8, value="random"), form=v.ToTensor()),
     *on_images(v.LinearTransformation(np.eye(48, k=1), np.ones(48)), form=v.Resize((4, 4))),
     Case(v.RandomErasing(), [(v.HWC2CHW()(IMAGES[0]),)], (IMAGES[0],), [r"\(30, 44, 3\)", "after HWC2CHW"]),
+    Case(v.ScaleJitter(32), [(image,) for image in IMAGES], (FILES[0],), UNDECODED),
+    Case(
+        v.Views([[v.RandomResizedCrop(16), *SOME, v.ToTensor()], v.Resize(8)]),
+        [(file,) for file in FILES],
+        ("a.jpg",),
+        ["the text 'a.jpg'", "add ReadFile"],
+    ),
     Case(v.UniformAugment(SOME), [(image,) for image in IMAGES], None),
     Case(v.ToNumpy(), [(v.ToPIL()(image),) for image in IMAGES], (b"bytes",), ["got bytes", "add Decode"]),
     Case(v.ToType("float32"), [(image,) for image in IMAGES], (None,), ["got NoneType", "input_columns"]),
@@ -63,6 +71,7 @@ CASES = [
     *with_boxes(
         *(v.ResizeWithBBox(20), v.RandomResizeWithBBox(20), v.RandomCropWithBBox(20), v.RandomResizedCropWithBBox(20)),
         *(v.RandomHorizontalFlipWithBBox(), v.RandomVerticalFlipWithBBox(), v.BoundingBoxAugment(SOME[2], 0.7)),
+        v.RandomIoUCrop(),
     ),
     Case(
         v.Joint([*SOME, v.RandomResizedCrop(16)], masks="mask", boxes="boxes", labels="labels"),

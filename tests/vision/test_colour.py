@@ -85,7 +85,7 @@ def assert_kernel_equals_pillow(image, chain):
     expected, actual = image, np.empty_like(image)
     for edit in chain:
         expected = edits._edit_in_python(expected, edit, (7, 8, 9))
-    assert edits._edit_natively([image], [chain], (7, 8, 9), [actual])
+    edits.edit_natively([image], [edits.for_kernel(chain, (7, 8, 9))], [actual])
     np.testing.assert_array_equal(actual, expected, str(chain))
 
 

@@ -1,5 +1,6 @@
 """Fusion: several operators as one call."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -53,3 +54,10 @@ class Kernel:
         The second then runs after the values have crossed a network.
         """
         return None
+
+
+def first_kernel(transforms: Sequence[Any]) -> Kernel | None:
+    """A kernel for the first few operators. The first need not name it itself: a cast may begin an image's table."""
+    own = list(itertools.takewhile(lambda transform: not transform.user_code, transforms))
+    kinds = dict.fromkeys(transform.fused_by for transform in own if transform.fused_by)
+    return next((kernel for kind in kinds if (kernel := kind.match(own)) is not None), None)

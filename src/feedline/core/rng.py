@@ -129,8 +129,7 @@ class Rng:
         return first_draws(counters)
 
     def normals(self, count: int) -> NDArray[np.float64]:
-        draws = self.randoms(2 * count)
-        return np.sqrt(-2.0 * np.log(1.0 - draws[::2])) * np.cos(2.0 * np.pi * draws[1::2])
+        return as_normals(self.randoms(2 * count))
 
     def permutation(self, count: int) -> NDArray[np.intp]:
         return np.argsort(self.randoms(count), kind="stable")
@@ -138,3 +137,21 @@ class Rng:
     def numpy(self) -> np.random.Generator:
         """A NumPy generator for user code. Its distributions may change with NumPy's version."""
         return np.random.Generator(np.random.PCG64(self.bits()))
+
+
+def as_normals(draws: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A standard normal value from each two uniform ones."""
+    return np.sqrt(-2.0 * np.log(1.0 - draws[::2])) * np.cos(2.0 * np.pi * draws[1::2])
+
+
+def joined_randoms(runs: Sequence[tuple[Rng, int]]) -> NDArray[np.float64]:
+    """`rng.randoms(count)` for each pair, end to end."""
+    if not native.ACTIVE:
+        return np.concatenate([rng.randoms(count) for rng, count in runs])
+    starts = []
+    for rng, count in runs:
+        starts.append((rng._counter, count))
+        rng._counter = (rng._counter + count * GOLDEN) & MASK
+    result = np.empty(sum(count for _, count in runs))
+    native.kernels.fill_randoms(starts, result)
+    return result

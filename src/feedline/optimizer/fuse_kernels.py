@@ -1,24 +1,16 @@
 """Turns each run of operators that a kernel can take into one call of it."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from feedline.core.kernel import Kernel
+from feedline.core.kernel import first_kernel
 from feedline.plan.node import Node, rewrite
 from feedline.plan.rowwise import Fused, Map, Op
 
 
-def _match(ops: Sequence[Op]) -> Kernel | None:
-    """The first operator need not name the kernel itself: a cast may begin an image's table."""
-    transforms = list(itertools.takewhile(lambda transform: not transform.user_code, (op.transform for op in ops)))
-    kinds = dict.fromkeys(transform.fused_by for transform in transforms if transform.fused_by)
-    return next((kernel for kind in kinds if (kernel := kind.match(transforms)) is not None), None)
-
-
 def _fuse(ops: Sequence[Op], notes: list[str]) -> Iterator[Op | Fused]:
     while ops:
-        kernel = _match(ops)
+        kernel = first_kernel([op.transform for op in ops])
         count = 1 if kernel is None else len(kernel.transforms)
         taken, ops = tuple(ops[:count]), ops[count:]
         if kernel is None:

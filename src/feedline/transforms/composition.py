@@ -54,6 +54,7 @@ class Container(Transform, builtin=True):
         if not self.transforms:
             raise ValueError("transforms must not be empty")
         self.casts = any(transform.casts for transform in self.transforms)
+        self.fused_by = self.transforms[0].fused_by
 
     @property
     def user_code(self) -> bool:

@@ -8,7 +8,7 @@ clip, or several columns of one size, alike. For masks, boxes and keypoints, see
 import importlib
 from types import ModuleType
 
-from feedline.vision.blurring import GaussianBlur
+from feedline.vision.blurring import GaussianBlur, RandomGaussianBlur
 from feedline.vision.colour import (
     AdjustBrightness,
     AdjustContrast,
@@ -28,6 +28,7 @@ from feedline.vision.cropping import CenterCrop, Crop, Pad, PadToSize, RandomCro
 from feedline.vision.decode import Decode
 from feedline.vision.erasing import CutOut, Erase, RandomErasing
 from feedline.vision.flipping import HorizontalFlip, RandomHorizontalFlip, RandomVerticalFlip, VerticalFlip
+from feedline.vision.iou_crop import RandomIoUCrop
 from feedline.vision.joint import Joint
 from feedline.vision.mixing import CutMixBatch, MixBatch, MixUp, MixUpBatch
 from feedline.vision.modes import Border, ImageBatchFormat, Inter, SliceMode
@@ -54,9 +55,11 @@ from feedline.vision.resizing import (
     RandomResizedCrop,
     Resize,
     ResizedCrop,
+    ScaleJitter,
 )
 from feedline.vision.selection import RandomSelectSubpolicy, UniformAugment
 from feedline.vision.tensors import HWC2CHW, LinearTransformation, Normalize, NormalizePad, Rescale, ToTensor
+from feedline.vision.views import Views
 from feedline.vision.warping import Affine, Perspective, RandomAffine, RandomPerspective, RandomRotation, Rotate
 from feedline.vision.with_boxes import (
     BoundingBoxAugment,
@@ -123,10 +126,12 @@ __all__ = [
     "RandomCropWithBBox",
     "RandomEqualize",
     "RandomErasing",
+    "RandomGaussianBlur",
     "RandomGrayscale",
     "RandomHorizontalFlip",
     "RandomHorizontalFlipWithBBox",
     "RandomInvert",
+    "RandomIoUCrop",
     "RandomLighting",
     "RandomPerspective",
     "RandomPosterize",
@@ -146,6 +151,7 @@ __all__ = [
     "ResizedCrop",
     "RgbToHsv",
     "Rotate",
+    "ScaleJitter",
     "SliceMode",
     "SlicePatches",
     "Solarize",
@@ -157,6 +163,7 @@ __all__ = [
     "TrivialAugmentWide",
     "UniformAugment",
     "VerticalFlip",
+    "Views",
 ]
 
 

@@ -9,11 +9,14 @@ from PIL import Image
 from feedline.core import checks
 from feedline.core.columns import Array
 from feedline.core.errors import require
+from feedline.core.rng import Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.vision import float_colour
-from feedline.vision.edits import ColourOperator
+from feedline.vision.edit_kernel import EditKernel, NativeEdit
+from feedline.vision.edits import Change, ColourOperator, Edit, for_kernel
 from feedline.vision.image import as_pixels, as_type, channel_count
+from feedline.vision.warp import BLACK
 
 
 class ConvertMode(enum.IntEnum):
@@ -77,6 +80,11 @@ class Grayscale(ChangesChannels, builtin=True):
         self.channels = checks.choice(
             "num_output_channels", checks.integer("num_output_channels", num_output_channels), [1, 3]
         )
+        if self.channels == 3:
+            self.fused_by = EditKernel
+
+    def native_edits(self, height: int, width: int, rng: Rng) -> list[NativeEdit] | None:
+        return for_kernel([Edit(Change.SATURATION, (0.0,))], BLACK)
 
     def apply(self, pixels: Array) -> Array:
         if channel_count(pixels) > 4:

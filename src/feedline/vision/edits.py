@@ -1,7 +1,7 @@
-"""Changes that keep an image's size, as plain data: colour adjustments and small warps.
+"""Changes that keep an image's size, as plain data: colour adjustments, small warps and blurs.
 
-An operator only draws a list of edits. Pillow defines their pixels. For RGB images, the native kernel gives the same
-bytes for a whole chunk in one call.
+An operator only draws a list of edits. Pillow defines their pixels, and OpenCV those of the blur. For RGB images, the
+native kernel gives the same bytes.
 """
 
 import enum
@@ -11,17 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
-from feedline.core import native, workspace
-from feedline.core.columns import Array, Column
-from feedline.core.rng import Keys, Rng
+from feedline.core.columns import Array
+from feedline.core.errors import require
+from feedline.core.rng import Rng
 from feedline.vision import float_colour
-from feedline.vision.image import ImageTransform, channel_count
+from feedline.vision.edit_kernel import LONGEST_NATIVE_SIDE, EditKernel, NativeEdit, edit_natively, suits_kernel
+from feedline.vision.image import ImageTransform, as_type, channel_count
 from feedline.vision.modes import Inter
 from feedline.vision.warp import BLACK, Colour, warp
 
 
 class Change(enum.IntEnum):
-    """The numbers are those of `native/image/edits.h`."""
+    """The numbers are those of `native/image/edits.h`, and for the blur that of `native/bindings/edits.cpp`."""
 
     BRIGHTNESS = 0
     CONTRAST = 1
@@ -35,6 +36,7 @@ class Change(enum.IntEnum):
     WARP_NEAREST = 9
     WARP_BILINEAR = 10
     WARP_BICUBIC = 11
+    GAUSSIAN_BLUR = -1
 
 
 class Edit(NamedTuple):
@@ -43,10 +45,9 @@ class Edit(NamedTuple):
 
 
 WARPS = {Change.WARP_NEAREST: Inter.NEAREST, Change.WARP_BILINEAR: Inter.BILINEAR, Change.WARP_BICUBIC: Inter.BICUBIC}
+WARP_CHANGES = {filter: change for change, filter in WARPS.items()}
 INVERT = Edit(Change.SOLARIZE, (0, 255))
 
-# Beyond this, Pillow's warp leaves the fixed-point arithmetic that the kernel has.
-_LONGEST_NATIVE_SIDE = 8192
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "F")
 _NO_DRAWS = Rng(0)
 
@@ -101,8 +102,17 @@ def need_bytes(pixels: Array) -> Array:
     return pixels
 
 
+def _blur(pixels: Array, width: float, height: float, sigma_x: float, sigma_y: float) -> Array:
+    cv2 = require("cv2", "opencv", "GaussianBlur")
+    usable = pixels if pixels.dtype in (np.uint8, np.uint16, np.float32) else pixels.astype(np.float64)
+    result = cv2.GaussianBlur(usable, (int(width), int(height)), sigmaX=sigma_x, sigmaY=sigma_y)
+    return as_type(result.reshape(pixels.shape), pixels.dtype)
+
+
 def _edit_in_python(pixels: Array, edit: Edit, fill: Colour) -> Array:
     change, amounts = edit
+    if change == Change.GAUSSIAN_BLUR:
+        return _blur(pixels, *amounts)
     if change in WARPS:
         return warp(pixels, amounts, (pixels.shape[0], pixels.shape[1]), WARPS[change], fill)
     if pixels.dtype.kind == "f" and change in _FLOATS:
@@ -110,31 +120,22 @@ def _edit_in_python(pixels: Array, edit: Edit, fill: Colour) -> Array:
     return recolour(need_bytes(pixels), lambda part: np.array(_PILLOW[change](Image.fromarray(part), *amounts)))
 
 
-def _suits_kernel(pixels: Any) -> bool:
-    return (
-        native.ACTIVE
-        and type(pixels) is np.ndarray
-        and pixels.dtype == np.uint8
-        and pixels.shape[2:] == (3,)
-        and 0 < min(pixels.shape) <= max(pixels.shape) <= _LONGEST_NATIVE_SIDE
-    )
+def _has_native_form(edit: Edit) -> bool:
+    change, amounts = edit
+    if change == Change.GAUSSIAN_BLUR:
+        return max(amounts[:2]) <= LONGEST_NATIVE_SIDE
+    return change != Change.WARP_BICUBIC and not (change == Change.AUTO_CONTRAST and amounts)
 
 
-def _edit_natively(images: Column, edits: Sequence[Sequence[Edit]], fill: Colour, results: Column) -> bool:
-    rows = [(row, int(change), amounts) for row, own in enumerate(edits) for change, amounts in own]
-    if any(change == Change.WARP_BICUBIC or (change == Change.AUTO_CONTRAST and rest) for _, change, rest in rows):
-        return False
-    native.kernels.edit_images([np.ascontiguousarray(image) for image in images], list(results), rows, fill)
-    return True
+def for_kernel(edits: Sequence[Edit], fill: Colour) -> list[NativeEdit] | None:
+    return [(int(change), amounts, fill) for change, amounts in edits] if all(map(_has_native_form, edits)) else None
 
 
 def edit_image(pixels: Array, edits: Sequence[Edit], fill: Colour = BLACK) -> Array:
-    if (
-        edits
-        and _suits_kernel(pixels)
-        and _edit_natively([pixels], [edits], fill, [new := np.empty(pixels.shape, "u1")])
-    ):
-        return new
+    if edits and suits_kernel(pixels) and (native_edits := for_kernel(edits, fill)):
+        result = np.empty(pixels.shape, np.uint8)
+        edit_natively([pixels], [native_edits], [result])
+        return result
     for edit in edits:
         pixels = _edit_in_python(pixels, edit, fill)
     return pixels
@@ -158,6 +159,7 @@ class EditOperator(ColourOperator, builtin=True):
     """An operator that is a list of edits. `fill_value` is for those that warp."""
 
     fill_value: Colour = BLACK
+    fused_by = EditKernel
 
     def edits(self, height: int, width: int, rng: Rng) -> Sequence[Edit]:
         raise NotImplementedError
@@ -165,16 +167,5 @@ class EditOperator(ColourOperator, builtin=True):
     def apply(self, pixels: Array, rng: Rng = _NO_DRAWS) -> Array:
         return edit_image(pixels, self.edits(pixels.shape[0], pixels.shape[1], rng), self.fill_value)
 
-    def compute_chunk(self, *columns: Column, keys: Keys | None = None) -> Any:
-        images = columns[0]
-        if len(columns) > 1 or not all(map(_suits_kernel, images[:1] if isinstance(images, np.ndarray) else images)):
-            return NotImplemented
-        shapes = [image.shape for image in images]
-        rngs = [_NO_DRAWS] * len(images) if keys is None else map(Rng, keys.tolist())
-        edits = [self.edits(shape[0], shape[1], rng) for shape, rng in zip(shapes, rngs, strict=True)]
-        results: Column
-        if len(set(shapes)) == 1:
-            results = workspace.allocate((len(images), *shapes[0]), np.dtype(np.uint8))
-        else:
-            results = [np.empty(shape, np.uint8) for shape in shapes]
-        return results if _edit_natively(images, edits, self.fill_value, results) else NotImplemented
+    def native_edits(self, height: int, width: int, rng: Rng) -> list[NativeEdit] | None:
+        return for_kernel(self.edits(height, width, rng), self.fill_value)

@@ -1,7 +1,7 @@
 """Operators that paint over parts of an image."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,16 @@ from PIL import Image
 
 from feedline.core import checks, workspace
 from feedline.core.columns import Array, Column
-from feedline.core.rng import Keys, Rng
+from feedline.core.rng import Keys, Rng, as_normals, joined_randoms
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.vision.image import LONGEST_SIDE, as_hwc, as_pixels, as_type, fill_for, like
+from feedline.vision.patching import write_patches
 
 _NO_DRAWS = Rng(0)
+
+Patch = tuple[Array, Array | Rng]
+"""A region, and its new values or the generator of its noise."""
 
 
 def _levels(value: Any) -> tuple[float, ...]:
@@ -24,8 +28,25 @@ def _levels(value: Any) -> tuple[float, ...]:
     return tuple(checks.number("value", level) for level in levels)
 
 
-def _paint(region: Array, levels: Sequence[float]) -> None:
-    region[...] = as_type(np.array(fill_for(region, levels)), region.dtype)
+def _filled(region: Array, levels: Sequence[float]) -> Patch:
+    return region, as_type(np.array(fill_for(region, levels)), region.dtype)
+
+
+def paint(patches: Iterable[Patch]) -> None:
+    """The regions are of one type. The noise of all is made together."""
+    patches = list(patches)
+    runs = [(values, region.size) for region, values in patches if isinstance(values, Rng)]
+    noise = np.empty(0)
+    if runs and patches[0][0].dtype == np.uint8:
+        noise = (joined_randoms(runs) * 256).astype(np.uint8)
+    elif runs:
+        noise = as_normals(joined_randoms([(rng, 2 * count) for rng, count in runs])).astype(patches[0][0].dtype)
+    ready = []
+    for region, values in patches:
+        if isinstance(values, Rng):
+            values, noise = noise[: region.size].reshape(region.shape), noise[region.size :]
+        ready.append((region, values))
+    write_patches(ready)
 
 
 class Erasing(Transform, builtin=True):
@@ -33,38 +54,39 @@ class Erasing(Transform, builtin=True):
 
     is_hwc = True
 
-    def paint(self, canvas: Array, rng: Rng) -> None:
+    def patches(self, canvas: Array, rng: Rng) -> Iterator[Patch]:
         """`canvas` is an HW or HWC view of the copy."""
         raise NotImplementedError
 
-    def _paint_frames(self, pixels: Array, is_hwc: bool, rng: Rng) -> None:
+    def _frames_patches(self, pixels: Array, is_hwc: bool, rng: Rng) -> Iterator[Patch]:
         if pixels.ndim > 3:
             key = rng.bits()
             for frame in pixels:
-                self._paint_frames(frame, is_hwc, Rng(key))
+                yield from self._frames_patches(frame, is_hwc, Rng(key))
         elif is_hwc or pixels.ndim == 2:
-            self.paint(as_hwc(pixels), rng)
+            yield from self.patches(as_hwc(pixels), rng)
         elif pixels.shape[2] in (1, 3) and min(pixels.shape[:2]) > 4:
             raise ValueError(
                 f"it needs channels first, and got shape {pixels.shape}; "
                 "move it after HWC2CHW or ToTensor, or pass is_hwc=True"
             )
         else:
-            self.paint(pixels.transpose(1, 2, 0), rng)
+            yield from self.patches(pixels.transpose(1, 2, 0), rng)
 
     def compute(self, image: Any, rng: Rng = _NO_DRAWS) -> Any:
         pixels = as_pixels(image).copy()
-        self._paint_frames(pixels, self.is_hwc or isinstance(image, Image.Image), rng)
+        paint(self._frames_patches(pixels, self.is_hwc or isinstance(image, Image.Image), rng))
         return like(image, pixels)
 
     def compute_chunk(self, images: Column, keys: Keys | None = None) -> Any:
-        if not isinstance(images, np.ndarray) or keys is None:
+        if not isinstance(images, np.ndarray):
             return NotImplemented
         as_pixels(images[0])
         results = workspace.allocate(images.shape, images.dtype)
-        results[...] = images
-        for pixels, key in zip(results, keys.tolist(), strict=True):
-            self._paint_frames(pixels, self.is_hwc, Rng(key))
+        patches: list[Patch] = [(results, images)]
+        for pixels, key in zip(results, [0] * len(images) if keys is None else keys.tolist(), strict=True):
+            patches += self._frames_patches(pixels, self.is_hwc, Rng(key))
+        paint(patches)
         return results
 
     def output_spec(self, spec: Spec) -> Spec:
@@ -84,8 +106,8 @@ class Erase(Erasing, builtin=True):
         self.value = _levels(value)
         checks.boolean("inplace", inplace)
 
-    def paint(self, canvas: Array, rng: Rng) -> None:
-        _paint(canvas[self.top : self.top + self.height, self.left : self.left + self.width], self.value)
+    def patches(self, canvas: Array, rng: Rng) -> Iterator[Patch]:
+        yield _filled(canvas[self.top : self.top + self.height, self.left : self.left + self.width], self.value)
 
 
 class CutOut(Erasing, builtin=True):
@@ -98,10 +120,10 @@ class CutOut(Erasing, builtin=True):
         self.num_patches = checks.integer("num_patches", num_patches, 1)
         self.is_hwc = checks.boolean("is_hwc", is_hwc)
 
-    def paint(self, canvas: Array, rng: Rng) -> None:
+    def patches(self, canvas: Array, rng: Rng) -> Iterator[Patch]:
         for _ in range(self.num_patches):
             bottom, right = (rng.below(side + self.length + 1) for side in canvas.shape[:2])
-            canvas[max(0, bottom - self.length) : bottom, max(0, right - self.length) : right] = 0
+            yield _filled(canvas[max(0, bottom - self.length) : bottom, max(0, right - self.length) : right], (0,))
 
 
 class RandomErasing(Erasing, builtin=True):
@@ -144,17 +166,12 @@ class RandomErasing(Erasing, builtin=True):
         aspect = math.exp(-rng.uniform(math.log(low), math.log(high))) if self.log_ratio else rng.uniform(low, high)
         return round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
 
-    def paint(self, canvas: Array, rng: Rng) -> None:
+    def patches(self, canvas: Array, rng: Rng) -> Iterator[Patch]:
         height, width = canvas.shape[:2]
         for _ in range(self.max_attempts if rng.random() < self.prob else 0):
             rows, columns = self._draw_size(height * width * rng.uniform(*self.scale), rng)
             if rows < height and columns < width:
                 top, left = rng.below(height - rows + 1), rng.below(width - columns + 1)
                 region = canvas[top : top + rows, left : left + columns]
-                if self.value is not None:
-                    _paint(region, self.value)
-                elif region.dtype == np.uint8:
-                    region[...] = (rng.randoms(region.size) * 256).reshape(region.shape)
-                else:
-                    region[...] = rng.normals(region.size).reshape(region.shape)
+                yield (region, rng) if self.value is None else _filled(region, self.value)
                 return

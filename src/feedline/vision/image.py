@@ -9,6 +9,7 @@ from PIL import Image
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.kernel import Kernel
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.vision.fusion.kernel import ImageKernel
@@ -96,7 +97,7 @@ class ImageTransform(Transform, builtin=True):
     columns.
     """
 
-    fused_by = ImageKernel
+    fused_by: type[Kernel] = ImageKernel
 
     def apply(self, pixels: Array, *args: Any, **keywords: Any) -> Array:
         """Takes HW or HWC, and `rng=` if it is random. It may return a view of its input."""

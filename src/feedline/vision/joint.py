@@ -15,11 +15,13 @@ from feedline.transforms.composition import Compose, Container
 from feedline.vision.decode import Decode, as_encoded, open_image
 from feedline.vision.edits import WARPS, EditOperator, edit_image, need_bytes, with_plain_colours
 from feedline.vision.image import like, single_image
+from feedline.vision.iou_crop import RandomIoUCrop
 from feedline.vision.mosaic import Mosaic, four
 from feedline.vision.moves import NO_DRAWS, Geometric, Warp
 from feedline.vision.patches import Cutting
 from feedline.vision.policies import Policy
-from feedline.vision.targets import BOX_FORMATS, Sample, as_keypoints, from_corners, to_corners
+from feedline.vision.targets import BOX_FORMATS, Pairs, Sample, as_keypoints, check_pairs, from_corners, to_corners
+from feedline.vision.views import Views
 from feedline.vision.with_boxes import BoundingBoxAugment, boxes_spec
 
 # Decoding arguments that move pixels without a `Move`.
@@ -56,6 +58,8 @@ def _sides(image: Any) -> tuple[int, ...]:
 def _apply(transform: Transform, sample: Sample, rng: Rng) -> Sample:
     if isinstance(transform, Geometric):
         return sample.moved(transform.moves(*sample.size, rng))
+    if isinstance(transform, RandomIoUCrop):
+        return transform.crop(sample, rng)
     if isinstance(transform, Policy):
         return _edited(transform, sample, rng)
     if isinstance(transform, BoundingBoxAugment) and sample.corners is not None:
@@ -91,13 +95,16 @@ class Joint(Transform, builtin=True):
 
     Args:
         masks: each is (H, W) or (H, W, C), or (N, H, W) with a plane for each box. They are resized by nearest
-            neighbour and padded with 0. `Decode` turns a mask's file into its class numbers, not its colours.
+            neighbour and padded with `mask_fill`. `Decode` turns a mask's file into its class numbers, not its colours.
         boxes: rows of four numbers in pixels, and any further columns; there may be none. They come back as float32,
             clipped to the image. A box that leaves the image is dropped. A turned box becomes the box around it.
         labels: columns with an entry for each box, which is dropped with it.
         keypoints: (x, y), or (x, y, visibility) as in COCO, where a point that leaves the image becomes (0, 0, 0).
-            With boxes, there is an entry for each. A flip does not swap left and right body parts.
+            With boxes, there is an entry for each.
         box_format: "xywh", "xyxy" or "cxcywh".
+        mask_fill: what `masks` get where padding or a warp adds pixels, such as 255 for a loss's `ignore_index`.
+        instance_masks: columns of (N, H, W), with a plane for each box that is dropped with it. They are padded with 0.
+        flip_pairs: the numbers of keypoints that trade places when the image is mirrored, as (left, right) pairs.
     """
 
     def __init__(
@@ -110,6 +117,9 @@ class Joint(Transform, builtin=True):
         labels: str | Sequence[str] = (),
         keypoints: str | None = None,
         box_format: str = "xywh",
+        mask_fill: int = 0,
+        instance_masks: str | Sequence[str] | None = None,
+        flip_pairs: Sequence[Sequence[int]] = (),
     ) -> None:
         self.whole = Compose(transforms)
         self.random = self.whole.random
@@ -117,14 +127,21 @@ class Joint(Transform, builtin=True):
         self.labels = checks.names("labels", labels) if labels else ()
         self.boxes, self.keypoints = boxes, keypoints
         self.box_format = checks.choice("box_format", box_format, BOX_FORMATS)
-        named = (image, *self.masks, boxes, *self.labels, keypoints)
+        self.mask_fill = checks.integer("mask_fill", mask_fill, -(2**31), 2**31 - 1)
+        self.instance_masks = checks.names("instance_masks", instance_masks) if instance_masks else ()
+        self.flip_pairs = _pairs(flip_pairs)
+        named = (image, *self.masks, boxes, *self.labels, keypoints, *self.instance_masks)
         self.input_columns = checks.names(
             "Joint", [name for at, name in enumerate(named) if name is not None or not at]
         )
         if self.labels and boxes is None:
             raise ValueError("labels are dropped along with their boxes, so they need boxes= too")
+        if self.flip_pairs and keypoints is None:
+            raise ValueError("flip_pairs swaps keypoints, so it needs keypoints= too")
         for part in _within(self.whole):
-            if isinstance(part, Cutting | Joint) or any(getattr(part, name, None) for name in _MOVE_UNSEEN):
+            if isinstance(part, RandomIoUCrop) and boxes is None:
+                raise ValueError("RandomIoUCrop chooses its region by the boxes, so it needs boxes= too")
+            if isinstance(part, Cutting | Joint | Views) or any(getattr(part, name, None) for name in _MOVE_UNSEEN):
                 raise ValueError(f"targets cannot follow {part!r}; apply it outside Joint")
         self.takes_four = _holds_mosaic(self.whole)
 
@@ -135,8 +152,12 @@ class Joint(Transform, builtin=True):
     def _sample(self, values: Sequence[Any]) -> Sample:
         image, *rest = values
         masks, rest = rest[: len(self.masks)], rest[len(self.masks) :]
+        instances = [rest.pop() for _ in self.instance_masks][::-1]
         keypoints = as_keypoints(rest.pop()) if self.keypoints else None
-        return Sample(image, masks, to_corners(rest[0], self.box_format) if rest else None, rest[1:], keypoints)
+        if keypoints is not None:
+            check_pairs(keypoints, self.flip_pairs, bool(self.boxes))
+        corners = to_corners(rest[0], self.box_format) if rest else None
+        return Sample(image, masks, corners, rest[1:], keypoints, instances, self.mask_fill, self.flip_pairs)
 
     def compute(self, *values: Any, rng: Rng = NO_DRAWS) -> Any:
         assert self.input_columns is not None
@@ -151,7 +172,7 @@ class Joint(Transform, builtin=True):
         sample = samples[0]
         boxes = [] if sample.corners is None else [from_corners(sample.corners, self.box_format)]
         keypoints = [] if sample.keypoints is None else [sample.keypoints.astype(np.float32)]
-        results = (sample.image, *sample.masks, *boxes, *sample.labels, *keypoints)
+        results = (sample.image, *sample.masks, *boxes, *sample.labels, *keypoints, *sample.instances)
         return results if len(results) > 1 else results[0]
 
     def output_spec(self, *specs: Spec) -> Spec | tuple[Spec, ...]:
@@ -165,8 +186,16 @@ class Joint(Transform, builtin=True):
         if self.boxes:
             results[1 + len(self.masks)] = boxes_spec(specs[1 + len(self.masks)])
         if self.keypoints:
-            results[-1] = Spec(None, np.dtype(np.float32))
+            results[-1 - len(self.instance_masks)] = Spec(None, np.dtype(np.float32))
         return tuple(results) if len(results) > 1 else results[0]
+
+
+def _pairs(given: Any) -> Pairs:
+    pairs = [checks.sequence("each of flip_pairs", pair, [2]) for pair in checks.sequence("flip_pairs", given)]
+    points = [checks.integer("a point in flip_pairs", point, 0) for pair in pairs for point in pair]
+    if len(set(points)) != len(points):
+        raise ValueError(f"flip_pairs must name each point at most once, but is {given}")
+    return list(zip(points[::2], points[1::2], strict=True))
 
 
 def _holds_mosaic(transform: Transform) -> bool:

@@ -14,6 +14,7 @@ from feedline.core.transform import Transform
 from feedline.transforms.casting import OneHot
 from feedline.vision.image import as_pixels, as_type
 from feedline.vision.modes import ImageBatchFormat
+from feedline.vision.patching import write_patches
 
 _FLOAT32 = np.dtype(np.float32)
 _LARGEST_ALPHA = 2**24
@@ -55,18 +56,21 @@ class MixDraw:
 
     def apply(self, images: Array) -> Array:
         result = workspace.allocate(images.shape, images.dtype)
+        patches = []
         if (self.weights == 1).all():
-            result[...] = images
+            patches.append((result, images))
         else:
-            self._blend(images, result)
+            self.blend(images, result)
         planes = (slice(None),) * self.channels_first
         for row in np.flatnonzero(self.boxes.any(axis=1)).tolist():
             top, left, bottom, right = self.boxes[row].tolist()
             region = (*planes, slice(top, bottom), slice(left, right))
-            result[row][region] = images[self.partners[row]][region]
+            patches.append((result[row][region], images[self.partners[row]][region]))
+        if patches:
+            write_patches(patches)
         return result
 
-    def _blend(self, images: Array, result: Array) -> None:
+    def blend(self, images: Array, result: Array) -> None:
         if native.ACTIVE and images.dtype in (np.float32, np.uint8):
             rows = np.ascontiguousarray(images).reshape(len(images), -1)
             native.kernels.blend_rows(rows, self.partners.tolist(), self.weights.tolist(), result.reshape(rows.shape))
@@ -120,8 +124,9 @@ class BatchMixer(Transform, builtin=True):
             )
         labels = self.soft_labels(labels).astype(np.float32)
         mix_draw = self.recipe(shape, rng)
-        shares = mix_draw.shares(shape).reshape(-1, *(1,) * (labels.ndim - 1))
-        return mix_draw, labels * shares + labels[mix_draw.partners] * (1 - shares)
+        mixed = np.empty(labels.shape, np.float32)
+        MixDraw.blending(mix_draw.partners, mix_draw.shares(shape)).blend(labels, mixed)
+        return mix_draw, mixed
 
     def compute(self, *columns: Any, rng: Rng) -> tuple[Array, Array]:
         if len(columns) != 2:

@@ -1,6 +1,7 @@
 """Four samples as one picture."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,9 @@ class Mosaic(Transform, builtin=True):
         corners = None if spread[0].corners is None else _joined([sample.corners for sample in spread])
         keypoints = None if spread[0].keypoints is None else _joined([sample.keypoints for sample in spread])
         labels = [_joined(column) for column in zip(*(sample.labels for sample in spread), strict=True)]
-        return Sample(image, masks, corners, labels, keypoints)
+        instances = [_joined(column) for column in zip(*(sample.instances for sample in spread), strict=True)]
+        joined = replace(spread[0], masks=masks, corners=corners, labels=labels)
+        return replace(joined, keypoints=keypoints, instances=instances)
 
     def compute(self, *columns: Any, rng: Rng = NO_DRAWS) -> Any:
         samples = [

@@ -29,8 +29,8 @@ class Move:
         """Takes (x, y, 1) in an image of this size to its place in the result."""
         raise NotImplementedError
 
-    def for_labels(self) -> "Move":
-        """The same move for class numbers or palette entries, between which lies nothing."""
+    def for_labels(self, fill: int = 0) -> "Move":
+        """The same move for class numbers or palette entries, between which lies nothing. New pixels are `fill`."""
         return self
 
 
@@ -65,8 +65,8 @@ class Window(Move):
     def matrix(self, height: int, width: int) -> Array:
         return as_matrix((1, 0, -self.left, 0, 1, -self.top))
 
-    def for_labels(self) -> Move:
-        return replace(self, fill=BLACK)
+    def for_labels(self, fill: int = 0) -> Move:
+        return replace(self, fill=(fill, fill, fill))
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Scale(Move):
     def matrix(self, height: int, width: int) -> Array:
         return as_matrix((self.width / width, 0, 0, 0, self.height / height, 0))
 
-    def for_labels(self) -> Move:
+    def for_labels(self, fill: int = 0) -> Move:
         # OpenCV's nearest neighbour is half a pixel off.
         return Scale(self.height, self.width, Inter.NEAREST)
 
@@ -120,8 +120,8 @@ class Warp(Move):
     def matrix(self, height: int, width: int) -> Array:
         return np.linalg.inv(as_matrix(self.coefficients))
 
-    def for_labels(self) -> Move:
-        return replace(self, interpolation=Inter.NEAREST, fill=BLACK)
+    def for_labels(self, fill: int = 0) -> Move:
+        return replace(self, interpolation=Inter.NEAREST, fill=(fill, fill, fill))
 
 
 def move_image(image: Any, pixels: Array, moves: list[Move]) -> Any:

@@ -11,7 +11,7 @@ from feedline.core import checks
 from feedline.core.columns import Array
 from feedline.core.rng import Rng
 from feedline.vision import learned_policies
-from feedline.vision.edits import INVERT, WARPS, Change, Edit, EditOperator, need_bytes
+from feedline.vision.edits import INVERT, WARP_CHANGES, Change, Edit, EditOperator, need_bytes
 from feedline.vision.image import fill_colour
 from feedline.vision.modes import Inter
 from feedline.vision.warp import rotation, warp_filter
@@ -61,8 +61,7 @@ class Policy(EditOperator, builtin=True):
 
     def __init__(self, num_magnitude_bins: int, interpolation: Inter, fill_value: Any) -> None:
         self.highest = checks.integer("num_magnitude_bins", num_magnitude_bins, 2, 2**31) - 1
-        chosen = warp_filter("interpolation", interpolation)
-        self.warp = next(change for change, filter in WARPS.items() if filter is chosen)
+        self.warp = WARP_CHANGES[warp_filter("interpolation", interpolation)]
         self.fill_value = fill_colour("fill_value", fill_value)
 
     def apply(self, pixels: Array, *args: Any, **keywords: Any) -> Array:

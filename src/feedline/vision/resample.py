@@ -25,7 +25,7 @@ def resample(pixels: Array, height: int, width: int, interpolation: Inter, antia
     if not antialias:
         return _with_opencv(pixels, height, width, interpolation)
     if interpolation is Inter.NEAREST:
-        return pixels[_nearest(pixels.shape[0], height)][:, _nearest(pixels.shape[1], width)]
+        return pixels.take(_nearest(pixels.shape[1], width), axis=1).take(_nearest(pixels.shape[0], height), axis=0)
     if pixels.ndim == 3 and (pixels.shape[2] != 3 or pixels.dtype != np.uint8):
         return np.stack([resample(plane, height, width, interpolation) for plane in pixels.transpose(2, 0, 1)], axis=2)
     image = Image.fromarray(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32))

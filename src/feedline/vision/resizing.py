@@ -14,7 +14,7 @@ from feedline.vision.cropping import Crop
 from feedline.vision.decode import Decode
 from feedline.vision.drafting import DraftCrop, DraftDecode
 from feedline.vision.fusion.parameters import FILTERS, Kind
-from feedline.vision.image import fill_colour, size_pair
+from feedline.vision.image import LONGEST_SIDE, fill_colour, size_pair
 from feedline.vision.modes import Inter
 from feedline.vision.moves import Geometric, KernelOperator, Move, Scale, Window
 
@@ -37,22 +37,39 @@ class Resize(Resizing, builtin=True):
     """Resizes to `size`, which is (height, width), or the length of the shorter side.
 
     With `antialias=False` it gives OpenCV's pixels instead.
+
+    Args:
+        max_size: where the longer side would exceed this, the image is made smaller until it does not. With
+            `size=None`, the longer side always gets this length.
     """
 
     def __init__(
-        self, size: int | Sequence[int], interpolation: Inter = Inter.BILINEAR, *, antialias: bool = True
+        self,
+        size: int | Sequence[int] | None,
+        interpolation: Inter = Inter.BILINEAR,
+        *,
+        antialias: bool = True,
+        max_size: int | None = None,
     ) -> None:
         super().__init__(interpolation, antialias)
-        self.size = size_pair("size", size)
-        self.keeps_ratio = np.size(size) == 1
+        self.max_size = 0 if max_size is None else checks.integer("max_size", max_size, 1, LONGEST_SIDE)
+        self.by_longer_side = size is None and max_size is not None
+        self.size = size_pair("size", max_size if self.by_longer_side else size)
+        self.keeps_ratio = size is None or np.size(size) == 1
+        if self.max_size and (not self.keeps_ratio or self.max_size < self.size[0]):
+            raise ValueError(f"max_size={max_size} needs size to be one number that is no larger, not {size}")
 
     def output_size(self, height: int | None, width: int | None) -> tuple[int | None, int | None]:
         if not self.keeps_ratio:
             return self.size
         if height is None or width is None:
             return None, None
-        side = self.size[0]
-        return (side * height // width, side) if width <= height else (side, side * width // height)
+        shorter, longer = min(height, width), max(height, width)
+        if not self.by_longer_side:
+            shorter, longer = self.size[0], self.size[0] * longer // shorter
+        if self.by_longer_side or 0 < self.max_size < longer:
+            shorter, longer = max(1, self.max_size * shorter // longer), self.max_size
+        return (longer, shorter) if width <= height else (shorter, longer)
 
     def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
         rows, columns = self.output_size(height, width)
@@ -60,8 +77,10 @@ class Resize(Resizing, builtin=True):
         return [self._scale(rows, columns)]
 
     def kernel_parameters(self) -> dict[str, Any] | None:
-        kind = Kind.RESIZE_SHORTER if self.keeps_ratio else Kind.RESIZE
-        return self._native(kind=kind, height=self.size[0], width=self.size[1])
+        if self.keeps_ratio:
+            shorter = 0 if self.by_longer_side else self.size[0]
+            return self._native(kind=Kind.RESIZE_SHORTER, width=shorter, height=self.max_size)
+        return self._native(kind=Kind.RESIZE, height=self.size[0], width=self.size[1])
 
 
 class RandomResize(Resize, builtin=True):
@@ -79,6 +98,40 @@ class RandomResize(Resize, builtin=True):
 
     def kernel_parameters(self) -> None:
         return None
+
+
+class ScaleJitter(Geometric, builtin=True):
+    """Large-scale jitter: resizes to fit `target_size`, times a factor that is uniform in `scale_range`.
+
+    The proportions are kept, so a crop that pads usually follows.
+
+    Args:
+        target_size: one number, or (width, height), in that order as in torchvision.
+    """
+
+    random = True
+
+    def __init__(
+        self,
+        target_size: int | Sequence[int],
+        scale_range: Sequence[float] = (0.1, 2.0),
+        interpolation: Inter = Inter.BILINEAR,
+        antialias: bool = True,
+    ) -> None:
+        self.target_size = size_pair("target_size", target_size)
+        self.scale_range = checks.interval("scale_range", scale_range, 0, 1e6)
+        checks.positive("scale_range's upper end", self.scale_range[1])
+        self.interpolation = checks.instance("interpolation", interpolation, Inter)
+        self.antialias = checks.boolean("antialias", antialias)
+
+    def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
+        factor = min(self.target_size[0] / width, self.target_size[1] / height) * rng.uniform(*self.scale_range)
+        # Without the nudge, a side that should fit exactly can come out a pixel short.
+        rows, columns = (max(1, int(side * factor + 1e-9)) for side in (height, width))
+        return [Scale(rows, columns, self.interpolation, self.antialias)]
+
+    def output_size(self, height: int | None, width: int | None) -> tuple[None, None]:
+        return None, None
 
 
 class ResizedCrop(Compose, builtin=True):

@@ -13,6 +13,8 @@ from feedline.vision.moves import Move, move_image
 
 BOX_FORMATS = ("xywh", "xyxy", "cxcywh")
 
+Pairs = Sequence[tuple[int, int]]
+
 
 def to_corners(boxes: Any, box_format: str) -> Array:
     """A float64 copy as (left, top, right, bottom). Further columns are kept."""
@@ -74,6 +76,41 @@ def _move_keypoints(keypoints: Array, matrix: Array, height: int, width: int) ->
     return points.reshape(keypoints.shape)
 
 
+def _mirrors(matrix: Array, height: int, width: int) -> bool:
+    return bool(np.linalg.det(matrix) * (matrix[2] @ (width / 2, height / 2, 1)) < 0)
+
+
+def _swapped(keypoints: Array, pairs: Pairs) -> Array:
+    points = keypoints if keypoints.shape[-1] in (2, 3) else keypoints.reshape(*keypoints.shape[:-1], -1, 3)
+    order = np.arange(points.shape[-2])
+    for left, right in pairs:
+        order[left], order[right] = right, left
+    return points.take(order, axis=-2).reshape(keypoints.shape)
+
+
+def check_pairs(keypoints: Array, pairs: Pairs, for_each_box: bool) -> None:
+    """Whether or not a flip is drawn."""
+    shape = keypoints.shape[for_each_box:] or (0,)
+    count = shape[-1] // 3 if shape[-1] not in (2, 3) else shape[-2] if len(shape) > 1 else 1
+    if keypoints.size and pairs and (last := max(map(max, pairs))) >= count:
+        raise ValueError(f"flip_pairs names point {last}, but keypoints of shape {keypoints.shape} have only {count}")
+
+
+def check_fill(mask: Any, fill: int) -> None:
+    dtype = np.asarray(mask).dtype
+    if dtype.kind in "biu" and np.array(fill).astype(dtype) != fill:
+        raise ValueError(f"mask_fill={fill} does not fit a mask of {dtype}; cast the mask to a wider type first")
+
+
+def as_instances(masks: Any, size: tuple[int, int]) -> Array:
+    stack = np.asarray(masks)
+    if not stack.size and stack.shape[:1] == (0,):
+        return stack.reshape(0, *size)
+    if stack.shape[1:] != size:
+        raise ValueError(f"instance_masks must be (N, {size[0]}, {size[1]}) to fit the image, not {stack.shape}")
+    return stack
+
+
 def is_stack(mask: Any, size: tuple[int, ...]) -> bool:
     """Whether it is one mask for each object, (N, H, W), and not one for the image, (H, W) or (H, W, C)."""
     shape = np.shape(mask)
@@ -89,18 +126,28 @@ def _move_mask(mask: Any, move: Move, before: tuple[int, ...], after: tuple[int,
     pixels = np.asarray(mask)
     if not is_stack(mask, before):
         return move_image(mask, pixels, [move])
-    return np.stack([move.pixels(plane) for plane in pixels]) if len(pixels) else np.empty((0, *after), pixels.dtype)
+    return _move_planes(pixels, move, after)
+
+
+def _move_planes(planes: Array, move: Move, after: tuple[int, ...]) -> Array:
+    result = np.empty((len(planes), *after), planes.dtype)
+    for at, plane in enumerate(planes):
+        result[at] = move.pixels(plane)
+    return result
 
 
 @dataclass(frozen=True)
 class Sample:
-    """With boxes, each of `labels`, `keypoints` and a stack of masks has one entry for each box."""
+    """With boxes, each of `labels`, `keypoints`, `instances` and a stack of masks has one entry for each box."""
 
     image: Any
     masks: Sequence[Any] = ()
     corners: Array | None = None
     labels: Sequence[Any] = ()
     keypoints: Array | None = None
+    instances: Sequence[Any] = ()
+    mask_fill: int = 0
+    flip_pairs: Pairs = ()
 
     @property
     def size(self) -> tuple[int, int]:
@@ -119,24 +166,33 @@ class Sample:
         """The sample around `image`, which is its own after `move`."""
         before, after = self.size, Sample(image).size
         matrix = move.matrix(*before)
-        masks = [_move_mask(mask, move.for_labels(), before, after) for mask in self.masks]
+        for mask in self.masks if self.mask_fill else ():
+            check_fill(mask, self.mask_fill)
+        masks = [_move_mask(mask, move.for_labels(self.mask_fill), before, after) for mask in self.masks]
+        instances = [_move_planes(as_instances(stack, before), move.for_labels(), after) for stack in self.instances]
         keypoints = None if self.keypoints is None else _move_keypoints(self.keypoints, matrix, *after)
+        if keypoints is not None and keypoints.size and self.flip_pairs and _mirrors(matrix, *before):
+            keypoints = _swapped(keypoints, self.flip_pairs)
+        sample = replace(self, image=image, masks=masks, keypoints=keypoints, instances=instances)
         if self.corners is None:
-            return Sample(image, masks, None, self.labels, keypoints)
+            return sample
         corners = self.corners
         if matrix[2, :2].any():
             # A corner outside the image may lie beyond a perspective's horizon, and come back on the other side.
             corners = np.hstack([corners[:, :4].clip(0, before[::-1] * 2), corners[:, 4:]])
-        return Sample(image, masks, _move_boxes(corners, matrix, *after), self.labels, keypoints)._visible()
-
-    def _visible(self) -> "Sample":
-        assert self.corners is not None
+        corners = _move_boxes(corners, matrix, *after)
         # A box that only touches the edge is left with the width of a rounding error.
-        kept = (self.corners[:, 2:4] - self.corners[:, :2]).min(axis=1) > 1e-6
+        return replace(sample, corners=corners).keeping((corners[:, 2:4] - corners[:, :2]).min(axis=1) > 1e-6)
+
+    def keeping(self, kept: Array) -> "Sample":
+        """The sample with only the boxes for which `kept` is true, and what belongs to them."""
+        assert self.corners is not None
         masks = [_rows("a stack of masks", mask, kept) if is_stack(mask, self.size) else mask for mask in self.masks]
         labels = [_rows("a label column", column, kept) for column in self.labels]
         keypoints = None if self.keypoints is None else _rows("keypoints", self.keypoints, kept)
-        return replace(self, masks=masks, corners=self.corners[kept], labels=labels, keypoints=keypoints)
+        instances = [_rows("instance_masks", stack, kept) for stack in self.instances]
+        corners = self.corners[kept]
+        return replace(self, masks=masks, corners=corners, labels=labels, keypoints=keypoints, instances=instances)
 
 
 def _rows(name: str, values: Any, kept: Array) -> Any:

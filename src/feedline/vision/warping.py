@@ -6,6 +6,8 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.rng import Rng
+from feedline.vision.edit_kernel import EditKernel, NativeEdit
+from feedline.vision.edits import WARP_CHANGES, Edit, for_kernel
 from feedline.vision.image import LONGEST_SIDE, fill_colour
 from feedline.vision.modes import Inter
 from feedline.vision.moves import Geometric, Move, Warp
@@ -31,7 +33,24 @@ def _ranges(name: str, value: Any, limit: float) -> tuple[tuple[float, float], t
     return checks.interval(name, ends[:2], -limit, limit), checks.interval(name, ends[2:4], -limit, limit)
 
 
-class Turning(Geometric, builtin=True):
+class Warping(Geometric, builtin=True):
+    """The base of operators that are one affine `Warp`."""
+
+    fused_by = EditKernel
+
+    def native_edits(self, height: int, width: int, rng: Rng) -> list[NativeEdit] | None:
+        (move,) = self.moves(height, width, rng)
+        assert isinstance(move, Warp)
+        a, b, c, d, e, f = map(abs, move.coefficients)
+        # Pillow finds nearest pixels in 16.16 fixed point, as the kernel does, unless that would overflow or the warp
+        # only scales and shifts.
+        fixed_point = (b or d) and max(a * width + b * height + c, d * width + e * height + f) < 32_000
+        if (move.height, move.width) != (height, width) or (move.interpolation is Inter.NEAREST and not fixed_point):
+            return None
+        return for_kernel([Edit(WARP_CHANGES[move.interpolation], move.coefficients)], move.fill)
+
+
+class Turning(Warping, builtin=True):
     """The base of the rotations."""
 
     def __init__(self, resample: Inter, expand: bool, center: Any, fill_value: Any) -> None:
@@ -99,7 +118,7 @@ class RandomRotation(Turning, builtin=True):
         return self._turn(rng.uniform(*self.degrees), height, width)
 
 
-class Shearing(Geometric, builtin=True):
+class Shearing(Warping, builtin=True):
     """The base of the affine operators."""
 
     def __init__(self, resample: Inter, fill_value: Any) -> None:

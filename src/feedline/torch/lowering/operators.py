@@ -75,6 +75,6 @@ class RandomErasing(erasing.RandomErasing, builtin=True):
 
     def compute_chunk(self, images: Column, keys: Keys | None = None) -> Any:
         assert keys is not None
-        for image, key in zip(images, keys.tolist(), strict=True):
-            self.paint(image.transpose(1, 2, 0), Rng(key))
+        rows = zip(images, keys.tolist(), strict=True)
+        erasing.paint(patch for image, key in rows for patch in self.patches(image.transpose(1, 2, 0), Rng(key)))
         return images
