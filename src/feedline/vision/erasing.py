@@ -32,7 +32,7 @@ def _filled(region: Array, levels: Sequence[float]) -> Patch:
     return region, as_type(np.array(fill_for(region, levels)), region.dtype)
 
 
-def paint(patches: Iterable[Patch]) -> None:
+def paint_all(patches: Iterable[Patch]) -> None:
     """The regions are of one type. The noise of all is made together."""
     patches = list(patches)
     runs = [(values, region.size) for region, values in patches if isinstance(values, Rng)]
@@ -58,35 +58,40 @@ class Erasing(Transform, builtin=True):
         """`canvas` is an HW or HWC view of the copy."""
         raise NotImplementedError
 
-    def _frames_patches(self, pixels: Array, is_hwc: bool, rng: Rng) -> Iterator[Patch]:
+    def paint(self, canvas: Array, rng: Rng) -> None:
+        paint_all(self.patches(canvas, rng))
+
+    def _canvases(self, pixels: Array, is_hwc: bool, rng: Rng) -> Iterator[tuple[Array, Rng]]:
         if pixels.ndim > 3:
             key = rng.bits()
             for frame in pixels:
-                yield from self._frames_patches(frame, is_hwc, Rng(key))
+                yield from self._canvases(frame, is_hwc, Rng(key))
         elif is_hwc or pixels.ndim == 2:
-            yield from self.patches(as_hwc(pixels), rng)
+            yield as_hwc(pixels), rng
         elif pixels.shape[2] in (1, 3) and min(pixels.shape[:2]) > 4:
             raise ValueError(
                 f"it needs channels first, and got shape {pixels.shape}; "
                 "move it after HWC2CHW or ToTensor, or pass is_hwc=True"
             )
         else:
-            yield from self.patches(pixels.transpose(1, 2, 0), rng)
+            yield pixels.transpose(1, 2, 0), rng
 
     def compute(self, image: Any, rng: Rng = _NO_DRAWS) -> Any:
         pixels = as_pixels(image).copy()
-        paint(self._frames_patches(pixels, self.is_hwc or isinstance(image, Image.Image), rng))
+        for canvas, own in self._canvases(pixels, self.is_hwc or isinstance(image, Image.Image), rng):
+            self.paint(canvas, own)
         return like(image, pixels)
 
     def compute_chunk(self, images: Column, keys: Keys | None = None) -> Any:
-        if not isinstance(images, np.ndarray):
+        if not (isinstance(images, np.ndarray) and self.builtin):
             return NotImplemented
         as_pixels(images[0])
         results = workspace.allocate(images.shape, images.dtype)
         patches: list[Patch] = [(results, images)]
         for pixels, key in zip(results, [0] * len(images) if keys is None else keys.tolist(), strict=True):
-            patches += self._frames_patches(pixels, self.is_hwc, Rng(key))
-        paint(patches)
+            for canvas, rng in self._canvases(pixels, self.is_hwc, Rng(key)):
+                patches += self.patches(canvas, rng)
+        paint_all(patches)
         return results
 
     def output_spec(self, spec: Spec) -> Spec:

@@ -76,5 +76,5 @@ class RandomErasing(erasing.RandomErasing, builtin=True):
     def compute_chunk(self, images: Column, keys: Keys | None = None) -> Any:
         assert keys is not None
         rows = zip(images, keys.tolist(), strict=True)
-        erasing.paint(patch for image, key in rows for patch in self.patches(image.transpose(1, 2, 0), Rng(key)))
+        erasing.paint_all(patch for image, key in rows for patch in self.patches(image.transpose(1, 2, 0), Rng(key)))
         return images
