@@ -59,6 +59,29 @@ def _draw(transform: Any, height: int, width: int, rng: Rng, edits: list[NativeE
     return own is not None
 
 
+def edit_column(transforms: Sequence[Transform], column: Column, keys: Sequence[Keys]) -> tuple[Column, Sequence[int]]:
+    """The results and the rows left undone, as from a kernel. Operator j draws for row i from `Rng(keys[j][i])`."""
+    edits: dict[int, list[NativeEdit]] = {}
+    row_keys = zip(*(own.tolist() for own in keys), strict=True)
+    for row, (image, own_keys) in enumerate(zip(column, row_keys, strict=True)):
+        own: list[NativeEdit] = []
+        if suits_kernel(image) and all(
+            _draw(transform, image.shape[0], image.shape[1], Rng(key), own)
+            for transform, key in zip(transforms, own_keys, strict=True)
+        ):
+            edits[row] = own
+    if not edits:
+        return column, range(len(column))
+    images = [column[row] for row in edits]
+    results: Column
+    if len({image.shape for image in images}) == 1:
+        results = workspace.allocate((len(column), *images[0].shape), np.dtype(np.uint8))
+    else:
+        results = [np.empty(image.shape, np.uint8) if row in edits else None for row, image in enumerate(column)]
+    edit_natively(images, list(edits.values()), [results[row] for row in edits])
+    return results, [row for row in range(len(column)) if row not in edits]
+
+
 class EditKernel(Kernel):
     """Takes operators that have `native_edits(height, width, rng)`, and containers that hold only those."""
 
@@ -74,22 +97,4 @@ class EditKernel(Kernel):
         return "is not a change of colour, a warp or a blur"
 
     def run(self, column: Column, salts: Sequence[int], keys: Keys) -> tuple[Column, Sequence[int]]:
-        edits: dict[int, list[NativeEdit]] = {}
-        row_keys = zip(*(combine_all(salt, keys).tolist() for salt in salts), strict=True)
-        for row, (image, own_keys) in enumerate(zip(column, row_keys, strict=True)):
-            own: list[NativeEdit] = []
-            if suits_kernel(image) and all(
-                _draw(transform, image.shape[0], image.shape[1], Rng(key), own)
-                for transform, key in zip(self.transforms, own_keys, strict=True)
-            ):
-                edits[row] = own
-        if not edits:
-            return column, range(len(column))
-        images = [column[row] for row in edits]
-        results: Column
-        if len({image.shape for image in images}) == 1:
-            results = workspace.allocate((len(column), *images[0].shape), np.dtype(np.uint8))
-        else:
-            results = [np.empty(image.shape, np.uint8) if row in edits else None for row, image in enumerate(column)]
-        edit_natively(images, list(edits.values()), [results[row] for row in edits])
-        return results, [row for row in range(len(column)) if row not in edits]
+        return edit_column(self.transforms, column, [combine_all(salt, keys) for salt in salts])

@@ -11,11 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
-from feedline.core.columns import Array
+from feedline.core.columns import Array, Column
 from feedline.core.errors import require
-from feedline.core.rng import Rng
+from feedline.core.rng import Keys, Rng
 from feedline.vision import float_colour
-from feedline.vision.edit_kernel import LONGEST_NATIVE_SIDE, EditKernel, NativeEdit, edit_natively, suits_kernel
+from feedline.vision.edit_kernel import (
+    LONGEST_NATIVE_SIDE,
+    EditKernel,
+    NativeEdit,
+    edit_column,
+    edit_natively,
+    suits_kernel,
+)
 from feedline.vision.image import ImageTransform, as_type, channel_count
 from feedline.vision.modes import Inter
 from feedline.vision.warp import BLACK, Colour, warp
@@ -169,3 +176,11 @@ class EditOperator(ColourOperator, builtin=True):
 
     def native_edits(self, height: int, width: int, rng: Rng) -> list[NativeEdit] | None:
         return for_kernel(self.edits(height, width, rng), self.fill_value)
+
+    def compute_chunk(self, *columns: Column, keys: Keys | None = None, **keywords: Any) -> Any:
+        if len(columns) > 1 or not self.builtin:
+            return NotImplemented
+        results, undone = edit_column(
+            [self], columns[0], [np.zeros(len(columns[0]), np.uint64) if keys is None else keys]
+        )
+        return NotImplemented if len(undone) else results
