@@ -1,7 +1,11 @@
 import collections
 import contextlib
 import dataclasses
+import gc
 import itertools
+import subprocess
+import sys
+import threading
 import types
 import weakref
 
@@ -10,8 +14,7 @@ import pytest
 
 import feedline as fl
 from feedline import transforms, vision
-from feedline.api import loader as loader_module
-from feedline.runtime.device.transfer import CudaDevice
+from feedline.runtime.device import opening
 from feedline.testing import assert_same, check
 from tests.support.images import write_image_folder
 
@@ -157,58 +160,103 @@ def test_bad_devices_are_refused_at_the_call(photos, arguments, message):
         photos.loader(**arguments)
 
 
-class StandInCuda:
-    """Plays `torch.cuda` over the CPU device, and logs the calls. Copies end when the test says so."""
+class StandInStream:
+    def __init__(self, cuda, name):
+        self.cuda, self.name = cuda, name
 
-    def __init__(self, monkeypatch):
-        self.log, self.events, self.sources, self.pinned = [], [], [], []
-        self.on_side_stream = False
-        stand_in = types.SimpleNamespace(**{**vars(torch), "cuda": self, "empty": self.empty})
-        monkeypatch.setattr(loader_module, "open_device", lambda name: CudaDevice(stand_in, torch.device("cpu")))
-        monkeypatch.setattr(torch.Tensor, "is_pinned", lambda tensor: self.is_pinned(tensor))
-        monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: self.log.append("stage") or tensor.clone())
-        monkeypatch.setattr(torch.Tensor, "record_stream", lambda tensor, stream: self.log.append("keep"))
+    def wait_event(self, event):
+        self.cuda.log.append(f"wait {event.number}")
+
+    def wait_stream(self, other):
+        self.cuda.log.append(f"{self.name} waits for {other.name}")
+
+
+class StandInCuda(threading.local):
+    """Plays `torch.cuda` with four GPUs over the CPU, and logs the calls. Copies end when the test says so.
+
+    As in CUDA, each thread has a current GPU and stream, and a call makes a context on that GPU.
+    """
+
+    log = events = sources = pinned = contexts = targets = None
+    current, active = 0, None
+
+    @classmethod
+    def install(cls, monkeypatch):
+        shared = {"log": [], "events": [], "sources": [], "pinned": {}, "contexts": set(), "targets": set()}
+        cuda = type("Cuda", (cls,), shared)()
+        stand_in = types.SimpleNamespace(**{**vars(torch), "cuda": cuda})
+        monkeypatch.setattr(opening, "require", lambda *_: stand_in)
+        monkeypatch.setattr(torch.Tensor, "is_pinned", lambda tensor: cuda.is_pinned(tensor))
+        monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: cuda.call("stage") or tensor.clone())
+        monkeypatch.setattr(torch.Tensor, "record_stream", lambda tensor, stream: cuda.call("keep"))
         to = torch.Tensor.to
 
-        def copy(tensor, *arguments, non_blocking=False, **keywords):
-            if not non_blocking:
-                return to(tensor, *arguments, **keywords)
-            assert self.on_side_stream
-            self.log.append(f"copy {tensor.dtype}")
-            self.sources.append(weakref.ref(tensor))
+        def copy(tensor, target, non_blocking=False, **keywords):
+            if not isinstance(target, torch.device):
+                return to(tensor, target, **keywords)
+            cuda.targets.add(target.index)
+            if tensor.is_sparse:
+                cuda.call(f"sparse on {cuda.active.name}")
+            if non_blocking:
+                assert cuda.active.name == f"side {target.index}"
+                cuda.call(f"copy {tensor.dtype}")
+                cuda.sources.append(weakref.ref(tensor))
             return tensor.clone()
 
         monkeypatch.setattr(torch.Tensor, "to", copy)
+        return cuda
 
-    def empty(self, size, dtype, pin_memory):
-        self.pinned.append(torch.empty(size, dtype=dtype))
-        return self.pinned[-1]
+    def call(self, *entries):
+        self.contexts.add(self.current)
+        self.log.extend(entries)
 
-    def is_pinned(self, tensor):
-        return any(0 <= tensor.data_ptr() - memory.data_ptr() < len(memory) for memory in self.pinned)
+    def device_count(self):
+        return 4
 
-    def Stream(self, place):
+    def current_device(self):
+        return self.current
+
+    def cudart(self):
         return self
 
-    current_stream = Stream
+    def cudaHostRegister(self, address, size, flags):
+        self.call()
+        self.pinned[address] = size
+        return 0
 
+    def cudaHostUnregister(self, address):
+        self.call()
+        del self.pinned[address]
+
+    def is_pinned(self, tensor):
+        self.call()
+        return any(0 <= tensor.data_ptr() - address < size for address, size in self.pinned.copy().items())
+
+    def Stream(self, place):
+        self.call()
+        return StandInStream(self, f"side {place.index}")
+
+    def current_stream(self, place):
+        return self.active or StandInStream(self, "default")
+
+    @contextlib.contextmanager
     def device(self, place):
-        return contextlib.nullcontext()
+        before, self.current = self.current, place.index
+        yield
+        self.current = before
 
     @contextlib.contextmanager
     def stream(self, stream):
-        self.on_side_stream = True
+        before, self.active = self.active, stream
         yield
-        self.on_side_stream = False
+        self.call()
+        self.active = before
 
     def Event(self):
         event = types.SimpleNamespace(done=False, number=len(self.events), record=lambda stream: None)
         event.query, event.synchronize = lambda: event.done, lambda: setattr(event, "done", True)
         self.events.append(event)
         return event
-
-    def wait_event(self, event):
-        self.log.append(f"wait {event.number}")
 
 
 class TestCudaProtocol:
@@ -219,16 +267,16 @@ class TestCudaProtocol:
 
     def test_uint8_is_copied_from_pinned_memory_one_batch_ahead(self, dataset, monkeypatch):
         expected = list(dataset.loader(seed=1, output="torch"))
-        cuda = StandInCuda(monkeypatch)
-        rows = iter(offloading(dataset, workers=2, memory="4MB"))
+        cuda = StandInCuda.install(monkeypatch)
+        rows = iter(offloading(dataset, "cuda", workers=2, memory="4MB"))
         first = next(rows)
         assert cuda.log == ["copy torch.uint8", "copy torch.uint8", "wait 0", "keep", "keep"]
         assert_same([first, *rows], expected)
         assert "stage" not in cuda.log
 
     def test_a_buffer_is_leased_until_its_copy_ends(self, dataset, monkeypatch):
-        cuda = StandInCuda(monkeypatch)
-        with offloading(dataset, workers=2, memory="4MB") as loader:
+        cuda = StandInCuda.install(monkeypatch)
+        with offloading(dataset, "cuda", workers=2, memory="4MB") as loader:
             rows = iter(loader)
             next(rows), next(rows)
             assert [source() is not None for source in cuda.sources] == [True] * 3
@@ -238,9 +286,91 @@ class TestCudaProtocol:
         assert all(event.done for event in cuda.events)
 
     def test_other_memory_goes_through_a_pinned_copy(self, dataset, monkeypatch):
-        cuda = StandInCuda(monkeypatch)
-        offloading(dataset, workers=0).peek()
+        cuda = StandInCuda.install(monkeypatch)
+        offloading(dataset, "cuda", workers=0).peek()
         assert cuda.log[:2] == ["stage", "copy torch.uint8"]
+
+    def test_only_the_named_gpu_gets_a_context(self, dataset, monkeypatch):
+        cuda = StandInCuda.install(monkeypatch)
+        for workers in (0, 2):
+            with offloading(dataset, "cuda:3", workers=workers, memory="4MB") as loader:
+                list(loader)
+        assert cuda.contexts == cuda.targets == {3}
+
+    def test_a_bare_name_is_the_current_gpu_of_each_pass(self, dataset, monkeypatch):
+        cuda = StandInCuda.install(monkeypatch)
+        loader = offloading(dataset, "cuda", workers=2)
+        assert not cuda.contexts
+        for index in (2, 1):
+            cuda.current = index
+            cuda.targets.clear()
+            list(loader)
+            assert cuda.targets == {index}
+        assert cuda.contexts == {1, 2}
+
+    def test_tensors_of_user_code_follow_the_trainers_stream(self, monkeypatch):
+        cuda = StandInCuda.install(monkeypatch)
+        made = {"on a GPU": torch.ones(1, device="meta"), "sparse": torch.ones(2).to_sparse()}
+        with cuda.stream(StandInStream(cuda, "the trainer's")):
+            fl.NumpySlicesDataset({"x": [1]}).map(lambda x: made).loader(device="cuda:1").peek()
+        assert "side 1 waits for the trainer's" in cuda.log
+        assert "sparse on the trainer's" in cuda.log
+
+    def test_pinned_memory_has_the_size_of_a_batch_and_is_given_back(self, dataset, monkeypatch):
+        cuda = StandInCuda.install(monkeypatch)
+        with offloading(dataset, "cuda", workers=2, memory="8MB") as loader:
+            rows = iter(loader)
+            next(rows)
+            assert {size // 4096 for size in cuda.pinned.copy().values()} == {3 * 512 * 512 * 3 // 4096}
+        del loader, rows
+        gc.collect()
+        assert not cuda.pinned
+
+
+def packed():
+    return torch.nn.utils.rnn.pack_sequence([torch.ones(2, 3), torch.zeros(4, 3)], enforce_sorted=False)
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=NEEDS_CUDA)])
+def test_a_packed_sequence_keeps_its_batch_sizes_on_the_host(device):
+    from feedline.torch import DataLoader
+
+    (moved,) = DataLoader([0], collate_fn=lambda rows: packed(), device=device)
+    assert [part.device.type for part in moved] == [device, "cpu", device, device]
+    assert moved.batch_sizes.tolist() == [2, 2, 1, 1]
+
+
+@NEEDS_CUDA
+def test_cuda_takes_our_buffers_as_pinned():
+    device = opening.open_device("cuda")
+    device.begin_pass()
+    memory = device.new_memory(3 * 2**20 + 64)
+    assert torch.from_numpy(memory[64:]).is_pinned()
+
+
+@NEEDS_CUDA
+def test_a_tensor_that_is_still_being_made_on_the_trainers_stream_arrives_whole():
+    def slowly(x):
+        torch.cuda._sleep(10**8)
+        return {"x": torch.full((2**20,), int(x), device="cuda")}
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        rows = fl.NumpySlicesDataset({"x": [1, 2, 3]}, shuffle=False).map(slowly).loader(device="cuda")
+        assert [row["x"].unique().tolist() for (row,) in rows] == [[1], [2], [3]]
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
+@pytest.mark.parametrize(("name", "then"), [("cuda:1", ""), ("cuda", "torch.cuda.set_device(1)")])
+def test_the_first_gpu_gets_no_context(name, then):
+    script = f"""
+import feedline as fl, numpy, torch
+rows = fl.NumpySlicesDataset(numpy.zeros((8, 512, 512, 3), "u1")).map(fl.vision.HorizontalFlip()).batch(2)
+loader = rows.loader(device={name!r})
+{then}
+assert all(images.device.index == 1 for (images,) in loader)
+assert not torch._C._cuda_hasPrimaryContext(0)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @NEEDS_CUDA

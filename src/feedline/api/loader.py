@@ -99,6 +99,8 @@ class Loader:
         """Starts the next epoch, or goes on from a loaded state."""
         if self._purpose == "epochs":
             self._format.prepare()
+        if self._device is not None:
+            self._device.begin_pass()
         rows = self._passes.begin()
         return _with_progress(rows, self._plan.length(), self.epoch) if self._progress else rows
 
@@ -129,6 +131,8 @@ class Loader:
 
     def peek(self) -> Any:
         """What the next pass will give first, without starting it."""
+        if self._device is not None:
+            self._device.begin_pass()
         return self._passes.peek()
 
     @functools.cached_property

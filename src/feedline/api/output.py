@@ -95,6 +95,10 @@ def _on_device(device: Device, value: Any) -> Any:
     move = functools.partial(_on_device, device)
     if isinstance(value, device.torch.Tensor):
         return device.copy(value)
+    if isinstance(value, device.torch.nn.utils.rnn.PackedSequence):
+        # Its batch_sizes must stay on the host.
+        data, batch_sizes, *indices = value
+        return type(value)(move(data), batch_sizes, *map(move, indices))
     if isinstance(value, list | tuple):
         return type(value)(*map(move, value)) if hasattr(value, "_fields") else type(value)(map(move, value))
     if isinstance(value, MutableMapping):

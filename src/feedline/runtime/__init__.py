@@ -4,10 +4,10 @@ The front ends see only the names here. `table.py` says how each node runs.
 """
 
 from feedline.runtime.cache.key import cache_key as cache_key
+from feedline.runtime.device.opening import open_device as open_device
 from feedline.runtime.device.transfer import Device as Device
 from feedline.runtime.device.transfer import DeviceStep as DeviceStep
 from feedline.runtime.device.transfer import Unmixed as Unmixed
-from feedline.runtime.device.transfer import open_device as open_device
 from feedline.runtime.epochs import SEED_BITS as SEED_BITS
 from feedline.runtime.epochs import EpochCounter as EpochCounter
 from feedline.runtime.epochs import choose_seed as choose_seed
