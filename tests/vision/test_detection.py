@@ -146,3 +146,39 @@ def test_max_size_gives_torchvisions_sizes_fused_or_not(size, max_size):
 def test_max_size_needs_a_smaller_shorter_side(size):
     with pytest.raises(ValueError, match="max_size=40 needs"):
         vision.Resize(size, max_size=40)
+
+
+def scenes(**more):
+    def rows():
+        for count in (3, 2, 3):
+            yield IMAGE, BOXES[:count], np.arange(count), *(make(count) for make in more.values())
+
+    return fl.GeneratorDataset(list(rows()), ["image", "bbox", "label", *more], shuffle=False)
+
+
+CROP = vision.Crop((18, 28), (40, 50))
+DROPPING = {
+    "joint": lambda rows: rows.map(vision.Joint([CROP], boxes="bbox", labels="label")),
+    "with boxes": lambda rows: rows.map(vision.RandomCropWithBBox(4), ["image", "bbox"]),
+    "in a container": lambda rows: rows.map(
+        fl.transforms.RandomApply([vision.RandomIoUCrop(0.3, 0.4, sampler_options=[0])], 1), ["image", "bbox", "label"]
+    ),
+    "mosaic": lambda rows: rows.sample_with(3).map(vision.Joint([vision.Mosaic(64)], boxes="bbox", labels="label")),
+}
+
+
+@pytest.mark.parametrize("name", DROPPING)
+@pytest.mark.parametrize("make", [np.zeros, lambda count: ["text"] * count])
+def test_a_column_that_falls_out_of_step_with_the_boxes_is_reported_once(name, make):
+    with pytest.warns(fl.FeedlineWarning) as caught:
+        list(DROPPING[name](scenes(crowd=make, number=int)).loader(seed=0))
+    messages = [str(warning.message) for warning in caught]
+    assert len([message for message in messages if "'crowd'" in message and "labels=" in message]) == 1
+    assert not any("'number'" in message for message in messages)
+
+
+@pytest.mark.filterwarnings("error")
+def test_columns_that_are_in_step_or_not_for_each_box_are_not_reported():
+    list(scenes(crowd=np.zeros).map(vision.Joint([CROP], boxes="bbox", labels=["label", "crowd"])))
+    list(scenes(crowd=np.zeros).map(vision.Joint([vision.HorizontalFlip()], boxes="bbox")))
+    list(DROPPING["joint"](scenes(size=lambda count: np.array([60, 80]), name=lambda count: "x" * count)))

@@ -55,6 +55,7 @@ class Container(Transform, builtin=True):
             raise ValueError("transforms must not be empty")
         self.casts = any(transform.casts for transform in self.transforms)
         self.fused_by = self.transforms[0].fused_by
+        self.boxes_at = next((part.boxes_at for part in self.transforms if part.boxes_at is not None), None)
 
     @property
     def user_code(self) -> bool:

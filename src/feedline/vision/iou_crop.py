@@ -45,6 +45,7 @@ class RandomIoUCrop(Transform, builtin=True):
     """
 
     random = True
+    boxes_at = 1
 
     def __init__(
         self,

@@ -98,7 +98,8 @@ class Joint(Transform, builtin=True):
             neighbour and padded with `mask_fill`. `Decode` turns a mask's file into its class numbers, not its colours.
         boxes: rows of four numbers in pixels, and any further columns; there may be none. They come back as float32,
             clipped to the image. A box that leaves the image is dropped. A turned box becomes the box around it.
-        labels: columns with an entry for each box, which is dropped with it.
+        labels: columns with an entry for each box, which is dropped with it. The loader warns if it finds one that is
+            not named here.
         keypoints: (x, y), or (x, y, visibility) as in COCO, where a point that leaves the image becomes (0, 0, 0).
             With boxes, there is an entry for each.
         box_format: "xywh", "xyxy" or "cxcywh".
@@ -126,6 +127,7 @@ class Joint(Transform, builtin=True):
         self.masks = checks.names("masks", masks) if masks else ()
         self.labels = checks.names("labels", labels) if labels else ()
         self.boxes, self.keypoints = boxes, keypoints
+        self.boxes_at = None if boxes is None else 1 + len(self.masks)
         self.box_format = checks.choice("box_format", box_format, BOX_FORMATS)
         self.mask_fill = checks.integer("mask_fill", mask_fill, -(2**31), 2**31 - 1)
         self.instance_masks = checks.names("instance_masks", instance_masks) if instance_masks else ()

@@ -48,6 +48,7 @@ class Mosaic(Transform, builtin=True):
     """
 
     random = True
+    boxes_at = 1
 
     def __init__(self, size: int | Sequence[int], *, antialias: bool = True) -> None:
         self.size = size_pair("size", size, 2)

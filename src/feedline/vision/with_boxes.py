@@ -35,6 +35,8 @@ def boxes_spec(spec: Spec) -> Spec:
 class WithBoxes(KernelOperator, builtin=True):
     """Makes a geometric operator take boxes too."""
 
+    boxes_at = 1
+
     def compute(self, *values: Any, rng: Rng = NO_DRAWS, **keywords: Any) -> tuple[Any, Array]:
         image, corners = _image_and_boxes(values)
         sample = Sample(image, corners=corners)

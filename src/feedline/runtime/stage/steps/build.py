@@ -6,6 +6,7 @@ from feedline.plan.leaves import Read
 from feedline.plan.node import walk
 from feedline.plan.rowwise import Fused, Map, OneToOne, Op, Select
 from feedline.runtime.stage.steps.apply import Apply, has_chunk_form
+from feedline.runtime.stage.steps.boxes import ApplyToBoxes
 from feedline.runtime.stage.steps.columns import Arrange
 from feedline.runtime.stage.steps.kernel import RunKernel
 from feedline.runtime.stage.task import Step
@@ -52,6 +53,8 @@ def map_steps(node: Map) -> list[Step]:
         if isinstance(run, Fused):
             reader = next((leaf.source.label for leaf in walk(node) if isinstance(leaf, Read) and leaf.deferred), "")
             steps.append(RunKernel(run, len(others), width, node.named, reader))
+        elif others and any(op.transform.boxes_at is not None for op in run):
+            steps.append(ApplyToBoxes(run, others, width, node.named))
         else:
             steps.append(Apply(run, len(others), width, node.named))
     return steps + _arrange(others + node.writes, node.columns)
