@@ -14,7 +14,7 @@ PACKAGES = {
     "turboloader": ["turboloader", "numpy"],
     "decord": ["--no-deps", "decord2"],
     "torchcodec": ["--no-deps", "torchcodec"],  # It needs FFmpeg's shared libraries on the system.
-    "release": [f"feedline @ git+{ROOT.as_uri()}@{RELEASE}"],
+    "release": [f"git+{ROOT.as_uri()}@{RELEASE}"],
 }
 BESIDE_TORCH = ("decord", "torchcodec")
 """These also see this interpreter's packages, so that torch is not installed again."""

@@ -9,7 +9,7 @@ std::atomic<bool> simd_allowed{true};
 
 bool use_avx2() {
 #ifdef FEEDLINE_X86
-  return simd_allowed.load(std::memory_order_relaxed) && __builtin_cpu_supports("avx2");
+  return simd_allowed.load(std::memory_order_relaxed) && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 #else
   return false;
 #endif

@@ -3,8 +3,10 @@
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #define FEEDLINE_X86 1
-#define FEEDLINE_AVX2 __attribute__((target("avx2")))
+#define FEEDLINE_AVX2 __attribute__((target("avx2,bmi2")))
 #endif
+// Such a function is compiled for the instruction set of its caller.
+#define FEEDLINE_INLINE inline __attribute__((always_inline))
 
 namespace feedline {
 

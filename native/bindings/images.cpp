@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "image/image_job.h"
+#include "jpeg/host_index.h"
 
 namespace feedline {
 namespace {
@@ -115,9 +116,18 @@ void make_operator(Operator* self, int kind, int x, int y, int width, int height
                       static_cast<Border>(border), fill, pad_if_needed, round_to_even, scale, ratio, attempts, probability};
 }
 
+nb::dict jpeg_index_usage() {
+  const BlockIndex::Usage usage = current_index() ? current_index()->usage() : BlockIndex::Usage{};
+  nb::dict facts;
+  facts["budget"] = usage.budget, facts["bytes"] = usage.bytes, facts["files"] = usage.files;
+  return facts;
+}
+
 }  // namespace
 
 void bind_images(nb::module_& module) {
+  module.def("open_jpeg_index", [](size_t budget) { use_index(host_index(budget)); });
+  module.def("jpeg_index_usage", jpeg_index_usage);
   nb::class_<Operator>(module, "Operator")
       .def("__init__", make_operator, "kind"_a, "x"_a, "y"_a, "width"_a, "height"_a, "filter"_a, "padding"_a, "border"_a,
            "fill"_a, "pad_if_needed"_a, "round_to_even"_a, "scale"_a, "ratio"_a, "attempts"_a, "probability"_a);

@@ -3,30 +3,30 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu.h"
+
 namespace feedline {
 namespace {
 
-constexpr int kEnd = 128;
-// More than one MCU can consume, so that the end needs checking only after each.
-constexpr size_t kPadding = 4096;
-// Below this, building the tables would cost more than they save.
-constexpr size_t kSmallestScan = 4096;
+constexpr int kLast = 63, kEndOfBlock = 64;
+constexpr HuffmanEntry kLongCode{0, kEndOfBlock, 0, 0, 0, 0, 0};
 
-// From a place in the zigzag to one in the block. A run past the end lands on the last, as in libjpeg.
-constexpr std::array<uint8_t, 80> kPlaces = [] {
-  std::array<uint8_t, 80> places{};
+// From a place in the zigzag to one in the block. A run past the end lands on the last, as in libjpeg. So does the
+// end of a block, whose value is zero.
+constexpr std::array<uint8_t, 128> kPlaces = [] {
+  std::array<uint8_t, 128> places{};
   int at = 0;
   for (int diagonal = 0; diagonal < 15; ++diagonal)
     for (int step = 0; step <= diagonal; ++step) {
       const int y = diagonal % 2 ? step : diagonal - step, x = diagonal - y;
-      if (x < 8 && y < 8) places[at++] = y * 8 + x;
+      if (x < 8 && y < 8) places[at++] = place_in_block(y, x);
     }
-  while (at < 80) places[at++] = 63;
+  while (at < 128) places[at++] = place_in_block(7, 7);
   return places;
 }();
 
 // At least 57 bits from `position` on, at the top of the word.
-inline uint64_t window_at(const uint8_t* data, size_t position) {
+FEEDLINE_INLINE uint64_t window_at(const uint8_t* data, size_t position) {
   uint64_t word;
   std::memcpy(&word, data + position / 8, 8);
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
@@ -35,132 +35,196 @@ inline uint64_t window_at(const uint8_t* data, size_t position) {
   return word << position % 8;
 }
 
-// The signed value of `size` bits at the top of `window`. One that starts with 0 is negative.
-inline int value_of(uint64_t window, int size) {
-  const int magnitude = static_cast<int>(window >> 1 >> (63 - size));
-  return magnitude + (static_cast<int>(~static_cast<int64_t>(window) >> 63) & (1 - (1 << size)));
+// A symbol alone, for which the first coefficient is a harmless zero. A value whose first bit is 0 is negative.
+HuffmanEntry entry_of(int code, int length, int symbol, bool positive) {
+  const int size = symbol & 15, run = symbol >> 4;
+  const auto byte = [](int value) { return static_cast<uint8_t>(value); };
+  // No shift gives nothing, so a symbol without a value reads its code's last bit and cancels it.
+  if (size == 0)
+    return {byte(length), 1, byte(run == 15 ? 16 : kEndOfBlock), byte(length - 1), 63, 0, static_cast<int16_t>(-(code & 1))};
+  const auto bias = static_cast<int16_t>(positive ? 0 : 1 - (1 << size));
+  return {byte(length + size), 1, byte(run + 1), byte(length), byte(64 - size), 0, bias};
+}
+
+FEEDLINE_INLINE int16_t last_value(const HuffmanEntry& entry, uint64_t window) {
+  return static_cast<int16_t>((window << entry.lead >> entry.down) + entry.bias);
+}
+
+// Field by field. None of the sums that are made carries into the next.
+HuffmanEntry operator+(const HuffmanEntry& a, const HuffmanEntry& b) {
+  uint64_t first, second;
+  std::memcpy(&first, &a, 8), std::memcpy(&second, &b, 8);
+  first += second;
+  HuffmanEntry sum;
+  std::memcpy(&sum, &first, 8);
+  return sum;
 }
 
 }  // namespace
 
-HuffmanDecoder::Entry HuffmanDecoder::Table::entry(int length, int symbol) const {
-  const int size = symbol & 15, run = symbol >> 4;
-  if (size > (is_dc ? 11 : 10)) return {};
-  const int advance = size || run == 15 ? run + 1 : kEnd;
-  return {static_cast<uint8_t>(length + size), static_cast<uint8_t>(advance), static_cast<uint8_t>(length), 0};
-}
-
-// libjpeg has checked by now that the lengths form a prefix code of at most 256 symbols.
-void HuffmanDecoder::Table::build(const JHUFF_TBL& table, bool dc) {
-  source = &table, is_dc = dc, has_several = false;
-  single.fill({});
-  for (int length = 1, code = 0, symbol = 0; length <= 16; ++length, code <<= 1) {
-    offset[length] = symbol - code;
-    for (int count = table.bits[length]; count > 0; --count, ++code, ++symbol) {
-      if (length > kLookahead) continue;
-      const int spare = kLookahead - length;
-      std::fill_n(single.begin() + (code << spare), 1 << spare, entry(length, table.huffval[symbol]));
+template <int kBits>
+bool HuffmanTable<kBits>::build(const HuffmanCode& source, bool is_dc) {
+  if (built_ && source == code_) return true;
+  built_ = false, code_ = source;
+  HuffmanEntry* next = singles.data();
+  for (int length = 1, code = 0, at = 0; length <= 16; ++length, code <<= 1) {
+    const int count = source.counts[length];
+    if (code + count >= 1 << length || at + count > 256) return false;
+    offset_[length] = at - code, limit_[length] = code + count;
+    for (; code < limit_[length]; ++code, ++at) {
+      const int symbol = source.symbols[at];
+      if (is_dc && symbol > 15) return false;
+      if (length >= kBits) continue;
+      if ((symbol & 15) > (is_dc ? 11 : 10)) return false;
+      for (bool positive : {false, true})
+        next = std::fill_n(next, 1 << (kBits - length - 1), entry_of(code, length, symbol, positive));
     }
-    limit[length] = code;
   }
+  std::fill(next, singles.data() + singles.size(), kLongCode);
+  return built_ = true;
 }
 
-void HuffmanDecoder::Table::build_several() {
-  has_several = true;
-  for (int window = 0; window < 1 << kLookahead; ++window) {
-    Entry sum{single[window].bits, single[window].advance, 0, 0};
-    while (sum.bits && sum.bits < kLookahead && sum.advance < 64) {
-      const Entry next = single[(window << sum.bits) & ((1 << kLookahead) - 1)];
-      if (!next.bits || sum.bits + next.detail > kLookahead) break;
-      sum = {static_cast<uint8_t>(sum.bits + next.bits), static_cast<uint8_t>(sum.advance + next.advance), sum.advance, 0};
-    }
-    several[window] = sum;
-  }
-}
-
-HuffmanDecoder::Entry HuffmanDecoder::Table::long_code(uint64_t window) const {
-  if (static_cast<int32_t>(window >> (64 - kLookahead)) < limit[kLookahead]) return {};
-  for (int length = kLookahead + 1; length <= 16; ++length) {
+template <int kBits>
+HuffmanEntry HuffmanTable<kBits>::long_code(uint64_t window) const {
+  for (int length = kBits; length <= 16; ++length) {
     const auto code = static_cast<int32_t>(window >> (64 - length));
-    if (code < limit[length]) return entry(length, source->huffval[code + offset[length]]);
+    if (code < limit_[length]) return entry_of(code, length, code_.symbols[code + offset_[length]], window << length >> 63);
   }
-  return {};
+  return kLongCode;
 }
 
-void HuffmanDecoder::unstuff(const uint8_t* data, size_t size) {
-  if (data_.size() < size + kPadding) data_.resize(size + kPadding);
-  const uint8_t* const end = data + size;
-  uint8_t* target = data_.data();
-  while (data < end) {
-    const auto* mark = static_cast<const uint8_t*>(std::memchr(data, 0xFF, end - data));
-    const bool stuffed = mark && mark + 1 < end && mark[1] == 0;
-    target = std::copy(data, mark ? mark + stuffed : end, target);
-    data = stuffed ? mark + 2 : end;
-  }
-  std::fill_n(target, kPadding, 0);
-  size_ = (target - data_.data()) * size_t{8}, position_ = 0;
-}
+template class HuffmanTable<DcTable::kLookahead>;
+template class HuffmanTable<AcTable::kLookahead>;
 
-bool HuffmanDecoder::start(const jpeg_decompress_struct& info) {
-  if (info.progressive_mode || info.arith_code || info.restart_interval || info.src->bytes_in_buffer < kSmallestScan)
-    return false;
-  for (Table& table : dc_) table.source = nullptr;
-  for (Table& table : ac_) table.source = nullptr;
-  blocks_.clear();
-  for (int block = 0; block < info.blocks_in_MCU; ++block) {
-    const int component = info.MCU_membership[block];
-    const int dc = info.cur_comp_info[component]->dc_tbl_no, ac = info.cur_comp_info[component]->ac_tbl_no;
-    if (!dc_[dc].source) dc_[dc].build(*info.dc_huff_tbl_ptrs[dc], true);
-    if (!ac_[ac].source) ac_[ac].build(*info.ac_huff_tbl_ptrs[ac], false);
-    blocks_.push_back({component, &dc_[dc], &ac_[ac]});
+bool AcTable::build(const HuffmanCode& code) {
+  if (built_ && code == code_) return true;
+  if (!HuffmanTable::build(code, false)) return false;
+  pairs = singles;
+  for (int index = 0; index < 1 << kLookahead && singles[index].bits;) {
+    const HuffmanEntry& first = singles[index];
+    const int room = kLookahead - first.bits;
+    if (room < 2 || first.advance == kEndOfBlock || 64 - first.down > 7) {
+      index += 1 << (kLookahead - first.lead - 1);
+      continue;
+    }
+    const auto value = static_cast<int8_t>(last_value(first, static_cast<uint64_t>(index) << (64 - kLookahead)));
+    const HuffmanEntry before{first.bits, static_cast<uint8_t>(first.advance - 1), first.advance, first.bits, 0, value, 0};
+    // Codes are sorted by length, so those that fit in the room together with their sign come first.
+    for (int rest = 0, end = limit_[room - 1] * 2, shift = first.bits; rest < end; ++rest)
+      pairs[index + rest] = before + singles[rest << shift];
+    index += 1 << room;
   }
-  unstuff(info.src->next_input_byte, info.src->bytes_in_buffer);
-  last_dc_.fill(0);
-  column_ = first_kept_ = 0, columns_ = end_kept_ = info.MCUs_per_row;
   return true;
 }
 
-void HuffmanDecoder::keep_columns(const jpeg_decompress_struct& info, unsigned x, unsigned width) {
-  const unsigned mcu_width = DCTSIZE * (info.comps_in_scan == 1 ? 1 : info.max_h_samp_factor);
-  first_kept_ = x / mcu_width, end_kept_ = (x + width + mcu_width - 1) / mcu_width;
-}
+namespace {
 
-template <bool kStore>
-bool HuffmanDecoder::decode(JBLOCKROW* blocks) {
-  const uint8_t* const data = data_.data();
-  size_t position = position_;
-  for (const Block& block : blocks_) {
-    uint64_t window = window_at(data, position);
-    Entry entry = block.dc->single[window >> (64 - kLookahead)];
-    if (!entry.bits && !(entry = block.dc->long_code(window)).bits) return false;
-    last_dc_[block.component] += value_of(window << entry.detail, entry.bits - entry.detail);
-    window <<= entry.bits, position += entry.bits;
-    JCOEF* coefficients = kStore ? **blocks++ : nullptr;
-    if (kStore) coefficients[0] = static_cast<JCOEF>(last_dc_[block.component]);
+// The registers of the decoding loop.
+//
+// A lookup takes at most 20 bits, so two of them leave enough of a fresh window for the next index. That index then
+// does not wait for the load of the window after it.
+struct Reader {
+  const uint8_t* data;
+  size_t position;
+  uint64_t window;
 
-    Table& table = *block.ac;
-    if (!kStore && !table.has_several) table.build_several();
-    // `window` keeps at least 30 good bits, enough for a lookup, so that no lookup waits for the load of `whole`.
-    for (int place = 0; place < 63;) {
-      const uint64_t whole = window_at(data, position), ahead = window >> (64 - kLookahead);
-      entry = (kStore ? table.single : table.several)[ahead];
-      if (__builtin_expect(!entry.bits || (!kStore && place + entry.detail >= 63), 0)) {
-        entry = table.single[ahead];
-        if (!entry.bits && !(entry = table.long_code(whole)).bits) return false;
+  FEEDLINE_INLINE uint64_t fresh() const { return window_at(data, position); }
+
+  template <typename Table>
+  FEEDLINE_INLINE bool one_symbol(const Table& table, int16_t& value, size_t& place) {
+    const uint64_t whole = fresh();
+    const HuffmanEntry* entry = &table.singles[window >> (64 - Table::kLookahead)];
+    HuffmanEntry found;
+    if (__builtin_expect(!entry->bits, 0)) {
+      found = table.long_code(whole), entry = &found;
+      if (!found.bits) return false;
+    }
+    value = last_value(*entry, whole);
+    place += entry->advance, position += entry->bits, window = whole << entry->bits;
+    return true;
+  }
+
+  // False, with nothing read, for a long code or where the first coefficient may be the block's last.
+  template <bool kStore>
+  FEEDLINE_INLINE bool two_symbols(const AcTable& table, uint64_t whole, int16_t* values, size_t& place) {
+    const HuffmanEntry& entry = table.pairs[window >> (64 - AcTable::kLookahead)];
+    const size_t bits = entry.bits, first = place + entry.first_advance;
+    if (__builtin_expect(first >= kLast, 0)) return false;
+    window = whole << bits, position += bits, place += entry.advance;
+    if (kStore) {
+      const int16_t last = last_value(entry, whole);
+      values[kPlaces[first]] = entry.first_value;
+      values[kPlaces[place]] = last;
+    }
+    return true;
+  }
+
+  template <bool kStore>
+  FEEDLINE_INLINE bool ac_values(const AcTable& table, int16_t* values) {
+    for (size_t place = 0;;) {
+      while (two_symbols<kStore>(table, fresh(), values, place)) {
+        if (place >= kLast) return true;
+        if (!two_symbols<kStore>(table, window, values, place)) break;
+        if (place >= kLast) return true;
       }
-      window = whole << entry.bits, position += entry.bits, place += entry.advance;
-      if (kStore && place < kEnd)
-        coefficients[kPlaces[place]] = static_cast<JCOEF>(value_of(whole << entry.detail, entry.bits - entry.detail));
+      int16_t value;
+      if (!one_symbol(table, value, place)) return false;
+      if (kStore) values[kPlaces[place]] = value;
+      if (place >= kLast) return true;
     }
   }
-  position_ = position;
-  return position <= size_;
+};
+
+template <bool kStore>
+FEEDLINE_INLINE bool run(const McuLayout& layout, int first, int count, BitStream& stream, DcValues& dc) {
+  Reader reader{stream.bits(), stream.position, 0};
+  if (reader.position > stream.safe) return false;
+  reader.window = reader.fresh();
+  for (int mcu = first; mcu < first + count; ++mcu) {
+    for (const McuLayout::Member *member = layout.members.data(), *end = member + layout.count; member < end; ++member) {
+      int16_t difference;
+      size_t unused = 0;
+      if (!reader.one_symbol(*member->dc, difference, unused)) return false;
+      dc[member->component] += difference;
+      int16_t* values = kStore ? member->target[mcu * member->step].values : nullptr;
+      if (kStore) values[0] = static_cast<int16_t>(dc[member->component]);
+      if (!(kStore && !member->only_dc ? reader.ac_values<true>(*member->ac, values) : reader.ac_values<false>(*member->ac, values)))
+        return false;
+    }
+    if (__builtin_expect(reader.position > stream.safe, 0)) {
+      stream.position = reader.position;
+      if (!stream.refill()) return false;
+      reader.position = stream.position, reader.window = reader.fresh();
+    }
+  }
+  stream.position = reader.position;
+  return true;
 }
 
-bool HuffmanDecoder::decode_mcu(JBLOCKROW* blocks) {
-  const bool wanted = blocks && first_kept_ <= column_ && column_ < end_kept_;
-  if (++column_ == columns_) column_ = 0;
-  return wanted ? decode<true>(blocks) : decode<false>(blocks);
+#ifdef FEEDLINE_X86
+// The same code, with BMI2's shifts.
+template <bool kStore>
+FEEDLINE_AVX2 bool run_avx2(const McuLayout& layout, int first, int count, BitStream& stream, DcValues& dc) {
+  return run<kStore>(layout, first, count, stream, dc);
+}
+#endif
+
+template <bool kStore>
+bool dispatch(const McuLayout& layout, int first, int count, BitStream& stream, DcValues& dc) {
+#ifdef FEEDLINE_X86
+  if (use_avx2()) return run_avx2<kStore>(layout, first, count, stream, dc);
+#endif
+  return run<kStore>(layout, first, count, stream, dc);
+}
+
+}  // namespace
+
+bool decode_mcus(const McuLayout& layout, int first, int count, BitStream& stream, DcValues& dc) {
+  return dispatch<true>(layout, first, count, stream, dc);
+}
+
+bool skip_mcus(const McuLayout& layout, int count, BitStream& stream, DcValues& dc) {
+  return dispatch<false>(layout, 0, count, stream, dc);
 }
 
 }  // namespace feedline

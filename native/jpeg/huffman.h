@@ -1,65 +1,80 @@
-// A faster entropy decoder for baseline JPEGs, which stands in for libjpeg-turbo's own and gives the same coefficients.
+// The entropy decoder of baseline JPEGs. It is most of a photograph's cost.
 //
-// Entropy decoding is most of a photograph's cost, and a crop cannot avoid it: every block before the region must be
-// parsed to find the next. This one removes the byte stuffing beforehand, so its inner loop has no unpredictable
-// branch but the end of a block, and it passes over unwanted blocks several symbols at a time.
+// One lookup gives up to two coefficients, and the inner loop has no unpredictable branch but the end of a block.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <cstdio>
-#include <vector>
 
-#include <jpeglib.h>
+#include "jpeg/bit_stream.h"
+#include "jpeg/block.h"
 
 namespace feedline {
 
-class HuffmanDecoder {
- public:
-  // Call it after jpeg_start_decompress. False for a kind of file that it does not handle.
-  bool start(const jpeg_decompress_struct& info);
-  // Only the MCUs of these pixel columns are stored.
-  void keep_columns(const jpeg_decompress_struct& info, unsigned x, unsigned width);
-  // Decodes one MCU into zeroed `blocks`, or passes over it if that is null. False if the data is damaged.
-  bool decode_mcu(JBLOCKROW* blocks);
-
- private:
-  static constexpr int kLookahead = 11;
-
-  struct Entry {
-    uint8_t bits;     // the code and the value after it; 0 where the code is longer than the lookahead
-    uint8_t advance;  // coefficients; kEnd or more ends the block
-    uint8_t detail;   // in `single` the code's length, in `several` the advance before the last symbol
-    uint8_t unused;
-  };
-
-  struct Table {
-    std::array<Entry, 1 << kLookahead> single, several;
-    std::array<int32_t, 17> limit, offset;  // for each length: one past its last code, and where its symbols are
-    const JHUFF_TBL* source = nullptr;
-    bool is_dc = false, has_several = false;
-
-    void build(const JHUFF_TBL& table, bool dc);
-    void build_several();
-    Entry entry(int length, int symbol) const;
-    Entry long_code(uint64_t window) const;
-  };
-
-  struct Block {
-    int component;
-    Table *dc, *ac;
-  };
-
-  void unstuff(const uint8_t* data, size_t size);
-  template <bool kStore>
-  bool decode(JBLOCKROW* blocks);
-
-  std::array<Table, NUM_HUFF_TBLS> dc_, ac_;
-  std::vector<Block> blocks_;
-  std::array<unsigned, MAX_COMPONENTS> last_dc_;
-  std::vector<uint8_t> data_;
-  size_t size_ = 0, position_ = 0;  // in bits
-  unsigned column_ = 0, columns_ = 0, first_kept_ = 0, end_kept_ = 0;
+// A code as a file states it.
+struct HuffmanCode {
+  std::array<uint8_t, 17> counts{};  // of the codes of each length
+  std::array<uint8_t, 256> symbols{};
+  bool operator==(const HuffmanCode& other) const { return counts == other.counts && symbols == other.symbols; }
 };
+
+// What some bits stand for: perhaps a first coefficient that lies wholly within them, and a last one of which at
+// least the code and the sign do. The last one's value is `(window << lead >> down) + bias`.
+struct alignas(8) HuffmanEntry {
+  uint8_t bits;           // that both take; 0 where the code is too long for the table
+  uint8_t first_advance;  // along the zigzag
+  uint8_t advance;        // of both; past 63 for the end of a block
+  uint8_t lead, down;
+  int8_t first_value;
+  int16_t bias;
+};
+
+template <int kBits>
+class HuffmanTable {
+ public:
+  static constexpr int kLookahead = kBits;
+
+  // Does nothing if the code is the last one's. False for a code that is invalid, or unfit for 8-bit samples.
+  bool build(const HuffmanCode& code, bool is_dc);
+  // An entry without bits if no code matches.
+  HuffmanEntry long_code(uint64_t window) const;
+
+  std::array<HuffmanEntry, 1 << kBits> singles;
+
+ protected:
+  HuffmanCode code_;
+  bool built_ = false;
+  std::array<int32_t, 17> limit_, offset_;  // for each length: one past its last code, and where its symbols are
+};
+
+using DcTable = HuffmanTable<8>;
+
+class AcTable : public HuffmanTable<11> {
+ public:
+  bool build(const HuffmanCode& code);
+
+  std::array<HuffmanEntry, 1 << kLookahead> pairs;
+};
+
+// The blocks of an MCU (minimum coded unit), in the order of the scan.
+struct McuLayout {
+  struct Member {
+    int component;
+    const DcTable* dc;
+    const AcTable* ac;
+    Block* target;  // for the first MCU of a run; it must be zero
+    int step;       // from one MCU's target to the next one's
+    bool only_dc;
+  };
+
+  std::array<Member, 6> members;
+  int count = 0;
+};
+
+using DcValues = std::array<uint16_t, 3>;
+
+// Both return false if the data is damaged. `first` counts the MCUs that were stored before these.
+bool decode_mcus(const McuLayout& layout, int first, int count, BitStream& stream, DcValues& dc);
+bool skip_mcus(const McuLayout& layout, int count, BitStream& stream, DcValues& dc);
 
 }  // namespace feedline

@@ -30,6 +30,7 @@ def info(as_json: AsJson = False) -> None:
         "native": native.ACTIVE,
         "simd": native.kernels.simd() if native.ACTIVE else None,
         "jpeg": native.kernels.jpeg_version if native.ACTIVE else None,
+        "jpeg_index": native.kernels.jpeg_index_usage() if native.ACTIVE else None,
         "cores": config.available_cores(),
         "cache": str(config.cache_directory()),
     }
@@ -40,6 +41,10 @@ def info(as_json: AsJson = False) -> None:
     out.print(f"feedline {report['version']} on Python {report['python']}, with {report['cores']} cores to use")
     if native.ACTIVE:
         out.print(f"kernels: native ({report['simd']}, libjpeg-turbo {report['jpeg']})")
+        index = native.kernels.jpeg_index_usage()
+        out.print(
+            f"JPEG index: {index['files']:,} files in {index['bytes'] / 1e6:,.0f} of {index['budget'] / 1e6:,.0f} MB"
+        )
     else:
         out.print(f"kernels: Pillow and NumPy fallback, since {native.REASON}\nto get the fast ones: {native.remedy()}")
     out.print(f"cache: {report['cache']}")

@@ -6,6 +6,7 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from feedline.core import jpeg_index
 from feedline.core.errors import warn
 
 __all__ = ["ACTIVE", "REASON", "kernels", "remedy", "warn_if_missing"]
@@ -25,6 +26,9 @@ else:
         kernels, REASON = None, f"they do not load: {error}"
 
 ACTIVE = REASON is None
+if ACTIVE:
+    # Also in a process that never decodes, so that the index outlives workers that end with each epoch.
+    kernels.open_jpeg_index(jpeg_index.budget())
 
 
 def remedy() -> str:
