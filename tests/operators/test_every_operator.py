@@ -81,19 +81,29 @@ def test_it_keeps_the_one_rule(case, operator_of):
     check(pipeline(operator_of(case), case, list(case.rows)), workers=(2,), executor="threads")
 
 
-@each(CASES)
-def test_its_chunk_form_equals_its_row_form(case, operator_of):
-    operator = operator_of(case)
-    rows = list(case.rows) * 2
+def chunk_form_results(operator, rows):
+    """For each row, or None if the chunk form does not take these rows."""
     columns = Rows(rows, range(len(rows[0]))).read(range(len(rows)))
     keys = {"keys": np.arange(len(rows), dtype=np.uint64)} if operator.random else {}
     whole = operator.compute_chunk(*columns, **keys)
     if whole is NotImplemented:
-        return
+        return None
+    return list(zip(*(whole if isinstance(whole, tuple) else [whole]), strict=True))
 
-    for at, row in enumerate(rows):
-        together = [as_value(column[at]) for column in (whole if isinstance(whole, tuple) else [whole])]
-        assert_same(together, [as_value(value) for value in operator.run(row, Rng(at))], f"row {at}")
+
+@pytest.mark.parametrize("module", MODULES)
+def test_each_chunk_form_is_reached_and_equals_its_row_form(module, operator_of):
+    declared, compared = set(), set()
+    for case in CASES:
+        operator, rows = operator_of(case), list(case.rows) * 2
+        if type(operator).__module__.split(".")[1] != module or type(operator).compute_chunk is Transform.compute_chunk:
+            continue
+        declared.add(operator.label)
+        for at, together in enumerate(chunk_form_results(operator, rows) or ()):
+            alone = operator.run(rows[at], Rng(at))
+            assert_same([*map(as_value, together)], [*map(as_value, alone)], f"{case.id}, row {at}")
+            compared.add(operator.label)
+    assert compared == declared, "each needs a case with rows that its chunk form takes"
 
 
 @each(CASES)

@@ -91,7 +91,7 @@ def _source(rng):
     )()
 
 
-def _shard(data, rng):
+def any_shard(data, rng):
     count = rng.randint(1, 4)
     remainder = rng.choice(["pad", "pad", "drop", "uneven"])
     if rng.random() < 0.7:
@@ -100,7 +100,7 @@ def _shard(data, rng):
     return masked.map(lambda y, real: y * 2 + real, ["y", "real"], "y").project(["x", "y"])
 
 
-def _any_step(data, rng):
+def any_step(data, rng):
     return rng.choice(
         [
             lambda: data.map([Dawdle(), Jitter()], "x"),
@@ -115,7 +115,7 @@ def _any_step(data, rng):
             lambda: data.skip(rng.randint(0, 5)),
             lambda: data.take(rng.randint(0, 30)),
             lambda: data.split([0.3, 0.7], rng.random() < 0.7)[rng.randrange(2)],
-            lambda: _shard(data, rng),
+            lambda: any_shard(data, rng),
         ]
     )()
 
@@ -142,7 +142,7 @@ def _extended(data, step):
 def _rows(rng, depth):
     data = _source(rng)
     for _ in range(rng.randint(0, 2 + depth)):
-        data = _extended(data, lambda d=data: _any_step(d, rng) if rng.random() < 0.75 else _row_step(d, rng, depth))
+        data = _extended(data, lambda d=data: any_step(d, rng) if rng.random() < 0.75 else _row_step(d, rng, depth))
     return data
 
 
@@ -156,5 +156,5 @@ def random_pipeline(seed):
         elif ending < 0.7:
             data = data.bucket_batch_by_length("x", [2, 4], [2, 5, 3], lambda x: x % 6, drop_remainder=ending < 0.55)
         for _ in range(rng.randint(0, 2)):
-            data = _extended(data, lambda d=data: _any_step(d, rng))
+            data = _extended(data, lambda d=data: any_step(d, rng))
     return data

@@ -1,16 +1,55 @@
 """The reference: a plain interpreter of the unoptimized plan, on Python lists, one row at a time.
 
-It shares only the hash and the permutation with the engine, and both of those are pinned by tests of their own.
+It shares the hash, the generator and the permutation with the engine, which tests of their own pin, and the plan's
+leaves: sources, operators, padding and pipes' routines. It does not seed user code's global generators.
 """
 
 import bisect
+import copy
+import itertools
+import math
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 import numpy as np
 
+from feedline.core.chunk import Chunk
 from feedline.core.permutation import permute
 from feedline.core.rng import MASK, Rng, combine
-from feedline.plan import batching, leaves, orders, rowwise, structure
-from feedline.plan.node import number
+from feedline.core.source import BadRecord
+from feedline.plan import batching, collators, leaves, pipes, rowwise, structure
+from feedline.plan.node import INFINITE, number, walk
+from feedline.runtime.stage.task import Env
+
+
+class Fails(Exception):
+    """The pass meets a bad sample that it cannot go past."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """A `bad` or `dropped` row keeps its place until it is settled. A group has `members`."""
+
+    values: dict
+    key: int
+    bad: bool = False
+    dropped: bool = False
+    members: list = field(default_factory=list)
+
+    @property
+    def sound(self):
+        return not (self.bad or self.dropped)
+
+
+BAD = Row({}, 0, bad=True)
+
+
+def occurrence(lap, count):
+    return combine(lap, count) if count else lap
+
+
+def cycled(rows, count):
+    return list(itertools.islice(itertools.cycle(rows), count))
 
 
 def permutation(size, key):
@@ -34,104 +73,296 @@ def buffer_shuffle(rows, size, key):
             return result
 
 
-class Serial:
-    """A row is a pair of a dict of values and a key."""
+def shares_of(total, weights):
+    """How many of a mix's first rows each input gives: its rounded share of what the earlier ones leave."""
+    counts = []
+    for at, weight in enumerate(weights[:-1]):
+        share = Fraction(min(max(round(2**30 * weight / sum(weights[at:])), 1), 2**30 - 1), 2**30)
+        counts.append(math.floor((total - sum(counts)) * share + Fraction(1, 2)))
+    return [*counts, total - sum(counts)]
 
-    def __init__(self, seed, epoch):
-        self.seed, self.epoch = seed, epoch
+
+def turns(weights, length, key):
+    """The input for each row of a mix."""
+    for turn, start in enumerate(range(0, length, 256)):
+        size = min(256, length - start)
+        counts = np.subtract(shares_of(start + size, weights), shares_of(start, weights))
+        owners = [owner for owner, count in enumerate(counts) for _ in range(count)]
+        yield from (owner for _, owner in sorted(zip(permutation(size, combine(key, turn)), owners, strict=True)))
+
+
+class PipeRun:
+    """A pass that never resumes, as a pipe's routine sees it."""
+
+    carry = origin = None
+
+    def __init__(self, serial, node, lap):
+        self._serial = replace(serial, on_error="raise") if node.paired else serial
+        self._node, self._lap, self._opened = node, lap, []
+        self.key, self.turn = combine(serial.salt(node.id), lap), combine(serial.epoch, lap)
+
+    def open(self, part=0):
+        lap = occurrence(self._lap, self._opened.count(part))
+        self._opened.append(part)
+        return (row.values[""] for row in self._serial.stream(self._node.parts[part], lap))
+
+    def settle(self, carry=None, unread=0):
+        pass
+
+    def hand_over(self):
+        pass
+
+
+@dataclass(frozen=True)
+class Serial:
+    """A node or an order is run by the method that has its class's name, in lower case.
+
+    With `by_position`, rows are asked for by their places, so a bad one cannot be taken out yet.
+    """
+
+    plan: object
+    seed: int
+    epoch: int
+    on_error: str = "raise"
+    by_position: bool = False
 
     def salt(self, name):
         return combine(self.seed, self.epoch, name)
 
-    def rows(self, node, lap=0):
-        return getattr(self, type(node).__name__.lower())(node, lap)
+    def method(self, node):
+        return getattr(self, type(node).__name__.lower())
 
-    def numbered(self, node, records, lap, *part):
-        keys = (combine(0, node.id, *part, record) for record in range(len(records)))
-        return [
-            (dict(zip(node.columns, values, strict=True)), combine(key, lap) if lap else key)
-            for values, key in zip(records, keys, strict=True)
-        ]
+    def rows(self, node, lap):
+        """For a node that only moves rows, and so can pass unreadable records on."""
+        if self.by_position:
+            return self.placed(node, lap)
+        settles = node.row_wise or node.folds or isinstance(node, structure.Sampled)
+        return self.stream(node, lap) if settles else self.method(node)(node, lap)
 
-    def read(self, node: leaves.Read, lap):
-        source = node.source
-        return self.numbered(node, [[c[0] for c in source.read(np.array([i]))] for i in range(len(source))], lap)
+    def placed(self, node, lap):
+        feed, chain = rowwise.split_row_wise(node)
+        serial = replace(self, by_position=True)
+        return [self.through(chain, row) for row in serial.method(feed)(feed, lap)]
 
-    def iterate(self, node: leaves.Iterate, lap):
-        return self.numbered(node, [node.to_row(item) for item in node.open()], lap)
+    def stream(self, node, lap):
+        """The rows once the bad ones are skipped or replaced."""
+        feed, chain = rowwise.split_row_wise(node)
+        indexed = feed.folds or isinstance(feed, structure.Sampled)
+        serial = replace(self, by_position=indexed)
+        rows = [self.through(chain, row) for row in serial.method(feed)(feed, lap)]
+        if self.on_error == "raise" and any(row.bad for row in rows):
+            raise Fails
+        if self.on_error == "replace" and indexed:
+            rows = [self.drawn_instead(feed, chain, lap, at) if row.bad else row for at, row in enumerate(rows)]
+        elif self.on_error == "replace":
+            rows = [self.neighbour(feed, chain, lap, rows, at) if row.bad else row for at, row in enumerate(rows)]
+        return [row for row in rows if row.sound]
 
-    def scan(self, node: leaves.Scan, lap):
-        parts, result = node.source.parts(), []
-        shuffled = permutation(len(parts), combine(self.salt(node.id), lap, "parts"))
-        for part in shuffled if node.shuffle_parts else range(len(parts)):
-            blocks = node.source.read(parts[part], None)
-            result += self.numbered(node, [row for b in blocks for row in zip(*b.columns, strict=True)], lap, part)
-        return result
+    def drawn_instead(self, feed, chain, lap, position):
+        batched = isinstance(feed, structure.Sampled) and feed.batched
+        for attempt in range(50):
+            key = combine(self.salt("replace"), lap, position, attempt)
+            rows = self.placed(feed.input if isinstance(feed, structure.Sampled) else feed, key)
+            row = rows[key % len(rows)]
+            if (row := self.through(chain, self.together([row]) if batched else row)).sound:
+                return row
+        raise Fails
 
-    def map(self, node: rowwise.Map, lap):
-        result = []
-        for row, key in self.rows(node.input, lap):
-            values = tuple(row[name] for name in node.reads)
-            for op in node.ops:
-                values = op.transform.run(values, Rng(combine(self.salt(op.id), key)))
-            row = {**row, **dict(zip(node.writes, values, strict=True))}
-            result.append(({name: row[name] for name in node.columns}, key))
-        return result
+    def neighbour(self, feed, chain, lap, rows, position):
+        """The last good row, or else the first. A rank that has none takes the first of all ranks."""
+        good = [(at, row) for at, row in enumerate(rows) if row.sound]
+        if not good and any(node.rank_share for node in walk(feed)):
+            whole = self.undivided(feed)
+            everyones = (self.through(chain, row) for row in self.method(whole)(whole, lap))
+            good = [(-1, row) for row in everyones if row.sound]
+        if not good:
+            return BAD
+        at, row = max((pair for pair in good if 0 <= pair[0] < position), default=good[0], key=lambda pair: pair[0])
+        return replace(row, key=combine(row.key, position - at))
 
-    def select(self, node: rowwise.Select, lap):
-        pairs = list(zip(node.reads, node.writes, strict=True))
-        return [({new: row[old] for old, new in pairs}, key) for row, key in self.rows(node.input, lap)]
+    def undivided(self, node):
+        if not isinstance(node, structure.Reorder):
+            return replace(node, share=None) if isinstance(node, leaves.Scan) else node
+        if node.rank_share:
+            return replace(node, order=replace(node.order, count=1, index=0))
+        return replace(node, input=self.undivided(node.input))
 
-    def filter(self, node: rowwise.Filter, lap):
-        return [(row, key) for row, key in self.rows(node.input, lap) if node.predicate(*map(row.get, node.reads))]
+    # Sources
 
-    def flatmap(self, node: structure.FlatMap, lap):
-        return [
-            (dict(zip(node.columns, child, strict=True)), combine(key, at))
-            for row, key in self.rows(node.input, lap)
-            for at, child in enumerate(node.children(tuple(row.values()), combine(self.salt(node.id), key)))
-        ]
+    def record(self, node, values, lap, *address):
+        values = dict(zip(node.columns, copy.deepcopy(tuple(values)), strict=True))
+        return Row(values, occurrence(combine(0, node.id, *address), lap))
 
-    def unbatch(self, node: batching.Unbatch, lap):
-        return [
-            (dict(zip(row, values, strict=True)), combine(key, at))
-            for row, key in self.rows(node.input, lap)
-            for at, values in enumerate(zip(*row.values(), strict=True))
-        ]
+    def read(self, node, lap):
+        rows = []
+        for at in range(len(node.source)):
+            try:
+                rows.append(self.record(node, [column[0] for column in node.source.read(np.array([at]))], lap, at))
+            except ValueError:
+                rows.append(BAD)
+        return rows
 
-    def concat(self, node: structure.Concat, lap):
+    def readsamples(self, node, lap):
+        rows = []
+        for at, key in enumerate(node.source.keys or range(len(node.source))):
+            try:
+                rows.append(self.record(node, [node.source.dataset[key]], lap, at))
+            except ValueError:
+                rows.append(BAD)
+        return rows
+
+    def readbatches(self, node, lap):
+        """Of a dataset that does not split itself among workers."""
+        reader, items = node.reader, list(node.owner)
+        if reader.batch_size is not None:
+            end = len(items) - len(items) % reader.batch_size * reader.drop_last
+            items = [items[at : at + reader.batch_size] for at in range(0, end, reader.batch_size)]
+        return [self.record(node, [reader.collate(batch)], lap, at) for at, batch in enumerate(items)]
+
+    def iterate(self, node, lap):
+        return [self.record(node, node.to_row(item), lap, at) for at, item in enumerate(node.open())]
+
+    def scan(self, node, lap):
+        parts, (count, index), rows = node.source.parts(), node.share or (1, 0), []
+        order = list(range(index, len(parts), count))
+        if node.shuffle_parts:
+            order = [order[at] for at in permutation(len(order), combine(self.salt(node.id), lap, "parts"))]
+        assert not node.round_rows, "parts that are read side by side have no reference"
+        for part in order:
+            records = []
+            for block in node.source.read(parts[part], None):
+                records += [None] if isinstance(block, BadRecord) else zip(*block.columns, strict=True)
+            rows += [self.record(node, values, lap, part, at) if values else BAD for at, values in enumerate(records)]
+        return rows
+
+    # Row by row
+
+    def through(self, chain, row):
+        apart = False
+        for node in chain:
+            if not row.sound:
+                break
+            if apart and node.ignores_order:
+                row = replace(row, members=[self.through([node], member) for member in row.members])
+                continue
+            try:
+                row = self.method(node)(node, row)
+            except ValueError:
+                return BAD
+            apart = node.tag == "Members"
+        return row
+
+    def map(self, node, row):
+        values = copy.deepcopy(tuple(row.values[name] for name in node.reads))
+        for op in node.ops:
+            values = op.transform.run(values, Rng(combine(self.salt(op.id), row.key)))
+        values = row.values | dict(zip(node.writes, values, strict=True))
+        return Row({name: values[name] for name in node.columns}, row.key)
+
+    def select(self, node, row):
+        return Row({new: row.values[old] for old, new in zip(node.reads, node.writes, strict=True)}, row.key)
+
+    def filter(self, node, row):
+        return replace(row, dropped=not node.predicate(*map(row.values.get, node.reads)))
+
+    def cachedfilter(self, node, row):
+        return row
+
+    def givensteps(self, node, row):
+        one = np.zeros(1, np.int64)
+        chunk = Chunk([[value] for value in row.values.values()], np.array([row.key], np.uint64), one, one)
+        for step in node.steps:
+            chunk = step(chunk, Env(self.seed, self.epoch))
+        return Row({name: column[0] for name, column in zip(node.columns, chunk.columns, strict=True)}, row.key)
+
+    # Children and joins
+
+    def expanded(self, node, lap, children):
+        rows = []
+        for parent in self.stream(node.input, lap):
+            try:
+                for at, child in enumerate(children(parent)):
+                    rows.append(Row(dict(zip(node.columns, child, strict=True)), combine(parent.key, at)))
+            except (ValueError, pipes.ParseFailure):
+                rows.append(BAD)
+        return rows
+
+    def flatmap(self, node, lap):
+        def children(row):
+            return node.children(tuple(row.values.values()), combine(self.salt(node.id), row.key))
+
+        return self.expanded(node, lap, children)
+
+    def unbatch(self, node, lap):
+        return self.expanded(node, lap, lambda row: zip(*row.values.values(), strict=True))
+
+    def concat(self, node, lap):
         return [row for part in node.parts for row in self.rows(part, lap)]
 
-    def zip(self, node: structure.Zip, lap):
-        sides = zip(*(self.rows(part, lap) for part in node.parts), strict=False)
+    def zip(self, node, lap):
+        side = self.placed if self.by_position else replace(self, on_error="raise").stream
         return [
-            ({name: value for row, _ in side for name, value in row.items()}, combine(*(key for _, key in side)))
-            for side in sides
+            Row(
+                {name: value for row in pair for name, value in row.values.items()},
+                combine(*(row.key for row in pair)),
+                bad=any(row.bad for row in pair),
+            )
+            for pair in zip(*(side(part, lap) for part in node.parts), strict=False)
         ]
 
-    def reorder(self, node: structure.Reorder, lap):
-        order, rows = node.order, self.rows(node.input, lap)
-        key = combine(self.salt(node.id), lap) if node.frozen is None else node.frozen
-        match order:
-            case orders.Permute():
-                return [rows[at] for at in permutation(len(rows), key)]
-            case orders.Window():
-                return buffer_shuffle(rows, order.size, key)
-            case orders.Slice():
-                return rows[order.start : order.stop]
-            case orders.Repeat():
-                return rows + [
-                    row for turn in range(1, order.count) for row in self.rows(node.input, combine(lap, turn))
-                ]
-            case orders.Split():
-                ranks = permutation(order.total, order.seed)
-                if node.indexed:
-                    return [rows[at] for at in ranks[order.start : order.stop]]
-                return [row for row, rank in zip(rows, ranks, strict=False) if order.start <= rank < order.stop]
-            case orders.Shard():
-                return self.shard(node, rows, lap)
+    def mix(self, node, lap):
+        sizes, length = [part.length() for part in node.parts], INFINITE
+        if node.length() is not None:
+            counts = (shares_of(total, node.weights) for total in itertools.count())
+            if node.stop == "first":
+                length = sum(1 for _ in itertools.takewhile(lambda taken: (np.less_equal(taken, sizes)).all(), counts))
+                length -= 1
+            else:
+                length = sum(1 for _ in itertools.takewhile(lambda taken: np.less(taken, sizes).any(), counts))
+        waiting, laps, rows = [self.rows(part, lap) for part in node.parts], [0] * len(sizes), []
+        for owner in turns(node.weights, length, self.order_key(node, lap)):
+            if not waiting[owner]:
+                laps[owner] += 1
+                if node.stop == "first" or (length == INFINITE and laps[owner] == 1 and all(laps)):
+                    break
+                waiting[owner] = self.rows(node.parts[owner], combine(lap, laps[owner]))
+            if not waiting[owner]:
+                raise Fails
+            rows.append(waiting[owner].pop(0))
+        return rows
 
-    def shard(self, node, rows, lap):
+    # Orders
+
+    def order_key(self, node, lap):
+        return combine(self.salt(node.id), lap) if node.frozen is None else node.frozen
+
+    def reorder(self, node, lap):
+        return self.method(node.order)(node, self.rows(node.input, lap), self.order_key(node, lap), lap)
+
+    def permute(self, node, rows, key, lap):
+        return [rows[at] for at in permutation(len(rows), key)]
+
+    def window(self, node, rows, key, lap):
+        return buffer_shuffle(rows, node.order.size, key)
+
+    def slice(self, node, rows, key, lap):
+        return rows[node.order.start : node.order.stop]
+
+    def repeat(self, node, rows, key, lap):
+        for turn in range(1, node.order.count if rows else 0):
+            if not (more := self.rows(node.input, combine(lap, turn))):
+                break
+            rows = rows + more
+        return rows
+
+    def split(self, node, rows, key, lap):
+        order = node.order
+        ranks = permutation(order.total, order.seed)
+        if node.indexed:
+            return [rows[at] for at in ranks[order.start : order.stop]]
+        return [row for row, rank in zip(rows, ranks, strict=False) if order.start <= rank < order.stop]
+
+    def shard(self, node, rows, key, lap):
         order, whole = node.order, len(rows) - len(rows) % node.order.count
         real = (rows[:whole] if order.remainder == "drop" else rows)[order.index :: order.count]
         padding = []
@@ -140,37 +371,177 @@ class Serial:
                 turn, at = divmod(whole + order.index, len(rows))
                 padding = [self.rows(node.input, combine(lap, -turn))[at]]
             else:
-                row, key = rows[whole + order.index % (len(rows) - whole)]
-                padding = [(row, combine(key, order.index))]
+                row = rows[whole + order.index % (len(rows) - whole)]
+                padding = [replace(row, key=combine(row.key, order.index))]
         if not order.mask_column:
             return real + padding
-        return [({**row, order.mask_column: at < len(real)}, key) for at, (row, key) in enumerate(real + padding)]
+        masks = [{order.mask_column: at < len(real)} for at in range(len(real + padding))]
+        return [replace(row, values=row.values | mask) for row, mask in zip(real + padding, masks, strict=True)]
 
-    def group(self, node: batching.Group, lap):
-        rows = self.rows(node.input, lap)
-        groups = [rows[at : at + node.size] for at in range(0, len(rows), node.size)]
-        return [group for group in groups if len(group) == node.size or not node.drop_remainder]
+    # Samplers
 
-    def buckets(self, node: batching.Buckets, lap):
+    def chosen(self, node, lap, indices, occurrences):
+        return [self.placed(node.input, occurrence(lap, n))[at] for at, n in zip(indices, occurrences, strict=True)]
+
+    def pick(self, node, rows, key, lap):
+        indices = node.order.indices.tolist()
+        return self.chosen(node, lap, indices, [indices[:at].count(index) for at, index in enumerate(indices)])
+
+    def draw(self, node, rows, key, lap):
+        places = range(node.order.count if rows else 0)
+        edges = list(itertools.accumulate([1] * len(rows) if node.order.weights is None else node.order.weights))
+        indices = [bisect.bisect_right(edges, Rng(combine(key, at)).random() * edges[-1]) for at in places]
+        return self.chosen(node, lap, indices, places)
+
+    def drawdistinct(self, node, rows, key, lap):
+        rng = Rng(key)
+        race = [(-math.log1p(-rng.random()) / weight, at) for at, weight in enumerate(node.order.weights) if weight]
+        return [rows[at] for _, at in sorted(race)[: node.order.count]]
+
+    def perclass(self, node, rows, key, lap):
+        order, rng = node.order, Rng(key)
+
+        def arranged(items):
+            return sorted(items, key=lambda _: rng.random()) if order.shuffle else list(items)
+
+        indices = [at for own in arranged(order.members)[: order.classes] for at in cycled(arranged(own), order.each)]
+        return self.chosen(node, lap, indices, cycled(range(order.each), len(indices)))
+
+    def sampled(self, node, lap):
+        items = list(node.sampler)
+        if not node.batched:
+            return self.chosen(node, lap, items, range(len(items)))
+        return [
+            self.together([self.placed(node.input, combine(lap, at, seat))[index] for seat, index in enumerate(batch)])
+            for at, batch in enumerate(items)
+        ]
+
+    def samplewith(self, node, lap):
+        rows, result = self.placed(node.input, lap), []
+        for at, row in enumerate(rows):
+            key, left = combine(self.salt(node.id), row.key), [*rows[:at], *rows[at + 1 :]]
+            drawn = [left.pop(combine(key, n) % len(left)) for n in range(min(node.count, len(left)))]
+            if self.on_error == "raise" and any(other.bad for other in drawn):
+                row = BAD
+            others = [row if other.bad else other for other in cycled(drawn or [row], node.count)]
+            values = {name: [each.values[name] for each in (row, *others)] for name in row.values}
+            result.append(replace(row, values=values))
+        return result
+
+    # Groups
+
+    def together(self, members):
+        """A group whose place is fixed. A bad member leaves it short, or the others fill it up."""
+        good = [member for member in members if member.sound]
+        if not good or (self.on_error == "raise" and len(good) < len(members)):
+            return BAD
+        return Row({}, 0, members=cycled(good, len(members)) if self.on_error == "replace" else good)
+
+    def group(self, node, lap):
+        rows, groups = (self.placed if self.by_position else self.stream)(node.input, lap), []
+        while rows:
+            size = node.size(batching.BatchInfo(self.epoch, len(groups))) if callable(node.size) else node.size
+            members, rows = rows[:size], rows[size:]
+            if len(members) == size or not node.drop_remainder:
+                groups.append(self.together(members))
+        return groups
+
+    def buckets(self, node, lap):
         waiting, groups = [[] for _ in node.sizes], []
-        for row, key in self.rows(node.input, lap):
-            bucket = bisect.bisect_right(node.boundaries, list(row.values())[-1])
-            waiting[bucket].append(({name: row[name] for name in node.columns}, key))
+        for row in self.stream(node.input, lap):
+            bucket = bisect.bisect_right(node.boundaries, list(row.values.values())[-1])
+            waiting[bucket].append(row)
             if len(waiting[bucket]) == node.sizes[bucket]:
                 groups.append(waiting[bucket])
                 waiting[bucket] = []
-        return groups if node.drop_remainder else groups + [group for group in waiting if group]
+        return [self.together(group) for group in groups + ([] if node.drop_remainder else waiting) if group]
 
-    def collate(self, node: batching.Collate, lap):
+    def bysize(self, node, lap):
+        rows, groups = list(enumerate(self.stream(node.input, lap))), []
+        length, membership = node.input.columns[-1], {node.columns[-1]: None}
+        for start in range(0, len(rows), node.window):
+            batches = []
+            for at, row in sorted(rows[start : start + node.window], key=lambda pair: -pair[1].values[length]):
+                if not batches or (len(batches[-1][1]) + 1) * batches[-1][1][0].values[length] > node.max_size:
+                    batches.append((at, []))
+                batches[-1][1].append(row)
+            groups += [Row(membership, 0, members=members) for _, members in sorted(batches, key=lambda pair: pair[0])]
+        return groups
+
+    def members(self, node, group):
+        return replace(group, members=[replace(row, values=row.values | group.values) for row in group.members])
+
+    def regroup(self, node, group):
+        return self.together(group.members)
+
+    def collate(self, node, group):
+        columns = [[row.values[name] for row in group.members] for name in node.input.columns]
+        if type(node.collator) is collators.Stack:
+            values = map(np.stack, columns)
+        else:
+            values = node.collator.collate(node.input.columns, columns, batching.BatchInfo(self.epoch, 0))
+        key = combine(sum(row.key for row in group.members) & MASK, len(group.members))
+        return Row(dict(zip(node.columns, values, strict=True)), key)
+
+    def pack(self, node, lap):
+        """Each token is a tuple: its value, its sequence's number and key, and its place in that sequence."""
+        rows = [[]]
+        for at, row in enumerate(self.stream(node.input, lap)):
+            tokens = [*row.values[node.columns[0]], *([] if node.eos is None else [node.eos])]
+            if not node.split and rows[-1] and len(rows[-1]) + len(tokens) > node.size:
+                rows.append([])
+            for place, token in enumerate(tokens):
+                rows[-1].append((token, at, row.key, place))
+                if len(rows[-1]) == node.size:
+                    rows.append([])
+        result = []
+        for tokens in rows[:-1] if node.drop_remainder or not rows[-1] else rows:
+            pieces = [list(piece) for _, piece in itertools.groupby(tokens, lambda token: token[1])]
+            cells = [(token[0], n, at) for n, piece in enumerate(pieces, 1) for at, token in enumerate(piece)]
+            cells += [(node.pad_value, 0, 0)] * (node.size - len(cells))
+            key = combine(sum(piece[0][2] for piece in pieces) & MASK, tokens[0][3])
+            result.append(Row(dict(zip(node.columns, np.array(cells, np.int64).T, strict=True)), key))
+        return result
+
+    # Caches
+
+    def cached(self, node, lap):
+        first = replace(self, seed=0, epoch=0)
+        if not self.by_position:
+            rows = first.stream(node.input, 0)
+            return [self.record(node, row.values.values(), lap, at) for at, row in enumerate(rows)]
+        keys = (row.key for row in self.placed(rowwise.split_row_wise(node.input)[0], lap))
+        return [replace(row, key=key) for row, key in zip(first.placed(node.input, 0), keys, strict=True)]
+
+    def remember(self, node, lap):
+        return replace(self, epoch=0).stream(node.input, 0)
+
+    # Pipes
+
+    def piped(self, node, lap):
         return [
-            (
-                {name: np.stack([row[name] for row, _ in group]) for name in node.columns},
-                combine(sum(key for _, key in group) & MASK, len(group)),
-            )
-            for group in self.rows(node.input, lap)
+            BAD if isinstance(element, pipes.FailedElement) else self.record(node, [element], lap, at)
+            for at, element in enumerate(node.routine(PipeRun(self, node, lap)))
         ]
 
+    def parse(self, node, lap):
+        return self.expanded(
+            node, lap, lambda row: ((element,) for block in node.read(*row.values[""]) for element in block.elements)
+        )
 
-def run_serially(dataset, seed, epoch=0):
-    rows = Serial(seed, epoch).rows(number(dataset._plan))
-    return [tuple(np.asarray(value)[()] for value in row.values()) for row, _ in rows]
+    def branch(self, node, lap):
+        first = next(other for other in walk(self.plan) if getattr(other, "fork", None) is node.fork)
+        return self.stream(first.input, lap)
+
+    def declared(self, node, lap):
+        return self.stream(node.input, lap)
+
+    ahead = declared
+
+
+def run_serially(dataset, seed, epoch=0, on_error="raise"):
+    plan = number(dataset._plan)
+    rows = Serial(plan, seed, epoch, on_error).stream(plan, 0)
+    if not plan.named:
+        return [row.values[""] for row in rows]
+    return [tuple(np.asarray(value)[()] for value in row.values.values()) for row in rows]

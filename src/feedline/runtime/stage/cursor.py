@@ -109,7 +109,9 @@ class Stage(Cursor):
         while self._error is None:
             if self._ready:
                 return self._ready.popleft()
-            if (task := self._pull(want)) is None:
+            if (task := self._pull(want)) is None and self._substitutes is not None:
+                task = self._substitutes.borrow(self._layout, self._windows, self._scope)
+            if task is None:
                 return None
             assert isinstance(task.value, Chunk)
             if task.value.notices:
