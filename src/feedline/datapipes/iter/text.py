@@ -7,7 +7,7 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 from feedline.core import checks
@@ -129,19 +129,35 @@ class LineReader(_TextParser):
             yield Parsed(block, range(lines.count - len(block) + 1, lines.count + 1))
 
 
-def _csv_blocks(lines: _Lines, skipped: int, options: dict[str, Any]) -> Iterator[Parsed]:
-    """The rows before a damaged one are still delivered."""
-    reader = csv.reader(itertools.chain.from_iterable(lines), **options)
-    rows, places, place, seen = [], [], skipped + 1, 0
+def _csv_blocks(lines: _Lines, options: dict[str, Any]) -> Iterator[Parsed]:
+    """Rows, or where a block has nothing that needs a parser, bare lines for `_fields` to split."""
+    dialect = csv.reader([], **options).dialect
+    special = [mark for mark in (dialect.quotechar, dialect.escapechar, "\r") if mark]
+    splits = not dialect.skipinitialspace and dialect.quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE)
+    for block in (blocks := iter(lines)):
+        first = lines.count - len(block) + 1
+        text = "".join(block).replace("\r\n", "\n") if splits and isinstance(block[0], str) else ""
+        bare = text.removesuffix("\n").split("\n")
+        short = len(text) <= csv.field_size_limit() or max(map(len, bare)) <= csv.field_size_limit()
+        if text and short and len(bare) == len(block) and not any(mark in text for mark in special):
+            yield Parsed(bare, range(first, first + len(bare)))
+        else:
+            reader = csv.reader(itertools.chain(block, itertools.chain.from_iterable(blocks)), **options)
+            yield from _parsed_by_csv(reader, lines, first)
+
+
+def _parsed_by_csv(reader: Any, lines: _Lines, first: int) -> Iterator[Parsed]:
+    """Goes on until a row ends where a block does. The rows before a damaged one are still delivered."""
+    rows, places, place, seen = [], [], first, lines.count
     try:
         for row in reader:
             rows.append(row)
             places.append(place)
-            place = skipped + reader.line_num + 1
-            # At the end of a block of lines, or just past it if a quoted field ran on.
-            if place > (seen := seen or lines.count):
+            if (place := first + reader.line_num) > seen:
                 yield Parsed(rows, places)
-                rows, places, seen = [], [], 0
+                if place > lines.count:
+                    return
+                rows, places, seen = [], [], lines.count
     except (ParseFailure, csv.Error, ValueError) as error:
         yield Parsed(rows, places)
         if isinstance(error, ParseFailure):
@@ -149,8 +165,15 @@ def _csv_blocks(lines: _Lines, skipped: int, options: dict[str, Any]) -> Iterato
         raise ParseFailure(place) from error
 
 
+def _fields(rows: Iterable[Any], delimiter: str) -> list[Any]:
+    return [row if type(row) is list else row.split(delimiter) if row else [] for row in rows]
+
+
 class SplitFields(Transform, builtin=True):
-    """Gives the rows of `parse_csv` their type. Stored checkpoints hold this step's name and arguments."""
+    """The last part of `parse_csv`. As a step of its own it comes after shuffling and sharding, on the workers.
+
+    Until then a row is one string, which takes a fraction of the memory and none of the garbage collector's time.
+    """
 
     holds_gil = True
 
@@ -161,9 +184,10 @@ class SplitFields(Transform, builtin=True):
         return tuple(self.compute_chunk(values))
 
     def compute_chunk(self, *columns: Any, **keywords: Any) -> Any:
-        if not self._as_tuple:
-            return list(columns[0])
-        return [(name, tuple(row)) for name, row in columns[0]] if self._with_path else list(map(tuple, columns[0]))
+        (elements,) = columns
+        rows = _fields([row for _, row in elements] if self._with_path else elements, self._delimiter)
+        rows = list(map(tuple, rows)) if self._as_tuple else rows
+        return [(pair[0], row) for pair, row in zip(elements, rows, strict=True)] if self._with_path else rows
 
 
 @functional_datapipe("parse_csv")
@@ -188,7 +212,7 @@ class CSVParser(_TextParser):
         self._name("parse_csv", **fmtparams)
 
     def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
-        return _csv_blocks(lines, self._skip, self.fmtparams)
+        return _csv_blocks(lines, self.fmtparams)
 
     def _node(self, build: Build) -> Node:
         return mapped(super()._node(build), SplitFields(self._delimiter, self._as_tuple, self._return_path))
@@ -218,7 +242,8 @@ class CSVDictParser(_TextParser):
 
     def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
         names = self._fieldnames
-        for rows, places in _csv_blocks(lines, self._skip, self.fmtparams):
+        for block, places in _csv_blocks(lines, self.fmtparams):
+            rows = _fields(block, self._delimiter)
             if names is None and rows:
                 names, rows, places = rows[0], rows[1:], places[1:]
             if not all(rows):
