@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.case import Case
 from benchmarks.peers import python_of
+from benchmarks.versions import imported_versions
 
 ROOT = Path(__file__).resolve().parents[1]
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "AWS_EC2_METADATA_DISABLED": "true", "RAY_USAGE_STATS_ENABLED": "0"}
@@ -21,32 +22,39 @@ def cases_of(suite: str) -> dict[str, Case]:
     return {case.name: case for case in importlib.import_module(f"benchmarks.suites.{suite}").CASES}
 
 
-def measure(suite: str, case: Case, name: str, folder: Path) -> float:
+def measure(suite: str, case: Case, name: str, folder: Path) -> tuple[float, dict[str, str]]:
+    """The figure, and the versions of the libraries that gave it."""
     command = [python_of(case.contenders[name].peer), "-m", "benchmarks", "--one", suite, case.name, name, str(folder)]
     done = subprocess.run(command, cwd=ROOT, env=os.environ | QUIET, capture_output=True, text=True)
-    figures = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("figure: ")]
+    figures = [json.loads(line[8:]) for line in done.stdout.splitlines() if line.startswith("figure: ")]
     if not figures:
         raise SystemExit(f"{case.name}: {name} failed\n{done.stderr[-3000:]}")
-    return float(figures[0])
+    figure, versions = figures[0]
+    return figure, versions
 
 
 def compare(suite: str, case: Case, data: Path, rounds: int) -> dict[str, object]:
     names = list(case.contenders)
     figures: dict[str, list[float]] = {name: [] for name in names}
+    versions: dict[str, dict[str, str]] = {}
     with tempfile.TemporaryDirectory() as folder:
         case.prepare(data, Path(folder))
         for number in range(rounds):
             for name in reversed(names) if number % 2 else names:
-                figures[name].append(measure(suite, case, name, Path(folder)))
+                figure, versions[name] = measure(suite, case, name, Path(folder))
+                figures[name].append(figure)
     medians = {name: statistics.median(values) for name, values in figures.items()}
     best = (min if case.lower_is_better else max)(names[1:], key=medians.__getitem__)
     pairs = zip(figures[names[0]], figures[best], strict=True)
     ratios = sorted(theirs / ours if case.lower_is_better else ours / theirs for ours, theirs in pairs)
     ratio = statistics.median(ratios)
     verdict = "" if case.bar is None else f", bar {case.bar:g}x {'met' if ratio >= case.bar else 'MISSED'}"
-    print(f"{case.name}: {ratio:.2f}x {best} (rounds {ratios[0]:.2f} to {ratios[-1]:.2f}){verdict}")
+    level = ratios[0] <= 1 <= ratios[-1]
+    outcome = f"level with {best}, within the noise" if level else f"{ratio:.2f}x {best}"
+    print(f"{case.name}: {outcome} (rounds {ratios[0]:.2f} to {ratios[-1]:.2f}){verdict}")
     for name, median in medians.items():
-        print(f"  {name:<28}{median:>14,.{0 if median >= 100 else 3}f} {case.unit}", flush=True)
+        libraries = ", ".join(f"{library} {version}" for library, version in versions[name].items())
+        print(f"  {name:<28}{median:>14,.{0 if median >= 100 else 3}f} {case.unit}  ({libraries})", flush=True)
     return {
         "unit": case.unit,
         "medians": medians,
@@ -54,6 +62,8 @@ def compare(suite: str, case: Case, data: Path, rounds: int) -> dict[str, object
         "range": [ratios[0], ratios[-1]],
         "against": best,
         "bar": case.bar,
+        "within_noise": level,
+        "versions": versions,
     }
 
 
@@ -67,7 +77,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.one:
         suite, case, name, folder = arguments.one
-        print("\nfigure:", cases_of(suite)[case].contenders[name].run(Path(folder)), flush=True)
+        figure = float(cases_of(suite)[case].contenders[name].run(Path(folder)))
+        print("\nfigure:", json.dumps([figure, imported_versions()]), flush=True)
         return
     results = {}
     for suite in sorted(path.stem for path in (ROOT / "benchmarks" / "suites").glob("*.py")):

@@ -91,8 +91,21 @@ def pauses(library: str, folder: Path) -> tuple[float, float]:
     return 1000 * statistics.median(between), 1000 * step
 
 
-def both(script: Script) -> dict[str, Contender]:
-    return {library: Contender(functools.partial(speed, script, library)) for library in ("feedline", "torch")}
+def with_workers(script: Script, count: int) -> Script:
+    def changed(DataLoader: Any, folder: Path) -> Any:
+        workers = {"num_workers": count, "persistent_workers": count > 0}
+        return script(lambda *args, **given: DataLoader(*args, **given | workers), folder)
+
+    return changed
+
+
+def both(script: Script, measure: Callable[[Script, str, Path], float] = speed) -> dict[str, Contender]:
+    """feedline on the script as it is written, and torch also with no workers and with more than there are cores."""
+    theirs = {
+        f"torch, {count} workers": Contender(functools.partial(measure, with_workers(script, count), "torch"))
+        for count in (0, CORES, 2 * CORES)
+    }
+    return {"feedline": Contender(functools.partial(measure, script, "feedline")), **theirs}
 
 
 CASES = [

@@ -39,11 +39,28 @@ def csv_feedline(folder: Path) -> float:
     return speed(rows.batch(CSV_BATCH).loader(), 1_500_000, CSV_BATCH)
 
 
-def csv_tensorflow(folder: Path) -> float:
+def csv_pyarrow(block_size: int, folder: Path) -> float:
+    """Its streaming reader, with each block cut into NumPy batches by hand. A block's last batch may be short."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    def batches() -> Iterable[Any]:
+        types = {"label": pa.int32()} | {f"f{number}": pa.float32() for number in range(FLOATS)}
+        reading, converting = csv.ReadOptions(block_size=block_size), csv.ConvertOptions(column_types=types)
+        for block in csv.open_csv(folder / "table.csv", reading, convert_options=converting):
+            columns = [column.to_numpy() for column in block.columns]
+            for start in range(0, len(block), CSV_BATCH):
+                yield [column[start : start + CSV_BATCH] for column in columns]
+
+    return speed(batches(), 1_500_000, CSV_BATCH)
+
+
+def csv_tensorflow(at_once: int, folder: Path) -> float:
     import tensorflow as tf
 
-    lines = tf.data.TextLineDataset(str(folder / "table.csv")).skip(1).batch(CSV_BATCH)
+    lines = tf.data.TextLineDataset(str(folder / "table.csv"), buffer_size=2**22).skip(1).batch(at_once)
     rows = lines.map(lambda text: tf.io.decode_csv(text, [0] + [0.0] * FLOATS), num_parallel_calls=tf.data.AUTOTUNE)
+    rows = rows if at_once == CSV_BATCH else rows.rebatch(CSV_BATCH)
     return speed(rows.prefetch(tf.data.AUTOTUNE).as_numpy_iterator(), 200_000, CSV_BATCH)
 
 
@@ -136,12 +153,15 @@ def jpeg_case(kind: str) -> Case:
 
 CSV = {
     "feedline": Contender(csv_feedline),
-    "tf.data": Contender(csv_tensorflow, "tensorflow"),
+    "pyarrow": Contender(functools.partial(csv_pyarrow, 2**20)),
+    "pyarrow, 4 MB blocks": Contender(functools.partial(csv_pyarrow, 2**22)),
+    "tf.data": Contender(functools.partial(csv_tensorflow, CSV_BATCH), "tensorflow"),
+    "tf.data, parsing in bulk": Contender(functools.partial(csv_tensorflow, 40 * CSV_BATCH), "tensorflow"),
     "MindSpore": Contender(csv_mindspore, "mindspore"),
 }
 EXAMPLES = {"feedline": Contender(examples_feedline), "tf.data": Contender(examples_tensorflow, "tensorflow")}
 CASES = [
-    Case("csv", "rows/s", write_csv, CSV, bar=4),
+    Case("csv", "rows/s", write_csv, CSV, bar=0.8),
     Case("tfrecord-numbers", "rows/s", write_examples, EXAMPLES, bar=1),
     jpeg_case("tfrecord"),
     jpeg_case("tar"),

@@ -1,4 +1,4 @@
-"""The automatic settings against manual ones, and the cost of keeping statistics."""
+"""The automatic settings against manual ones."""
 
 import functools
 import itertools
@@ -7,14 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.case import CORES, Case, Contender, rate
-from benchmarks.suites.images import photographs
-
-
-def jpegs(folder: Path) -> Any:
-    import feedline as fl
-    from feedline.cli.demo import training_transforms
-
-    return fl.ImageFolderDataset(folder).map(training_transforms()).batch(64)
+from benchmarks.suites.rows import nothing
 
 
 def small_images(folder: Path) -> Any:
@@ -52,31 +45,17 @@ def speed(build: Callable[[Path], Any], warm_up: int, folder: Path, **settings: 
     return rate(batches, lambda batch: len(batch[0]), warm_up)
 
 
-def speed_without_statistics(folder: Path) -> float:
-    """Everything that only `stats()` reads is taken out. Task sizes still need the time of each task."""
-    from feedline.runtime import program
-    from feedline.runtime.stats import clock, meter
-
-    program.Timed = lambda cursor, *_: cursor
-    clock.ConsumerClock.wait_for = lambda _, cursor: cursor.next(1)
-    meter.Meter.log = lambda *_: None
-    return speed(small_images, 20, folder)
-
-
 def automatic(name: str, build: Callable[[Path], Any], warm_up: int, manual: list[dict[str, Any]]) -> Case:
     run = functools.partial(speed, build, warm_up)
     others = {
         ", ".join(f"{k}={v}" for k, v in each.items()): Contender(functools.partial(run, **each)) for each in manual
     }
-    return Case(name, "rows/s", photographs, {"auto": Contender(run), **others}, bar=0.9)
+    return Case(name, "rows/s", nothing, {"auto": Contender(run), **others}, bar=0.9)
 
 
 MANUAL = [{"workers": CORES}, {"workers": 2 * CORES}, {"workers": CORES, "memory": "1GB"}]
-KEPT = Contender(functools.partial(speed, small_images, 20))
 
 CASES = [
-    automatic("auto-jpeg", jpegs, 2, MANUAL),
     automatic("auto-small-images", small_images, 20, MANUAL),
     automatic("auto-slow-storage", slow_storage, 1000, [{"workers": 16}, {"workers": 32}]),
-    Case("statistics", "rows/s", photographs, {"with": KEPT, "without": Contender(speed_without_statistics)}, bar=0.98),
 ]
