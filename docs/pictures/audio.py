@@ -23,6 +23,7 @@ EXAMPLES = examples(
         "Filtfilt([1, -0.7], [0.3, 0])", "HighpassBiquad(16000, 4000)", "LFilter([1, -0.9], [0.1, 0])",
         "LowpassBiquad(16000, 800)", "MFCC(n_mfcc=16, melkwargs={'n_mels': 40})", "MelSpectrogram(n_mels=48)",
         "MuLawEncoding(16)", "PitchShift(16000, 7)", "Resample(16000, 8000)", "Spectrogram()", "Vol(4)",
+        "WhisperFeatures()",
     ],
     file=["Decode(mono=True)"],
     codes=["MuLawDecoding(16)"],
@@ -86,6 +87,8 @@ def _wave(wave: np.ndarray) -> Image.Image:
 
 def _tile(value: Any, example: Example) -> Image.Image:
     array = sound() if isinstance(value, bytes) else value.T if example.given == "frames" else value
+    if example.code.startswith("Whisper") and array.ndim == 2:
+        array = array[:, :100]  # The rest is padding.
     if array.ndim == 1:
         return _wave(array)
     if array.ndim == 3 or array.dtype.kind == "c":

@@ -31,6 +31,7 @@ ON_WAVES = [
     audio.Spectrogram(63, pad=5),
     audio.Spectrogram(64, power=0, center=False, onesided=False),
     audio.MelSpectrogram(8000, 128, n_mels=20),
+    audio.WhisperFeatures(),
     audio.MFCC(8000, 13, melkwargs={"n_mels": 20}),
 ]
 CASES = [
@@ -40,6 +41,12 @@ CASES = [
         [(encoded(wave, format="FLAC"),) for (wave,) in WAVES],
         WAVES[0],
         ("leave Decode out",),
+    ),
+    Case(
+        audio.Decode(duration=0.05),
+        [(encoded(wave), np.float32(0.01)) for (wave,) in WAVES],
+        (encoded(WAVES[0][0]), "0:01"),
+        ("offset must be a number",),
     ),
     *(Case(operator, WAVES, *UNDECODED) for operator in ON_WAVES),
     Case(audio.AmplitudeToDB(), POWERS, *UNDECODED),

@@ -2,6 +2,7 @@
 
 import io
 import math
+import types
 
 import numpy as np
 
@@ -36,3 +37,18 @@ def write_jieba_files(folder):
     (folder / "hmm").write_text("\n".join(["-0.3 -99 -99 -1.4", *["-1 -1 -1 -1"] * 4, *[emissions] * 4]), "utf-8")
     (folder / "dictionary").write_text("北京 30 ns\n欢迎 20 v\n您 10 r\n", "utf-8")
     return folder / "hmm", folder / "dictionary"
+
+
+def compressed(waveform, rate, codec, format, muxer=None, options=None, piped=False):
+    """What FFmpeg writes for (channels, time). Into a pipe, it cannot go back to fill in a header."""
+    import av
+
+    file = io.BytesIO()
+    target = types.SimpleNamespace(write=file.write) if piped else file
+    layout = "mono" if len(waveform) == 1 else "stereo"
+    with av.open(target, "w", format, options=muxer) as container:
+        stream = container.add_stream(codec, rate, layout=layout, options=dict(options or {}))
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(waveform), "fltp", layout)
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux(stream.encode(frame) + stream.encode())
+    return file.getvalue()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline import video
+from feedline import audio, video
 from feedline.io.files import File
 from tests.support.signals import encoded, sound
 from tests.support.videos import encode, numbered, numbers, picture, remuxed, write_folder
@@ -86,7 +86,7 @@ def test_size_limits_hold_before_a_frame_is_decoded(format, monkeypatch):
         video.UniformClip(200_000)(data)
 
 
-@pytest.mark.parametrize("operator", [video.Decode()], ids=["video"])
+@pytest.mark.parametrize("operator", [video.Decode(), audio.Decode()], ids=["video", "audio"])
 @pytest.mark.parametrize(
     ("name", "text"),
     [

@@ -51,8 +51,8 @@ def test_fused_and_unfused_give_the_same_bytes_and_errors(folder, steps):
 @pytest.mark.skipif(not native.ACTIVE, reason="needs the native kernels")
 def test_neither_the_file_nor_a_clip_at_full_size_is_held(tmp_path):
     (tmp_path / "a").mkdir()
-    data = encode([picture(number, 240, 320) for number in range(64)], options={"preset": "ultrafast"})
-    padding = 2**24
+    data = encode([picture(0, 480, 640)] * 120, options={"preset": "ultrafast"})
+    padding = 2**25
     (tmp_path / "a/long.mp4").write_bytes(data + padding.to_bytes(4, "big") + b"free" + bytes(padding - 8))
     loader = fl.VideoFolderDataset(tmp_path).map([video.Decode(), vision.Resize((8, 8))]).loader(workers=0)
     list(loader)
@@ -62,8 +62,8 @@ def test_neither_the_file_nor_a_clip_at_full_size_is_held(tmp_path):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert clip.shape == (64, 8, 8, 3)
-    assert peak < 64 * 240 * 320 * 3 / 4
+    assert clip.shape == (120, 8, 8, 3)
+    assert peak < padding / 2
 
 
 def test_memory_files_and_threads_are_flat_over_2000_clips(tmp_path):

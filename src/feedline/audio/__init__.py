@@ -33,6 +33,7 @@ from feedline.audio.modes import (
 from feedline.audio.resampling import Resample
 from feedline.audio.spectrograms import GriffinLim, InverseSpectrogram, Spectrogram
 from feedline.audio.vocoder import PitchShift, TimeStretch
+from feedline.audio.whisper import WhisperFeatures
 
 __all__ = [
     "MFCC",
@@ -73,5 +74,6 @@ __all__ = [
     "TimeMasking",
     "TimeStretch",
     "Vol",
+    "WhisperFeatures",
     "WindowType",
 ]

@@ -34,6 +34,7 @@ class AudioOperator(Transform, builtin=True):
     """Works on the last `axes` axes. It computes in float64 if its input is that, and otherwise in float32."""
 
     axes: ClassVar[int] = 1
+    sound = True
 
     def apply(self, signal: Array) -> Array:
         raise NotImplementedError

@@ -1,92 +1,100 @@
-"""From an audio file's bytes to samples."""
+"""From an audio file to samples."""
 
-import io
-import struct
 from typing import Any
 
 import numpy as np
 
+from feedline.audio.containers import goes_on_after, read_with_ffmpeg
+from feedline.audio.parts import Part
 from feedline.audio.resampling import resample
+from feedline.audio.sndfile import read_with_libsndfile
+from feedline.audio.wav import read_plain_wav
 from feedline.core import checks
 from feedline.core.columns import Array
-from feedline.core.errors import require
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.io.files import StorageOptions
+from feedline.io.media import Media
 
-# Programs that write a WAV file to a pipe cannot know its size, and put about 2 or 4 GiB there.
-_UNKNOWN_SIZES = (range(0x7FFF0000, 0x80010000), range(0xFFFF0000, 2**32))
-_BLOCK_FRAMES = 2**22
-
-
-def _plain_wav(data: bytes | memoryview) -> tuple[Array, int] | None:
-    """Reads 16-bit WAV, for which opening libsndfile costs more than decoding. Refuses any WAV that is cut short."""
-    if data[:4] != b"RIFF" or data[8:12] != b"WAVE":
-        return None
-    at, layout = 12, None
-    while at + 8 <= len(data):
-        name, size = struct.unpack_from("<4sI", data, at)
-        at += 8
-        if name == b"fmt " and size >= 16 and at + 16 <= len(data):
-            layout = struct.unpack_from("<HHIIHH", data, at)
-        elif name == b"data" and layout is not None:
-            encoding, channels, rate, _, frame_bytes, bits = layout
-            if at + size > len(data):
-                if any(size in sizes for sizes in _UNKNOWN_SIZES):
-                    return None
-                raise ValueError(f"the file ends after {len(data) - at:,} of its {size:,} bytes of samples")
-            if (encoding, bits, frame_bytes) != (1, 16, 2 * channels) or not (size and channels and rate):
-                return None
-            samples = np.frombuffer(data, "<i2", size // frame_bytes * channels, at).reshape(-1, channels)
-            return np.multiply(samples.T, np.float32(2**-15), dtype=np.float32, order="C"), rate
-        at += size + size % 2
-    return None
+_WHOLE = Part()
+_LONGEST_SECONDS = 1e9
 
 
-def decode_audio(data: bytes | memoryview) -> tuple[Array, int]:
+def decode_audio(data: Media | bytes | memoryview, part: Part = _WHOLE) -> tuple[Array, int]:
     """The samples as float32 of shape (channels, time), and their rate."""
-    if (plain := _plain_wav(data)) is not None:
+    media = data if isinstance(data, Media) else Media(memoryview(data))
+    if (plain := read_plain_wav(media, part)) is not None:
         return plain
-    if not data:
-        raise ValueError("the file is empty")
-    soundfile = require("soundfile", "audio", "Decoding audio")
-    try:
-        with soundfile.SoundFile(io.BytesIO(data)) as file:
-            # In blocks, since a damaged header may promise any length.
-            blocks = [file.read(_BLOCK_FRAMES, "float32", always_2d=True)]
-            while len(blocks[-1]) == _BLOCK_FRAMES:
-                blocks.append(file.read(_BLOCK_FRAMES, "float32", always_2d=True))
-            rate = int(file.samplerate)
-    except soundfile.LibsndfileError as error:
-        reason = error.error_string.removeprefix("Error : ").rstrip(".")
-        raise ValueError(f"it is not a whole WAV, FLAC, OGG or MP3 file ({reason})") from error
-    return np.ascontiguousarray(np.concatenate(blocks).T), rate
+    if (found := read_with_libsndfile(media, part)) is None:
+        return read_with_ffmpeg(media, part)
+    waveform, rate, more = found
+    # What libsndfile left unread may also be only a tag.
+    if more and goes_on_after(media, (part.samples(rate)[0] + waveform.shape[1]) / rate):
+        return read_with_ffmpeg(media, part)
+    return waveform, rate
+
+
+def _seconds(name: str, value: Any) -> float | None:
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    return None if value is None else checks.number(name, value, 0, _LONGEST_SECONDS)
 
 
 class Decode(Transform, builtin=True):
-    """Turns the bytes of a WAV, FLAC, OGG or MP3 file into float32 samples from -1 to 1, of shape (channels, time).
+    """Turns an audio file into float32 samples from -1 to 1, of shape (channels, time).
+
+    It takes the file's bytes, path or URL, and reads WAV, FLAC, OGG, Opus, MP3, AIFF, M4A, AAC and WebM, and the first
+    audio stream of a video. Further input columns give each row its own `offset` and `duration`, in that order,
+    leaving out one that is given here.
 
     Args:
         sample_rate: brings every file to this rate, as `Resample` does. By default each keeps its own.
         mono: averages the channels, which gives the shape (time,).
+        offset: the seconds to leave out at the start. They are jumped over, not decoded. An offset past the end is
+            an error.
+        duration: the most seconds to decode. By default, all up to the end.
+        storage_options: for fsspec, where a file is named by a URL.
     """
 
     decodes = True
+    takes_paths = True
+    sound = True
+    time_axis = -1
 
-    def __init__(self, sample_rate: int | None = None, mono: bool = False) -> None:
+    def __init__(
+        self,
+        sample_rate: int | None = None,
+        mono: bool = False,
+        *,
+        offset: float | None = None,
+        duration: float | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
         self.sample_rate = checks.optional_integer("sample_rate", sample_rate, 1)
         self.mono = checks.boolean("mono", mono)
+        self.offset, self.duration = _seconds("offset", offset), _seconds("duration", duration)
+        self.storage_options = storage_options
 
-    def compute(self, data: Any) -> Array:
-        if isinstance(data, np.ndarray) and data.dtype == np.uint8 and data.ndim == 1:
-            data = np.ascontiguousarray(data).data
-        if not isinstance(data, bytes | bytearray | memoryview):
-            got = Spec.of(data) if isinstance(data, np.ndarray) else type(data).__name__
-            fix = "add transforms.ReadFile first" if isinstance(data, str) else "if it is decoded, leave Decode out"
-            raise TypeError(f"it needs the bytes of an audio file, and got {got}; {fix}")
-        waveform, rate = decode_audio(memoryview(data))
+    def given_arguments(self) -> dict[str, Any]:
+        # They hold secrets, and say nothing about the sound.
+        return {name: value for name, value in super().given_arguments().items() if name != "storage_options"}
+
+    def _part(self, columns: tuple[Any, ...]) -> Part:
+        given = {"offset": self.offset, "duration": self.duration}
+        missing = [name for name, value in given.items() if value is None]
+        if len(columns) > len(missing):
+            raise TypeError(
+                f"it takes {' and '.join(['the file', *missing])}, and got {len(columns) + 1} columns; "
+                "check input_columns"
+            )
+        given.update((name, _seconds(name, value)) for name, value in zip(missing, columns, strict=False))
+        return Part(given["offset"] or 0.0, given["duration"])
+
+    def compute(self, data: Any, *seconds: Any) -> Array:
+        waveform, rate = decode_audio(Media.of(data, "an audio file", self.storage_options), self._part(seconds))
         if self.mono:
             waveform = waveform[0] if len(waveform) == 1 else waveform.mean(axis=0)
         return resample(waveform, rate, self.sample_rate) if self.sample_rate and waveform.size else waveform
 
-    def output_spec(self, spec: Spec) -> Spec:
+    def output_spec(self, *specs: Spec) -> Spec:
         return Spec((None,) if self.mono else (None, None), np.dtype(np.float32))

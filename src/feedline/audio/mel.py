@@ -41,6 +41,7 @@ class MelScale(AudioOperator, builtin=True):
     """
 
     axes = 2
+    time_axis = -1
 
     def __init__(
         self,
@@ -52,7 +53,7 @@ class MelScale(AudioOperator, builtin=True):
         norm: NormType = NormType.NONE,
         mel_type: MelType = MelType.HTK,
     ) -> None:
-        self.n_mels = checks.integer("n_mels", n_mels, 1)
+        self.n_mels = self.bands = checks.integer("n_mels", n_mels, 1)
         self.n_stft = checks.integer("n_stft", n_stft, 1)
         nyquist = checks.integer("sample_rate", sample_rate, 1) // 2
         low, high = checks.number("f_min", f_min, 0), nyquist if f_max is None else checks.positive("f_max", f_max)
@@ -89,6 +90,8 @@ class MelSpectrogram(AudioOperator, builtin=True):
     For librosa's filters, pass `norm=NormType.SLANEY` and `mel_scale=MelType.SLANEY`. `onesided` must be True.
     """
 
+    time_axis = -1
+
     def __init__(
         self,
         sample_rate: int = 16000,
@@ -114,6 +117,7 @@ class MelSpectrogram(AudioOperator, builtin=True):
             n_fft, win_length, hop_length, pad, window, checks.positive("power", power), normalized, center, pad_mode
         )
         self.scale = MelScale(n_mels, sample_rate, f_min, f_max, self.spectrogram.framing.bins, norm, mel_scale)
+        self.bands = self.scale.bands
 
     def apply(self, signal: Array) -> Array:
         return self.scale.apply(self.spectrogram.apply(signal))
@@ -131,6 +135,8 @@ class MFCC(AudioOperator, builtin=True):
         melkwargs: arguments for `MelSpectrogram`.
     """
 
+    time_axis = -1
+
     def __init__(
         self,
         sample_rate: int = 16000,
@@ -145,7 +151,7 @@ class MFCC(AudioOperator, builtin=True):
         for name in arguments:
             checks.choice("a key of melkwargs", name, list(inspect.signature(MelSpectrogram.__init__).parameters)[2:])
         self.mels = MelSpectrogram(sample_rate, **arguments)
-        self.n_mfcc = checks.integer("n_mfcc", n_mfcc, 1, self.mels.scale.n_mels)
+        self.n_mfcc = self.bands = checks.integer("n_mfcc", n_mfcc, 1, self.mels.scale.n_mels)
         self.norm = "ortho" if member("norm", norm, NormMode) is NormMode.ORTHO else None
         self.decibels = None if checks.boolean("log_mels", log_mels) else AmplitudeToDB()
 

@@ -41,6 +41,7 @@ class Spectrogram(AudioOperator, builtin=True):
         self.framing = Framing.checked(n_fft, win_length, hop_length, window, center, pad_mode, onesided)
         self.pad = checks.integer("pad", pad, 0)
         self.power = 0.0 if power is None else checks.number("power", power, 0)
+        self.time_axis, self.bands = -1 if self.power else -2, self.framing.bins
         self.normalized = checks.boolean("normalized", normalized)
 
     def apply(self, signal: Array) -> Array:
@@ -67,6 +68,7 @@ class InverseSpectrogram(AudioOperator, builtin=True):
     """
 
     axes = 3
+    time_axis = -1
 
     def __init__(
         self,
@@ -114,6 +116,7 @@ class GriffinLim(AudioOperator, builtin=True):
     """
 
     axes = 2
+    time_axis = -1
 
     def __init__(
         self,

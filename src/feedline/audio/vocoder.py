@@ -39,6 +39,7 @@ class TimeStretch(AudioOperator, builtin=True):
     """
 
     axes = 3
+    time_axis = -2
 
     def __init__(self, hop_length: int | None = None, n_freq: int = 201, fixed_rate: float | None = None) -> None:
         self.n_freq = checks.integer("n_freq", n_freq, 2)

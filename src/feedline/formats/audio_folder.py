@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.audio.decode import decode_audio
 from feedline.core.columns import Array
 from feedline.core.describe import digest
 from feedline.core.source import RowSource
@@ -13,13 +14,17 @@ from feedline.formats.class_folders import ClassFolders
 from feedline.formats.packed import digest_of
 from feedline.io.files import File, StorageOptions
 
-AUDIO_EXTENSIONS = (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au")
+AUDIO_EXTENSIONS = (
+    *(".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au"),
+    *(".m4a", ".m4b", ".aac", ".webm", ".weba", ".mka", ".wma", ".amr"),
+)
 
 
 class AudioFolder(RowSource, builtin=True):
     columns = ("waveform", "sample_rate", "label")
     slow_identity = True
     label_columns = ("label",)
+    sound_columns = ("waveform",)
 
     def __init__(
         self,
@@ -34,9 +39,6 @@ class AudioFolder(RowSource, builtin=True):
         return len(self._folders.files)
 
     def read_row(self, index: int) -> Sequence[Any]:
-        # Here, so that `import feedline` does not load the audio operators.
-        from feedline.audio.decode import decode_audio
-
         waveform, rate = decode_audio(self._folders.files.read(index).tobytes())
         return waveform, np.int32(rate), self._folders.labels[index]
 

@@ -1,5 +1,6 @@
 """The operators. Each only chooses frame numbers from a video's index."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,10 @@ MAX_BYTES = 2**32
 _NO_DRAWS = Rng(0)
 
 
+def _copy(frames: list[Array], target: Array) -> None:
+    np.stack(frames, out=target)
+
+
 class Clip:
     """Frames that are chosen, and not yet decoded."""
 
@@ -33,19 +38,21 @@ class Clip:
         self._media, self._index, self._frames, self._max_pixels = media, index, frames, max_pixels
         self.shape = (len(frames), *index.picture.shape)
 
-    def write(self, target: Array, put: Callable[[Array, Array], None] = np.copyto) -> None:
-        """Has `put(place, pixels)` fill `target`. A frame that is wanted several times is made once."""
-        order = np.argsort(self._frames, kind="stable")
-        frames, firsts = np.unique(self._frames[order], return_index=True)
-        places = dict(zip(frames.tolist(), np.split(order, firsts[1:]), strict=False))
+    def write(self, target: Array, put: Callable[[list[Array], Array], None] = _copy) -> None:
+        """Has `put(frames, part of target)` fill `target`. A frame that is wanted several times is made once."""
+        frames, places, inverse = np.unique(self._frames, return_index=True, return_inverse=True)
+        done = 0
 
-        def receive(frame: int, pixels: Array) -> None:
-            first, *others = places[frame].tolist()
-            put(target[first], pixels)
-            for other in others:
-                target[other] = target[first]
+        def receive(pixels: list[Array]) -> None:
+            nonlocal done
+            own, done = places[done : done + len(pixels)], done + len(pixels)
+            for begin, end in itertools.pairwise([0, *np.flatnonzero(np.diff(own) != 1) + 1, len(own)]):
+                put(pixels[begin:end], target[own[begin] : own[begin] + end - begin])
 
         read_frames(self._media, self._index, frames, self._max_pixels, receive)
+        for place, first in enumerate(places[inverse].tolist()):
+            if place != first:
+                target[place] = target[first]
 
 
 class ClipOperator(Transform, builtin=True):

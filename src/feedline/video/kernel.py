@@ -1,4 +1,4 @@
-"""A clip operator and the image operators after it, frame by frame into the batch."""
+"""A clip operator and the image operators after it, straight into the batch."""
 
 import contextlib
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from feedline.vision.fusion.kernel import ImageKernel
 
 
 class ClipKernel(Kernel):
-    """Each frame goes through the image kernel as soon as it is decoded, so no clip is ever held at its full size.
+    """Frames go through the image kernel a few at a time, so a long clip is never held at its full size.
 
     All frames of a clip go with the clip's key, which gives them the same draws.
     """
@@ -70,12 +70,12 @@ class ClipKernel(Kernel):
         if not clip.shape[0]:
             raise ValueError("image operators refuse an empty clip")
 
-        def put(place: Array, pixels: Array) -> None:
-            with workspace.writing_to(place[None]):
-                made, undone = images.run(pixels[None], salts[1:], key)
+        def put(frames: list[Array], target: Array) -> None:
+            with workspace.writing_to(target):
+                made, undone = images.run(frames, salts[1:], key.repeat(len(frames)))
             if len(undone):
-                raise ValueError("the image kernel refuses this frame")
-            if not np.may_share_memory(made[0], place):
-                place[...] = made[0]
+                raise ValueError("the image kernel refuses these frames")
+            if made is not target:
+                np.stack(list(made), out=target)
 
         clip.write(results[row], put)

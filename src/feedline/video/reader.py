@@ -17,10 +17,13 @@ from feedline.video.index import DTS, NO_TIME, PACKET, POSITION, PTS, SIZE, Fram
 from feedline.video.packets import Track, open_track
 from feedline.video.pictures import Converter
 
-Receiver = Callable[[int, Array], None]
+Receiver = Callable[[list[Array]], None]
 
 _NEARER_THAN_A_SEEK = 32
+_MOST_PACKETS_HELD_BACK = 32
 _INTRA = 1
+# Taking turns with the decoder for each frame would empty the processor's caches each time.
+_PIXELS_AT_A_TIME = 2**23
 
 
 class _Undecodable(Exception):
@@ -64,11 +67,17 @@ class _Cursor:
 
 
 class _Reading:
-    """Gives each wanted frame to `receive`, once and in rising order."""
+    """Gives the wanted frames to `receive`, in rising order and a few at a time."""
 
     def __init__(self, index: FrameIndex, frames: Numbers, receive: Receiver) -> None:
         self.index, self.left = index, frames
         self._receive, self._convert = receive, Converter(index.picture)
+        self._ready: list[Any] = []
+
+    def deliver(self) -> None:
+        ready, self._ready = self._ready, []
+        if ready:
+            self._receive([self._convert(frame) for frame in ready])
 
     def _runs(self, back: int) -> Iterator[tuple[list[int], Numbers]]:
         """Starts, each with the frames to decode from it. One goes on as long as there is no packet to jump over."""
@@ -102,27 +111,33 @@ class _Reading:
             if frame.is_corrupt:
                 break
             if frame.pts == wanted[done]:
-                self._receive(int(frames[done]), self._convert(frame))
+                self._ready.append(frame)
                 self.left, done = self.left[1:], done + 1
+                if len(self._ready) * self.index.picture.height * self.index.picture.width >= _PIXELS_AT_A_TIME:
+                    self.deliver()
                 if done == len(wanted):
                     return
         raise _Undecodable
 
     def _decoded(self, track: Track, cursor: _Cursor, wanted: set[int], hurry: bool) -> Iterator[Any]:
-        last, skips, first_shown = max(wanted), hurry and track.can_skip, int(self.index.packets[0])
+        skips, first_shown = hurry and track.can_skip, int(self.index.packets[0])
+        last = max(wanted) + (0 if self.index.regular else _MOST_PACKETS_HELD_BACK)
         for number, packet in cursor:
             if skips:
                 track.decoder.skip_frame = "DEFAULT" if number in wanted else "NONREF"
-            # A recording may begin with the remains of frames that nobody can decode.
-            with contextlib.suppress(*([pyav().FFmpegError] if number < first_shown else [])):
+            try:
                 yield from track.decode(packet, number)
-            if number >= last + (0 if self.index.regular else _NEARER_THAN_A_SEEK):
+            except pyav().FFmpegError:
+                # A recording may begin with the remains of frames that nobody can decode.
+                if number >= first_shown:
+                    raise
+            if number >= last:
                 break
         yield from track.decode(None, 0)
 
 
 def read_frames(media: Media, index: FrameIndex, frames: Numbers, max_pixels: int, receive: Receiver) -> None:
-    """Calls `receive` with the number and the pixels of each of `frames`, which must rise."""
+    """Calls `receive` with the pixels of the next few of `frames`, which must rise, until it has had all."""
     reading = _Reading(index, frames, receive)
     # Containers call packets keyframes that are none. Only a decode from the very start shows that a frame is damaged.
     for back, hurry in ((0, True), (1, False), (len(index.starts), False)):
@@ -132,3 +147,4 @@ def read_frames(media: Media, index: FrameIndex, frames: Numbers, max_pixels: in
     if len(reading.left):
         frame = int(reading.left[0])
         raise ValueError(f"its data is damaged at or before frame {frame:,} ({index.seconds[frame]:.2f} s)")
+    reading.deliver()

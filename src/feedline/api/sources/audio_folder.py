@@ -12,7 +12,9 @@ from feedline.io.paths import folder_path
 
 
 class AudioFolderDataset(Dataset):
-    """WAV, FLAC, OGG, MP3 and AIFF files in one subfolder for each class, found as `ImageFolderDataset` finds images.
+    """Audio files in one subfolder for each class, found as `ImageFolderDataset` finds images.
+
+    It takes WAV, FLAC, OGG, Opus, MP3, AIFF, M4A, AAC and WebM. For the sound of videos, name their `extensions`.
 
     Columns: `waveform`, float32 (channels, time) from -1 to 1; `sample_rate` and `label`, both int32.
 
