@@ -1,8 +1,8 @@
 """16 frames, every 4th, from a random start; one random resized crop to 224; normalized float32; batches of 8.
 
 The peers run in torch's DataLoader, with a worker for each core and one decoding thread in each. They resize with
-OpenCV, which is quicker than feedline's antialiased filter. feedline starts without frame indexes. In `video-clips` each
-video comes many times, as over the epochs of a run; in `video-clips-first-epoch` each clip needs an index of its own.
+OpenCV, which is quicker than feedline's antialiased filter. feedline starts without frame indexes. In `video-clips`
+each video comes many times, as over the epochs of a run. In `video-clips-first-epoch` each clip needs a new index.
 """
 
 import functools

@@ -47,9 +47,7 @@ class _Sound:
                 break
         if not self._head:
             raise ValueError("its audio stream has nothing that can be decoded")
-        # The MP3 decoder labels a frame before it has read that frame's rate.
-        self.rate: int = self._head[-1].sample_rate
-        self._head[0].sample_rate = self.rate
+        self.rate: int = self._head[0].sample_rate
         self.channels: int = self._head[0].layout.nb_channels
 
     def _decode(self, packet: Any) -> list[Any] | None:
@@ -60,6 +58,9 @@ class _Sound:
             if self._format in (*_BARE, "mpegts"):
                 return None
             raise
+        if self._stream.codec_context.codec.canonical_name == "mp3":
+            for frame in frames:  # The decoder labels a frame before it has read that frame's rate.
+                frame.sample_rate = self._stream.codec_context.sample_rate
         return frames
 
     @property
