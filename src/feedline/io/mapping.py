@@ -4,10 +4,14 @@ import ctypes
 import functools
 import mmap
 import os
+import sys
 import weakref
 
 import numpy as np
 from numpy.typing import NDArray
+
+HUGE_PAGE = 2**21
+_MADV_COLLAPSE = 25
 
 
 @functools.cache
@@ -16,7 +20,21 @@ def _libc() -> ctypes.CDLL:
     libc.mmap.restype = ctypes.c_void_p
     libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
     libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+    libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
     return libc
+
+
+def _aligned_place(size: int) -> int | None:
+    """A free address from which a file's huge pages can be mapped whole. The system takes it as a hint."""
+    if size < HUGE_PAGE:
+        return None
+    start: int = _libc().mmap(None, size + HUGE_PAGE, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+    return None if _libc().munmap(start, size + HUGE_PAGE) else start + -start % HUGE_PAGE
+
+
+def make_huge(content: NDArray[np.uint8]) -> bool:
+    """Asks Linux for huge pages behind a mapped part of a file in shared memory. Each must hold a written byte."""
+    return sys.platform == "linux" and not _libc().madvise(content.ctypes.data, len(content), _MADV_COLLAPSE)
 
 
 class FileMapping:
@@ -25,7 +43,7 @@ class FileMapping:
     def __init__(self, descriptor: int, writable: bool = False) -> None:
         self.size = os.fstat(descriptor).st_size
         access = mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0)
-        self.address: int = _libc().mmap(None, self.size, access, mmap.MAP_SHARED, descriptor, 0)
+        self.address: int = _libc().mmap(_aligned_place(self.size), self.size, access, mmap.MAP_SHARED, descriptor, 0)
         if self.address == ctypes.c_void_p(-1).value:
             raise OSError(ctypes.get_errno(), f"cannot map {self.size:,} bytes: {os.strerror(ctypes.get_errno())}")
         weakref.finalize(self, _libc().munmap, self.address, self.size).atexit = False

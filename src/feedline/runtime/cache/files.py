@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.io.mapping import FileMapping
+from feedline.io.mapping import HUGE_PAGE, FileMapping, make_huge
 from feedline.runtime.cache.entries import Bytes
 from feedline.runtime.cache.folders import boot_id
 
@@ -35,6 +35,7 @@ class Files:
         self._turn = threading.Lock()
         self._words: NDArray[np.int64] = np.zeros(0, _WORD)
         self._data: Bytes = np.zeros(0, np.uint8)
+        self._gets_huge_pages = True
         self._inodes: dict[Path, int] = {}
         for path in self._paths:
             os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
@@ -110,10 +111,10 @@ class Files:
         words = self._words if rows.max() < len(self._words) - _WORDS else self._map_index()
         return np.where(rows < len(words) - _WORDS, words.take(rows + _WORDS, mode="clip"), 0)
 
-    def data(self) -> Bytes:
+    def data(self, size: int = 0) -> Bytes:
         """All rows whose addresses were known before the call. Views of it stay valid for ever."""
         data = self._data
-        if len(data) < self._words[_END]:
+        if len(data) < max(size, self._words[_END]):
             data = self._data = self._mapped(self._paths[1])
         return data
 
@@ -129,12 +130,22 @@ class Files:
         for start in range(known, needed, 2**20):
             _write(self._index, [bytes(8 * min(2**20, needed + needed // 8 - start))], 8 * start)
         end = self.end + sum(map(len, buffers))
-        if end > os.fstat(self._rows).st_size:
-            os.ftruncate(self._rows, end + end // 8)  # A hole ahead, so that readers seldom map the file again.
+        self._make_room(end)
         _write(self._rows, buffers, self.end)
         words = self._map_index()
         words[_END] = end
         words[rows + _WORDS] = addresses
+
+    def _make_room(self, end: int) -> None:
+        """Past its first pages, shared memory takes huge ones, which cost a third to fill and nothing to map."""
+        pages = range(max(2 * HUGE_PAGE, self.end + -self.end % HUGE_PAGE), end, HUGE_PAGE)
+        needed = pages[-1] + HUGE_PAGE if pages else end
+        if needed > os.fstat(self._rows).st_size:
+            os.ftruncate(self._rows, needed + needed // 8)  # A hole ahead, so that readers seldom map the file again.
+        if pages and self._gets_huge_pages:
+            for start in pages:
+                os.pwrite(self._rows, b"\0", start)
+            self._gets_huge_pages = make_huge(self.data(needed)[pages[0] : needed])
 
     def forget(self, rows: NDArray[np.int64]) -> None:
         """The caller is `writing`, and the rows are entered."""
