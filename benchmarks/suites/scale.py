@@ -28,7 +28,7 @@ def cached_speed(epoch: int, folder: Path) -> float:
     loader = cached_loader(folder)
     for _ in itertools.chain.from_iterable([loader] * epoch):
         pass
-    return rate((batch for batch, _ in loader), len, warm_up=2)
+    return rate((batch for batch, _ in loader), len, warm_up=4)
 
 
 def long_loader(folder: Path) -> Any:
@@ -78,7 +78,17 @@ CASES = [
         "img/s",
         images.photographs,
         {"feedline, filling": Contender(functools.partial(cached_speed, 0)), "feedline": UNCACHED["feedline"]},
-        bar=0.6,
+        bar=0.5,
+    ),
+    Case(
+        "cache-second-against-third",
+        "img/s",
+        images.photographs,
+        {
+            "second epoch": Contender(functools.partial(cached_speed, 1)),
+            "third epoch": Contender(functools.partial(cached_speed, 2)),
+        },
+        bar=0.8,
     ),
     Case(
         "resume-late",

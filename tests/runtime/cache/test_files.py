@@ -163,6 +163,14 @@ def test_a_cache_that_is_deleted_while_it_fills_only_costs_time(rows):
         rows.run(dataset)
 
 
+def test_rows_that_straddle_huge_pages_come_back_the_same():
+    def row(x):
+        return np.arange(x, x + 90_001)
+
+    dataset = fl.NumpySlicesDataset(np.arange(20), shuffle=False).map(row).cache()
+    assert_same([list(dataset), list(dataset)], [[(row(x),) for x in range(20)]] * 2)
+
+
 def test_a_later_run_computes_nothing(rows):
     assert [rows.run(), rows.run()] == [ROWS, 0]
 
