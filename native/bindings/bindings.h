@@ -20,6 +20,7 @@ void bind_files(nb::module_& module);
 void bind_images(nb::module_& module);
 void bind_audio(nb::module_& module);
 void bind_edits(nb::module_& module);
+void bind_deferred(nb::module_& module);
 void bind_records(nb::module_& module);
 
 }  // namespace feedline

@@ -16,5 +16,6 @@ NB_MODULE(_native, module) {
   feedline::bind_images(module);
   feedline::bind_audio(module);
   feedline::bind_edits(module);
+  feedline::bind_deferred(module);
   feedline::bind_records(module);
 }

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "image/edits.h"
+#include "image/colour.h"
 
 namespace feedline {
 namespace {
