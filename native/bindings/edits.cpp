@@ -30,7 +30,7 @@ EditJob::Step step_of(const GivenEdit& given) {
   const auto& [change, amounts, fill] = given;
   if (change == kGaussianBlur && amounts.size() == 4)
     return EditJob::Blur{gaussian_of(amounts[0], amounts[2]), gaussian_of(amounts[1], amounts[3])};
-  require(0 <= change && change <= static_cast<int>(Edit::Change::kWarpBilinear) && amounts.size() <= 6, "not an edit");
+  require(0 <= change && change <= static_cast<int>(Edit::Change::kWarpBicubic) && amounts.size() <= 6, "not an edit");
   Edit edit{static_cast<Edit::Change>(change), {}};
   std::copy(amounts.begin(), amounts.end(), edit.amounts.begin());
   if (edit.change == Edit::Change::kHue || edit.change == Edit::Change::kWarpNearest)

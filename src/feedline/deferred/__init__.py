@@ -1,0 +1,16 @@
+"""Deferred images: Pillow calls in users' sample code, run on our kernels with Pillow's own bytes.
+
+Inside a `Deferring` block, loading a JPEG only reads and checks the file. Crops, resizes and flips are recorded, and
+the first call that needs pixels decodes the region that is left. Three rules keep this from showing:
+
+- Images keep their classes. Only their pixel storage is a stand-in, and any call that we do not know swaps it for
+  Pillow's own before it starts.
+- Only a file that cannot fail is deferred. Pillow loads every other one at once, so errors are raised where they were.
+- When the block ends, the images that are still alive get their pixels, and Pillow gets its functions back.
+"""
+
+from feedline.deferred.block import Deferring
+from feedline.deferred.state import current, file_of, with_file
+from feedline.deferred.tally import Tally, summary
+
+__all__ = ["Deferring", "Tally", "current", "file_of", "summary", "with_file"]

@@ -1,0 +1,58 @@
+"""The stretch of a thread's work in which images are deferred."""
+
+import functools
+import sys
+import weakref
+from collections import Counter
+from types import ModuleType
+from typing import Any, Self
+
+from feedline.deferred.patches import PatchSet
+from feedline.deferred.state import current
+from feedline.deferred.tally import Tally
+
+
+@functools.cache
+def _loading() -> ModuleType:
+    # It imports Pillow, which a program without images should not pay for.
+    from feedline.deferred import loading
+
+    return loading
+
+
+class Deferring:
+    """A context manager for one use. Until a JPEG is loaded in it, it only watches files being opened.
+
+    Args:
+        on: false leaves all work to Pillow.
+        tally: counts are added to it.
+        settles: false keeps images deferred and the patches in place afterwards. It is for a worker process whose
+            iterator still holds images between batches.
+    """
+
+    def __init__(self, on: bool = True, tally: Tally | None = None, settles: bool = True) -> None:
+        self.on, self._settles = on, settles
+        self.tally: Tally = Counter() if tally is None else tally
+        self.images: weakref.WeakValueDictionary[int, Any] | None = None
+        """Those that were given a stand-in; None until the first JPEG."""
+        self._held: list[PatchSet] = []
+
+    def hold(self, patches: PatchSet) -> None:
+        patches.hold()
+        self._held.append(patches)
+
+    def __enter__(self) -> Self:
+        if "PIL.Image" in sys.modules:
+            self.hold(_loading().PATCHES)
+        self._outer, current.block = current.block, self if self.on else None
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        current.block = self._outer
+        if not self._settles:
+            return
+        # If this is interrupted, the patches stay, since the remaining images need them.
+        if self.images:
+            _loading().settle(list(self.images.values()), self.tally)
+        while self._held:
+            self._held.pop().release()

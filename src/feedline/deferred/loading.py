@@ -1,0 +1,109 @@
+"""Where deferring starts and ends: a JPEG is loaded, and the block is left."""
+
+import contextlib
+import functools
+import io
+import os
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from PIL import Image, ImageFile, JpegImagePlugin
+
+from feedline.core import native
+from feedline.deferred import pillow_calls, self_check, storage
+from feedline.deferred.block import Deferring
+from feedline.deferred.patches import Patch, PatchSet, shortcut
+from feedline.deferred.pixels import LONGEST_SIDE, Jpeg
+from feedline.deferred.state import current
+from feedline.deferred.tally import Event, Tally
+
+_PILLOW_CALLS = PatchSet([*storage.PATCHES, *pillow_calls.PATCHES])
+
+
+@functools.cache
+def _torchvision_calls(version: int) -> PatchSet:
+    from feedline.deferred import torchvision_calls
+
+    return PatchSet(torchvision_calls.patches(version))
+
+
+def _begin(block: Deferring) -> bool:
+    """Readies a block for its first JPEG, or turns it off."""
+    if not native.ACTIVE:
+        reason: str | None = f"the native kernels are not active ({native.REASON})"
+    elif not isinstance(vars(Image.Image).get("im"), property):
+        reason = "it needs Pillow 11 or later"
+    else:
+        versions = [version for version, name in self_check.TORCHVISION.items() if _imported(name)]
+        sets = [_PILLOW_CALLS, *map(_torchvision_calls, versions)]
+        for patches in sets:
+            block.hold(patches)
+        block.images = weakref.WeakValueDictionary()
+        reason = self_check.difference([patches.originals for patches in sets], versions)
+    if reason is not None:
+        block.tally[Event.OFF, reason] += 1
+        current.block = None
+    return reason is None
+
+
+def _imported(name: str) -> bool:
+    return hasattr(sys.modules.get(name), "Normalize")
+
+
+def _refusal(image: Any) -> str | None:
+    if type(image) is not JpegImagePlugin.JpegImageFile:
+        return str(image.format)
+    if "progressive" in image.info:
+        return "progressive"
+    if image.mode not in ("RGB", "L"):
+        return str(image.mode)
+    if image.decoderconfig or image.tile != [("jpeg", (0, 0, *image.size), 0, (image.mode, ""))]:
+        return "draft"
+    if max(image.size) > LONGEST_SIDE:
+        return f"a side over {LONGEST_SIDE:,}"
+    return None if isinstance(image.fp, io.IOBase) and image._im is None else "an unusual file object"
+
+
+def _load(image: Any) -> Any:
+    block = current.block
+    if block is None or not image.tile or (block.images is None and not _begin(block)):
+        return NotImplemented
+    if (refusal := _refusal(image)) is None:
+        image.fp.seek(0)
+        file = image.fp.read()
+        length, size = native.kernels.check_jpeg(file) if type(file) is bytes else (0, None)
+        refusal = None if length and size == image.size else "damaged or unusual"
+    if refusal is not None:
+        block.tally[Event.REFUSED, refusal] += 1
+        return NotImplemented
+    if image._exclusive_fp and image._close_exclusive_fp_after_loading:
+        image.fp.close()
+    image.fp, image.map, image.tile, image.readonly = None, None, [], 0
+    image._im = storage.StandIn(Jpeg(image.size, file, length), image.mode)
+    block.tally[Event.DEFERRED, ""] += 1
+    return Image.Image.load(storage.track(image))
+
+
+def settle(images: Iterable[Any], tally: Tally) -> None:
+    """Gives Pillow's own storage to images that outlive their block."""
+    for image in images:
+        if type(held := image._im) is storage.StandIn:
+            tally[Event.FORCED, "being returned or kept"] += 1
+            image._im = held.storage()
+
+
+def _noting_the_file(plain: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(plain)
+    def construct(image: Any, fp: Any, filename: Any = None, *arguments: Any, **keywords: Any) -> None:
+        with contextlib.suppress(TypeError):
+            current.file = os.fsdecode(filename or getattr(fp, "name", None))  # type: ignore[arg-type]
+        plain(image, fp, filename, *arguments, **keywords)
+
+    return construct
+
+
+PATCHES = PatchSet(
+    [Patch(ImageFile.ImageFile, "__init__", _noting_the_file), shortcut(JpegImagePlugin.JpegImageFile, "load", _load)]
+)

@@ -1,0 +1,96 @@
+"""Replaces functions of other libraries for as long as any thread needs it."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from feedline.deferred.state import current
+from feedline.deferred.tally import Event
+
+
+class Patch(NamedTuple):
+    """`replace` gets what `owner`, a class, a module or a dict, has under `name`."""
+
+    owner: Any
+    name: Any
+    replace: Callable[[Any], Any]
+
+    def own(self) -> Any:
+        """None for a method that is inherited."""
+        return (self.owner if isinstance(self.owner, dict) else vars(self.owner)).get(self.name)
+
+    def put(self, value: Any) -> None:
+        if isinstance(self.owner, dict):
+            self.owner[self.name] = value
+        elif value is None:
+            delattr(self.owner, self.name)
+        else:
+            setattr(self.owner, self.name, value)
+
+
+def shortcut(owner: Any, name: Any, attempt: Callable[..., Any], label: str | None = None) -> Patch:
+    """Inside a block, `attempt` is tried first. It returns NotImplemented for a call that it leaves to the original."""
+    event = (Event.RAN, label or "")
+
+    def replace(plain: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(plain)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            if (block := current.block) is not None:
+                try:
+                    result = attempt(*arguments, **keywords)
+                except TypeError as error:
+                    # With no deeper frame the arguments did not fit, and the original should say so.
+                    if error.__traceback__ and error.__traceback__.tb_next:
+                        raise
+                    result = NotImplemented
+                if result is not NotImplemented:
+                    if label:
+                        block.tally[event] += 1
+                    return result
+            return plain(*arguments, **keywords)
+
+        return call
+
+    return Patch(owner, name, replace)
+
+
+class PatchSet:
+    """Patches that are in place from the first `hold` to the last `release`."""
+
+    def __init__(self, patches: Iterable[Patch]) -> None:
+        self._patches = list(patches)
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._own: list[Any] = []
+        self._replacements: list[Any] = []
+        self.originals: list[Any] = []
+        """A new list whenever somebody else has changed one of them."""
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self._lock.acquire, after_in_parent=self._lock.release, after_in_child=self._lock.release
+            )
+
+    def hold(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._install()
+            self._holders += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                for patch, own, ours in zip(self._patches, self._own, self._replacements, strict=True):
+                    if patch.own() is ours:
+                        patch.put(own)
+
+    def _install(self) -> None:
+        self._own = [patch.own() for patch in self._patches]
+        found = [own or getattr(patch.owner, patch.name) for patch, own in zip(self._patches, self._own, strict=True)]
+        if found != self.originals:
+            self.originals = found
+            self._replacements = [patch.replace(plain) for patch, plain in zip(self._patches, found, strict=True)]
+        for patch, ours in zip(self._patches, self._replacements, strict=True):
+            patch.put(ours)

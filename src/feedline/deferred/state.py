@@ -1,0 +1,36 @@
+"""What each thread knows of the block that it is in."""
+
+import os
+import threading
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from feedline.deferred.block import Deferring
+
+_MARK = "_feedline_file"
+
+
+class _State(threading.local):
+    block: "Deferring | None" = None
+    """None wherever calls should go straight to Pillow."""
+    file: str | None = None
+    """The file that Pillow opened last inside a block. Whoever wants it for one sample clears it first."""
+    several_views = False
+    """Whether the last JPEG was needed more than once, as the next one then probably is."""
+
+
+current = _State()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: vars(current).clear())
+
+
+def with_file(error: Exception) -> Exception:
+    """Marks the error with `current.file`. The mark is pickled with it."""
+    if current.file is not None:
+        vars(error).setdefault(_MARK, current.file)
+    return error
+
+
+def file_of(error: BaseException) -> str | None:
+    return getattr(error, _MARK, None)
