@@ -64,6 +64,16 @@ def cheap_rows(DataLoader: Any, folder: Path) -> Any:
     return DataLoader(Table(), batch_size=64, shuffle=True, num_workers=2, persistent_workers=True)
 
 
+class Arrays(Table):
+    def __init__(self) -> None:
+        super().__init__()
+        self.features = self.features.numpy()
+
+
+def without_workers(table: type, DataLoader: Any, folder: Path) -> Any:
+    return DataLoader(table(), batch_size=64, shuffle=True)
+
+
 def used(loader: Any, seconds: float) -> Iterator[Any]:
     """Batches for some seconds, each read once, since shared memory costs its reader something too."""
     end = None
@@ -133,4 +143,8 @@ CASES = [
     Case("opaque-images", "img/s", labelled_photographs, both(speed, opaque_images), bar=1.1),
     Case("opaque-images-memory", "MB", labelled_photographs, both(peak_memory, opaque_images), 1, lower_is_better=True),
     Case("opaque-rows", "rows/s", lambda data, folder: None, both(speed, cheap_rows), bar=2),
+    *(
+        Case(name, "rows/s", lambda data, folder: None, both(speed, functools.partial(without_workers, table)), bar=1)
+        for name, table in (("no-workers-tensors", Table), ("no-workers-arrays", Arrays))
+    ),
 ]

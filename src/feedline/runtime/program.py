@@ -18,6 +18,7 @@ from feedline.runtime.settings import Settings
 from feedline.runtime.stage.cursor import Stage
 from feedline.runtime.stage.feeds import Feed, IndexFeed, StreamFeed
 from feedline.runtime.stage.layout import StageLayout, lay_out
+from feedline.runtime.stage.on_demand import OnDemand, samples_beneath
 from feedline.runtime.stage.task import Env, Step
 from feedline.runtime.stats.clock import ConsumerClock, Timed
 from feedline.runtime.stream.cursor import Cursor, Scope, State
@@ -141,7 +142,9 @@ class Program:
             if state is None or "batch" in state:
                 feed = self._feed(layout, scope, state and state["input"])
                 if feed.lead % (layout.seed_rows or 1) == 0:
-                    return Stage(layout, feed, scope, self, state["batch"] if state else 0)
+                    lazy = not self.settings.reads_ahead and scope.goes_on_after_errors(layout.top)
+                    kind = OnDemand if lazy and samples_beneath(layout) else Stage
+                    return kind(layout, feed, scope, self, state["batch"] if state else 0)
             # The state was saved under other settings, at a place where no task can start.
             layout = self.layout(layout.top, None)
         return Stage(layout, self._feed(layout, scope, state), scope, self)

@@ -17,6 +17,7 @@ from feedline.usercode.stacking import already_stacked, is_like, room_for
 
 _STOCK_TENSORS = torch_collate.collate_tensor_fn
 _STOCK_ARRAYS = torch_collate.collate_numpy_array_fn
+_STOCK_KINDS = {torch.Tensor, np.ndarray, (np.bool_, np.number, np.object_), float, int, str, bytes}
 _WORTH_A_LEASE = 64 * 1024
 
 
@@ -71,8 +72,20 @@ def _stack_or_name(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
         raise
 
 
+def _stack_ints(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    """Through NumPy, which reads a list in a quarter of torch's time."""
+    if set(map(type, batch)) == {int} and (array := np.array(batch)).dtype == np.int64:
+        return torch.from_numpy(array).clone()
+    return torch.tensor(batch)
+
+
 def default_collate(samples: Any) -> Any:
     table = torch_collate.default_collate_fn_map | _replacements(_stack_or_name)
+    if table.get(int) is torch_collate.collate_int_fn:
+        table[int] = _stack_ints
+    if type(samples[0]) is tuple and table.keys() <= _STOCK_KINDS and len(set(map(len, samples))) == 1:
+        # What torch does with tuples, without its loop over the samples.
+        return [torch_collate.collate(column, collate_fn_map=table) for column in zip(*samples, strict=True)]
     return torch_collate.collate(samples, collate_fn_map=table)
 
 

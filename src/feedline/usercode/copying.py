@@ -6,6 +6,7 @@ object, such as an open file or a model, goes on as it is.
 
 import copy
 import dataclasses
+import itertools
 import operator
 import sys
 import types
@@ -19,6 +20,8 @@ import numpy as np
 ATOMS = frozenset({str, bytes, int, float, bool, complex, type(None), *np.sctypeDict.values()} - {np.void})
 _ONE_HOLDER = 2
 """What `getrefcount` says of an item that only its container holds."""
+_WIDEST = 64
+"""A longer container is taken for a sequence of values, and not for a sample's fields."""
 _DEEPEST = 12
 """It ends the walk through a container that holds itself."""
 
@@ -146,6 +149,8 @@ def overlap(samples: Sequence[Any], distinct: int) -> bool:
     if len(kinds) > 1:
         groups = ([each for each in samples if type(each) is kind] for kind in kinds)
         return any(overlap(group, len(group) - len(samples) + distinct) for group in groups)
+    if kind is not tuple and _in_memory(first):
+        return len(set(map(kind.data_ptr, samples))) < distinct
     if kind is not tuple and len(set(map(id, samples))) < distinct:
         return snapshot(first) is not first
     if isinstance(first, np.ndarray):
@@ -153,7 +158,7 @@ def overlap(samples: Sequence[Any], distinct: int) -> bool:
         # The rows of one table have the same base too, but they fit into it side by side.
         cramped = bases and getattr(bases[-1], "nbytes", 0) < len(bases) * samples[-1].nbytes
         return bool(cramped) and len({each.ctypes.data for each in samples}) < distinct
-    if isinstance(first, tuple | list | dict):
-        rows = map(dict.values, samples) if isinstance(first, dict) else samples
-        return len(first) <= 64 and any(overlap(column, distinct) for column in zip(*rows, strict=False))
-    return _in_memory(first) and len(set(map(kind.data_ptr, samples))) < distinct
+    if not isinstance(first, tuple | list | dict) or len(first) > _WIDEST:
+        return False
+    rows = map(dict.values, samples) if isinstance(first, dict) else samples
+    return True in map(overlap, zip(*rows, strict=False), itertools.repeat(distinct))

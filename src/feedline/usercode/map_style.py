@@ -37,6 +37,7 @@ class MapStyle(Source, builtin=True):
         self.dataset = dataset
         self.keys = keys
         self.size = length_of(dataset)
+        self._large = True
         self._refills: bool | None = None
 
     @property
@@ -69,21 +70,27 @@ class MapStyle(Source, builtin=True):
         errors: Errors = {}
         for first, end in itertools.pairwise(edges):
             begin(first)
-            filler = BatchFiller(end - first if stacked else 0)
+            filler = BatchFiller(end - first if stacked and self._large else 0)
             for row in range(first, end):
                 if at_work is not None:
                     at_work[0] = origins[row]
                 try:
                     sample = dataset[keys[row]]
-                    samples.append(filler.take(sample, copies) if copies or filler.useful else sample)
+                    if copies or filler.useful:
+                        if given is not samples and len(given) < _WATCHED:
+                            given.append(sample)
+                        sample = filler.take(sample, copies)
+                    samples.append(sample)
                 except Exception as error:
                     errors[row] = (self.label, error)
-                    continue
-                if given is not samples and len(given) < _WATCHED:
-                    given.append(sample)
+            self._large = filler.useful or (self._large and end - first < 2)
         if not self._refills and len(given) > 1:
-            repeats = len(keys) - len(set(keys if set(map(type, keys)) == {int} else map(repr, keys)))
-            self._refills = overlap(given, len(given) - repeats)
+            # A key that comes twice may well give the same memory twice.
+            try:
+                repeats = len(keys) - len(set(keys))
+            except TypeError:
+                repeats = 0
+            self._refills = overlap(given, max(2, len(given) - repeats))
             if self._refills and not copies:
                 return self.read_samples(keys, edges, begin, origins, stacked)
         return samples, errors

@@ -1,0 +1,33 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+
+from feedline.core.rng import Rng
+from feedline.usercode import seeding
+
+
+def draws():
+    return random.gauss(0, 1), random.random(), np.random.normal(), np.random.rand(), torch.rand(1).item()
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_seeding_gives_the_libraries_own_draws_and_restoring_the_trainers(in_place, monkeypatch):
+    assert seeding._KNOWN_LAYOUT
+    monkeypatch.setattr(seeding, "_KNOWN_LAYOUT", in_place)
+    for key in range(20):
+        keys = Rng(key)
+        random.seed(keys.bits())
+        np.random.seed(np.array(divmod(keys.bits(), 2**32), np.uint32))
+        torch.manual_seed(keys.bits())
+        expected = [draws(), draws()]
+        draws()
+        seeding.seed_all(key)
+        assert 0 <= torch.initial_seed() < 2**63
+        first = draws()
+        restore = seeding.set_aside()
+        seeding.seed_all(key + 1)
+        draws()
+        restore()
+        assert [first, draws()] == expected
