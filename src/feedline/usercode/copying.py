@@ -150,7 +150,8 @@ def overlap(samples: Sequence[Any], distinct: int) -> bool:
         groups = ([each for each in samples if type(each) is kind] for kind in kinds)
         return any(overlap(group, len(group) - len(samples) + distinct) for group in groups)
     if kind is not tuple and _in_memory(first):
-        return len(set(map(kind.data_ptr, samples))) < distinct
+        addresses = list(map(kind.data_ptr, samples))
+        return len(set(addresses)) < distinct - addresses.count(0)  # Empty tensors have none.
     if kind is not tuple and len(set(map(id, samples))) < distinct:
         return snapshot(first) is not first
     if isinstance(first, np.ndarray):

@@ -15,8 +15,6 @@ from feedline.usercode.stacking import BatchFiller
 
 FIRST_KEY = 2**37
 """Indices from here on stand for a sampler's keys that are no indices, which travel beside their task."""
-_WATCHED = 2
-
 Errors = dict[int, tuple[str, BaseException]]
 
 
@@ -64,7 +62,7 @@ class MapStyle(Source, builtin=True):
         Copying a small tensor costs more than reading it. So after the first batch, only a dataset that has given
         the same memory twice is copied. One that starts to do so later has that task read again, with the same seeds.
         """
-        dataset, copies, at_work = self.dataset, self._refills is not False, workspace.current.sample
+        dataset, copies, at_work = self.dataset, self._refills is not False and len(keys) > 1, workspace.current.sample
         samples: list[Any] = []
         given = [] if self._refills is None else samples
         errors: Errors = {}
@@ -77,7 +75,8 @@ class MapStyle(Source, builtin=True):
                 try:
                     sample = dataset[keys[row]]
                     if copies or filler.useful:
-                        if given is not samples and len(given) < _WATCHED:
+                        # Large samples are not kept, since they would double the memory of the batch.
+                        if given is not samples and (len(given) < 2 or not filler.useful):
                             given.append(sample)
                         sample = filler.take(sample, copies)
                     samples.append(sample)
