@@ -162,7 +162,7 @@ def test_a_copy_keeps_its_containers_type(wrap):
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: np.ones(3), lambda: np.ones((2, 2)).T, lambda: torch.ones(3), lambda: Image.new("L", (2, 2))]
+    "make", [lambda: np.ones(999), lambda: np.ones((99, 99)).T, lambda: torch.ones(3), lambda: Image.new("L", (2, 2))]
 )
 def test_what_is_new_is_not_copied_and_what_is_kept_is(make):
     box = [{"x": make()}]

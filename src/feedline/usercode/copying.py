@@ -20,6 +20,7 @@ import numpy as np
 ATOMS = frozenset({str, bytes, int, float, bool, complex, type(None), *np.sctypeDict.values()} - {np.void})
 _ONE_HOLDER = 2
 """What `getrefcount` says of an item that only its container holds."""
+_SMALL_BYTES = 4096
 _WIDEST = 64
 """A longer container is taken for a sequence of values, and not for a sample's fields."""
 _DEEPEST = 12
@@ -65,13 +66,35 @@ def _with_items(value: Any, fields: Any, items: list[Any]) -> Any:
     return result
 
 
+def _quick_copy(value: Any) -> Any:
+    """A copy of the usual row, a tuple or dict of small things, or None. Asking who holds them would cost more."""
+    items = []
+    for item in value if type(value) is tuple else value.values():
+        kind = type(item)
+        if kind in ATOMS:
+            items.append(item)
+        elif kind is np.ndarray and item.nbytes <= _SMALL_BYTES:
+            items.append(item.copy("K"))
+        elif kind is list and ATOMS.issuperset(map(type, item)):
+            items.append(item.copy())
+        else:
+            return None
+    return tuple(items) if type(value) is tuple else dict(zip(value, items, strict=True))
+
+
 def snapshot(value: Any, images: bool = True, depth: int = 0) -> Any:
     """An equal value that shares nothing with this one, except for PIL images if `images` is False."""
     kind = type(value)
     if kind in ATOMS or depth > _DEEPEST:
         return value
+    if (kind is tuple or kind is dict) and (quick := _quick_copy(value)) is not None:
+        return quick
+    if kind is tuple:
+        return tuple([snapshot(item, images, depth + 1) for item in value])
     if isinstance(value, np.ndarray):
         return value.copy("K")
+    if _in_memory(value):
+        return value.clone()
     if (fields := _fields(value)) is not None:
         items = fields.values() if isinstance(fields, dict) else fields
         if ATOMS.issuperset(map(type, items)):
@@ -79,20 +102,22 @@ def snapshot(value: Any, images: bool = True, depth: int = 0) -> Any:
         return _with_items(value, fields, [snapshot(item, images, depth + 1) for item in items])
     if kind in (set, deque, bytearray) or (images and hasattr(kind, "getbands") and not getattr(value, "tile", None)):
         return copy.copy(value)
-    return value.clone() if _in_memory(value) else value
+    return value
 
 
 def owned(holder: Any, key: Any = 0, given: list[Any] | None = None, views: bool = True) -> Any:
     """`holder[key]`, with a copy in place of each part that anyone else can still reach. Call `owned([function()])`.
 
-    What is new is not copied, and nor are the parts of `given`, the function's own input. Without `views`, an array
-    that nobody else holds is taken to have its memory to itself.
+    A large part that is new is not copied, and nor is one of `given`, the function's own input. Without `views`, an
+    array that nobody else holds is taken to have its memory to itself.
     """
     others = getrefcount(holder[key]) - _ONE_HOLDER
     value = holder[key]
     kind = type(value)
     if kind in ATOMS:
         return value
+    if (kind is tuple or kind is dict) and (quick := _quick_copy(value)) is not None:
+        return quick
     if others and not (given and _claim(value, given, others)):
         return snapshot(value)
     if kind is np.ndarray:

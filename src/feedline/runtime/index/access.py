@@ -131,6 +131,7 @@ class ReadAccess(Access):
         errors: dict[int, tuple[str, BaseException]],
     ) -> list[Column]:
         rows: list[Any] = []
+        ours = source.builtin
         read, cell, wanted = source.read_row, workspace.current.sample, indices.tolist()
         for begin, end in itertools.pairwise(chunk.seed_edges()):
             if self.node.user_code:
@@ -139,7 +140,7 @@ class ReadAccess(Access):
                 if cell is not None:
                     cell[0] = index + self.base
                 try:
-                    rows.append(read(index) if source.builtin else owned([read(index)]))
+                    rows.append(read(index) if ours else owned([read(index)]))
                 except Exception as error:
                     errors[len(rows)] = (source.label, error)
                     rows.append(source.columns)
