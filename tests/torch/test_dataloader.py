@@ -313,6 +313,7 @@ def test_a_bad_sample_is_raised_at_its_place_or_skipped_or_replaced(dataset, wor
     with pytest.raises(fl.DataError, match="index 9 of") as caught:
         next(batches)
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
+    assert flat(batches) == list(range(12, 23))
     skipping, replacing = (DataLoader(dataset, 4, num_workers=workers, on_error=way) for way in ("skip", "replace"))
     with pytest.warns(FeedlineWarning, match="index 9"):
         skipped, replaced = list(skipping), flat(replacing)

@@ -144,7 +144,8 @@ def test_a_loop_goes_on_after_an_error_and_resumes_anywhere(variant, workers):
 
 
 def test_dropping_the_iterator_after_an_error_stops_the_workers():
-    assert outcomes(itertools.islice(DataLoader(Rows(breaks_at(1)), 2, num_workers=1), 2)) == ["error"]
+    with pytest.raises(ZeroDivisionError):
+        list(DataLoader(Rows(breaks_at(5)), 2, num_workers=1))
     assert not multiprocessing.active_children()
 
 

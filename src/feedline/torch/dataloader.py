@@ -229,6 +229,7 @@ class _Batches:
                 raise _Timeout(str(error)) from None
             raise
         if type(batch) is LostBatch:
+            del self, loader  # A kept traceback must not keep the workers.
             raise batch.pop()
         return pinned(batch) if self._pins else batch
 

@@ -116,6 +116,8 @@ def owned(holder: Any, key: Any = 0, given: list[Any] | None = None, views: bool
     kind = type(value)
     if kind in ATOMS:
         return value
+    if kind is tuple and len(value) == 1 and not others:
+        return value if type(value[0]) in ATOMS else (owned(value, 0, given, views),)
     if (kind is tuple or kind is dict) and (quick := _quick_copy(value)) is not None:
         return quick
     if others and not (given and _claim(value, given, others)):

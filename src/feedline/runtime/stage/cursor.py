@@ -1,4 +1,4 @@
-"""The cursor that does the work: it cuts its feed into tasks, sends them through its lanes, and settles failures."""
+"""The cursor that does the work: it cuts its feed into tasks, sends them through its windows, and settles failures."""
 
 import weakref
 from collections import deque
@@ -55,7 +55,7 @@ class Stage(Cursor):
         self._goes_on = self.env.on_error == "raise" and scope.goes_on_after_errors(layout.top)
         self._ready: deque[Span] = deque()
         self._substitutes = Substitutes() if self.env.on_error == "replace" and not feed.absolute else None
-        # No cycle through the lanes, so that dropped batches go back to the pool at once.
+        # No cycle through the windows, so that dropped batches go back to the pool at once.
         host: Stage = weakref.proxy(self)
         self._pull: Callable[[int], Task | None] = lambda want: feed.take(host._task_rows(), want)
         self._windows: list[TaskWindow] = []

@@ -26,7 +26,7 @@ from feedline.usercode.map_style import FIRST_KEY
 
 @dataclass
 class Task:
-    """The positions from `start`, as a ticket or as rows. `mark` gives the feed's state at any of them."""
+    """The positions from `start`, as a selection or as rows. `mark` gives the feed's state at any of them."""
 
     start: int
     count: int
