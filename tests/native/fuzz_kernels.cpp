@@ -8,7 +8,7 @@
 #include "image/blend.h"
 #include "cpu.h"
 #include "records/crc32c.h"
-#include "image/edits.h"
+#include "image/edit_job.h"
 #include "records/examples.h"
 #include "records/lines.h"
 #include "random.h"
@@ -56,14 +56,22 @@ bool try_edits() {
   const int width = 1 + below(below(3) ? 40 : 2), height = 1 + below(below(3) ? 24 : 2);
   const std::string levels = below(8) ? noise(3 * width * height) : std::string(3 * width * height, noise(1)[0]);
   const std::vector<uint8_t> source(levels.begin(), levels.end());
-  std::vector<Edit> edits;
-  for (int count = below(4); count > 0; --count) edits.push_back(random_edit(width, height));
+  const auto gaussian = [] { return Gaussian{1 + 2 * below(below(8) ? 6 : 60), std::pow(10.0, within(below(8) ? 1 : 200))}; };
+  std::vector<EditJob::Step> steps;
+  for (int count = below(4); count > 0; --count) {
+    if (below(8)) {
+      steps.push_back(EditJob::FilledEdit{random_edit(width, height), {1, 2, 3}});
+    } else {
+      steps.push_back(EditJob::Blur{gaussian(), gaussian()});
+    }
+  }
   std::vector<uint8_t> results[2];
   for (int simd = 0; simd < 2; ++simd) {
     allow_simd(simd);
     results[simd].assign(source.size(), simd);
-    std::vector<uint8_t> scratch;
-    run_edits({source.data(), results[simd].data(), width, height}, edits, {1, 2, 3}, scratch);
+    EditJob job;
+    job.images.push_back({{source.data(), results[simd].data(), width, height}, steps});
+    job.run();
   }
   CHECK(results[0] == results[1]);
   return results[0] != source;

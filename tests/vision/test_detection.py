@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scipy import stats
 from torchvision import tv_tensors
 from torchvision.transforms import v2
@@ -46,6 +47,12 @@ def test_new_pixels_of_a_mask_are_the_fill_and_of_an_instance_zero(operator, dty
     assert mask.dtype == dtype and instances.dtype == bool
     assert set(np.unique(mask)) == {7, fill}
     np.testing.assert_array_equal(instances, [mask == 7] * 2)
+
+
+def test_a_palette_mask_gets_the_fill_too():
+    mask = Image.new("P", (80, 60), 7)
+    _, turned = vision.Joint([vision.Rotate(30)], masks="mask", mask_fill=255)(IMAGE, mask)
+    assert turned.mode == "P" and set(np.unique(turned)) == {7, 255}
 
 
 def test_a_fill_that_the_mask_cannot_hold_is_refused():

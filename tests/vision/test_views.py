@@ -45,6 +45,8 @@ def test_pipelines_that_begin_with_a_decoder_share_it(photos):
     apart = photos.map(vision.Views([[vision.Decode(), *view(16)], [vision.Decode(), *view(8)]]), "image", ["a", "b"])
     before = photos.map([vision.Decode(), vision.Views([view(16), view(8)])], "image", ["a", "b"])
     assert "the kernel reads the files" in apart.explain()
+    assert "Views fuses the operators inside it" in apart.explain()
+    assert "not fused" not in apart.explain() + photos.map([vision.Decode(), *view(8)[:-1]]).explain()
     assert_same(list(apart.loader(seed=0)), list(before.loader(seed=0)))
     assert apart.batch(6).output_shapes() == [[6, 3, 16, 16], [6, 3, 8, 8], [6]]
     check(apart.batch(4), workers=(2,))

@@ -34,6 +34,7 @@ class Transform(Described):
         sound: it gives a waveform or a spectrogram, which a preview shows as such.
         time_axis: the axis of its result along which time runs, counted from the end. Batching measures lengths there.
         bands: the length of the axis before `time_axis`, if that is always the same.
+        holds_kernels: it runs the operators inside it on their kernels.
         boxes_at: the place among its columns of boxes that it may drop or join. The loader warns if that leaves
             another column with an entry for each box behind.
         fused_by: a `Kernel` class that may run it together with its neighbours.
@@ -51,6 +52,7 @@ class Transform(Described):
     sound: bool = False
     time_axis: int | None = None
     bands: int | None = None
+    holds_kernels: bool = False
     boxes_at: int | None = None
     fused_by: type[Kernel] | None = None
 

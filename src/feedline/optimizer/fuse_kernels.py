@@ -14,6 +14,8 @@ def _fuse(ops: Sequence[Op], notes: list[str]) -> Iterator[Op | Fused]:
         count = 1 if kernel is None else len(kernel.transforms)
         taken, ops = tuple(ops[:count]), ops[count:]
         if kernel is None:
+            if taken[0].transform.holds_kernels:
+                notes.append(f"{taken[0].transform.label} fuses the operators inside it")
             yield from taken
         elif (reason := kernel.unavailable()) is not None:
             notes.append(f"operators are not fused: {reason}")
@@ -21,7 +23,10 @@ def _fuse(ops: Sequence[Op], notes: list[str]) -> Iterator[Op | Fused]:
         else:
             fused = Fused(taken, kernel)
             notes.append(f"fused into {fused}{kernel.saves and f', which {kernel.saves}'}")
+            following = first_kernel([op.transform for op in ops])
             for stop in (op.transform for op in ops[:1]):
+                if stop.holds_kernels or (following is not None and type(following) is not type(kernel)):
+                    continue
                 reason = "is user code" if stop.user_code else kernel.stops_before(stop)
                 notes.append(f"{stop.label} is not fused: it {reason}")
             yield fused

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from feedline.core.columns import Array
-from feedline.vision.image import as_pixels, single_image
+from feedline.vision.image import as_pixels, like, single_image
 from feedline.vision.moves import Move, move_image
 
 BOX_FORMATS = ("xywh", "xyxy", "cxcywh")
@@ -125,7 +125,7 @@ def is_stack(mask: Any, size: tuple[int, ...]) -> bool:
 def _move_mask(mask: Any, move: Move, before: tuple[int, ...], after: tuple[int, ...]) -> Any:
     pixels = np.asarray(mask)
     if not is_stack(mask, before):
-        return move_image(mask, pixels, [move])
+        return like(mask, np.ascontiguousarray(move.pixels(pixels)))
     return _move_planes(pixels, move, after)
 
 

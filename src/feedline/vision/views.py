@@ -94,6 +94,7 @@ class Views(Transform, builtin=True):
     """
 
     random = True
+    holds_kernels = True
 
     def __init__(self, pipelines: Sequence[Any]) -> None:
         lists = [each if isinstance(each, list | tuple) else [each] for each in checks.sequence("pipelines", pipelines)]
