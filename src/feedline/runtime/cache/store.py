@@ -166,7 +166,8 @@ class Store:
                 batch.add_table(table[0], table[1][new], rows[new], origins[new])
             else:
                 for at in new.tolist():
-                    batch.add_row(*encoded[at], int(rows[at]), int(origins[at]))
+                    form, buffers = encoded[at]
+                    batch.add_row(form, buffers, int(rows[at]), int(origins[at]))
             batch.write()
             if batch.full and batch.limit < self._budget:
                 raise OSError(errno.ENOSPC, "only the reserve is left")
