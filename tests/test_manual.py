@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from feedline.cli.demo_data import draw_demo_set
+from tests.support.signals import sound
+from tests.support.videos import with_sound, write_folder
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,6 +22,9 @@ def code_of(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     draw_demo_set(tmp_path / "photos" / "train", 48)
+    if "video" in code_of(page):
+        write_folder(tmp_path / "videos" / "train", 4)
+        (tmp_path / "talk.mp4").write_bytes(with_sound(sound(48000, channels=(2,)), 16000))
     (tmp_path / "page.py").write_text(code_of(page))
     done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

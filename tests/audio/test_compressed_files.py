@@ -3,7 +3,6 @@
 import functools
 import io
 
-import av
 import numpy as np
 import pytest
 import soundfile
@@ -14,7 +13,7 @@ from feedline.audio import containers, sndfile
 from feedline.audio.decode import decode_audio
 from feedline.io.files import File
 from tests.support.signals import compressed, encoded, sound
-from tests.support.videos import numbered, picture
+from tests.support.videos import numbered, with_sound
 
 RATE, SECONDS = 16000, 6
 WAVE = sound(SECONDS * RATE, channels=(2,)) * np.float32([[1], [-0.5]])
@@ -24,18 +23,6 @@ VARIABLE = {"flags": "+qscale", "global_quality": "472"}
 
 def mp3(wave=WAVE, rate=RATE, **settings):
     return compressed(wave.astype(np.float32), rate, "libmp3lame", "mp3", **settings)
-
-
-def with_pictures():
-    file = io.BytesIO()
-    with av.open(file, "w", "mp4") as container:
-        pictures, sounds = container.add_stream("mpeg4", 1, width=64, height=48), container.add_stream("aac", RATE)
-        for number in range(SECONDS):
-            container.mux(pictures.encode(av.VideoFrame.from_ndarray(picture(number))))
-        frame = av.AudioFrame.from_ndarray(WAVE, "fltp", "stereo")
-        frame.sample_rate, frame.pts = RATE, 0
-        container.mux(pictures.encode() + sounds.encode(frame) + sounds.encode())
-    return file.getvalue()
 
 
 def wav_of_size_zero():
@@ -82,7 +69,7 @@ FILES = {
     "webm": (lambda: compressed(WAVE, RATE, "libopus", "webm"), 0),
     "webm, live": (lambda: compressed(WAVE, RATE, "libopus", "webm", {"live": "1"}), 0),
     "mka": (lambda: compressed(np.tile(WAVE, 3)[:, : SECONDS * 44100], 44100, "flac", "matroska"), 0),
-    "video": (with_pictures, 0),
+    "video": (lambda: with_sound(WAVE, RATE), 0),
 }
 
 

@@ -81,6 +81,19 @@ def plain_decode(data):
     return np.stack([frame.to_ndarray(format="rgb24", width=first.width, height=first.height) for frame in frames])
 
 
+def with_sound(waveform, rate):
+    """A frame for each second of a stereo waveform."""
+    file = io.BytesIO()
+    with av.open(file, "w", "mp4") as container:
+        pictures, sounds = container.add_stream("mpeg4", 1, width=64, height=48), container.add_stream("aac", rate)
+        for number in range(waveform.shape[1] // rate):
+            container.mux(pictures.encode(av.VideoFrame.from_ndarray(picture(number))))
+        frame = av.AudioFrame.from_ndarray(waveform, "fltp", "stereo")
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux(pictures.encode() + sounds.encode(frame) + sounds.encode())
+    return file.getvalue()
+
+
 def write_folder(folder, count=6):
     for number in range(count):
         (folder / f"class{number % 2}").mkdir(parents=True, exist_ok=True)

@@ -171,3 +171,10 @@ def test_vision_operators_draw_once_for_a_clip(operator):
     clips = [clip for (clip,) in still.loader(seed=0)]
     assert all((clip == clip[0]).all() for clip in clips)
     assert len({clip.tobytes() for clip in clips}) > 1
+
+
+def test_a_cache_of_clips_from_paths_needs_a_key(tmp_path):
+    (tmp_path / "list.csv").write_text("video\na.mp4\n")
+    for paths in (fl.NumpySlicesDataset({"video": ["a.mp4"]}, shuffle=False), fl.CSVDataset(tmp_path / "list.csv")):
+        with pytest.raises(ValueError, match="UniformClip opens files that are not known beforehand"):
+            paths.map(video.UniformClip(2)).cache(tmp_path / "cache")

@@ -10,6 +10,7 @@ from feedline.api.base import DatasetBase, parallel
 from feedline.core import checks
 from feedline.core.transform import Function, Transform
 from feedline.plan import collators
+from feedline.plan.analysis.time_axes import FIRST_AXIS, time_axis
 from feedline.plan.batching import BatchInfo, Buckets, Collate, Collator, Group, Unbatch
 from feedline.plan.filling import Filled
 from feedline.plan.node import Node, check_columns
@@ -26,10 +27,12 @@ LENGTH_COLUMN = "(length)"
 
 
 class _WithLength(Transform, builtin=True):
+    time = FIRST_AXIS
+
     def compute(self, value: Any) -> tuple[Any, int]:
         if not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
             raise TypeError(f"it needs a sequence, and got {type(value).__name__}; pass element_length_function")
-        return value, length_of(value)
+        return value, value.shape[axis] if (axis := self.time.of(value)) else length_of(value)
 
     @property
     def label(self) -> str:
@@ -43,7 +46,9 @@ class _WithUserLength(Function, builtin=True):
 
 def with_lengths(plan: Node, reads: tuple[str, ...], function: Callable[..., Any] | None) -> Node:
     """The plan with a last column of lengths, which the workers compute."""
-    measure = Op(_WithLength() if function is None else _WithUserLength(function))
+    own = _WithLength()
+    own.time = time_axis(plan, reads[0])
+    measure = Op(own if function is None else _WithUserLength(function))
     columns = (*plan.columns, LENGTH_COLUMN)
     return Select(Map(plan, (measure,), reads, (*reads, LENGTH_COLUMN)), columns, columns)
 
@@ -164,7 +169,8 @@ class BatchingMethods(DatasetBase):
             pad_info: `{column: (shape, value)}`. A side that is None, like any column not named, is padded to the
                 longest in the batch, with 0 by default. A longer value is cut to the shape. In a column of dicts,
                 such as a tokenizer's results, each sequence is padded, and "column.key" names one of them.
-            length_columns: `{column: name}` adds a column of that name, with the lengths before padding.
+            length_columns: `{column: name}` adds a column of that name, with the lengths before padding. They
+                count the first axis, or time where the column comes from the `audio` operators.
             fill: `{column: value}` for missing values, as in `batch`. For a column of sequences, pass `[]` or a
                 sequence; one number also makes the row empty, so that it is all padding.
             side: "left" puts the padding of the first axis before the values, as generating text needs.
@@ -174,6 +180,7 @@ class BatchingMethods(DatasetBase):
         check_columns(self._plan, list(lengths), "length_columns")
         padding = checked_padding(self._plan, {} if pad_info is None else pad_info)
         pad = collators.Pad(padding, lengths, checks.choice("side", side, ("right", "left")))
+        pad.time_axes = {name: time_axis(self._plan, name) for name in lengths}
         collator = _filling(self._plan, pad, fill, pads=True)
         return self._extend(Collate(_group(self._plan, batch_size, drop_remainder), collator), "length_columns")
 
@@ -213,6 +220,8 @@ class BatchingMethods(DatasetBase):
         measured = with_lengths(self._plan, reads, element_length_function)
         buckets = Buckets(measured, boundaries, sizes, checks.boolean("drop_remainder", drop_remainder), to_boundary)
         collator = collators.PadToBoundary(padding, boundaries) if to_boundary else collators.Pad(padding)
+        if element_length_function is None:
+            collator.time_axes = {name: time_axis(self._plan, name) for name in self._plan.columns}
         return self._derive(Collate(buckets, collator))
 
     def unbatch(self) -> "Dataset":

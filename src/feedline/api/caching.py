@@ -1,13 +1,14 @@
 """`Dataset.cache`, and the `cache=` argument."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from feedline.api.base import DatasetBase
+from feedline.api.base import DatasetBase, inline_rows
 from feedline.core import checks
 from feedline.core.describe import Described
-from feedline.core.errors import warn
+from feedline.core.errors import DataError, warn
 from feedline.plan.caching import Cached, CacheOptions, Placement, random_steps
 from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import Map
@@ -66,6 +67,21 @@ def _own_code(plan: Node) -> Iterator[str]:
             yield node.describe()
 
 
+def _refuse_paths(plan: Node) -> None:
+    """A decoder takes bytes or paths, and only a row tells which. The files behind paths can change unseen."""
+    for node in walk(plan):
+        if not (isinstance(node, Map) and node.reads and (decoder := node.transforms[0]).takes_paths):
+            continue
+        if node.input.specs()[node.reads[0]].dtype != "uint8":
+            with contextlib.suppress(DataError):
+                row = next(inline_rows(node.input), None)
+                if row and isinstance(row[node.input.columns.index(node.reads[0])], str | os.PathLike):
+                    raise ValueError(
+                        f"cache() cannot tell when the rows change: {decoder.label} opens files that are not known "
+                        'beforehand. Pass a key, such as key="v1", and change it whenever they do'
+                    )
+
+
 def _with_cache(plan: Node, options: CacheOptions) -> Node:
     place = Placement(options)
     result = place(plan)
@@ -73,6 +89,7 @@ def _with_cache(plan: Node, options: CacheOptions) -> Node:
     if options.directory is not None and options.key is None:
         for part in kept:
             cache_key(part, options, read_data=False)
+            _refuse_paths(part)
         if own := dict.fromkeys(name for part in kept for name in _own_code(part)):
             warn(
                 f"cache() cannot see all that {', '.join(own)} depends on, such as a file that it reads, so a later "

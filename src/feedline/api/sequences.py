@@ -1,12 +1,13 @@
 """The `Dataset` methods for rows of unequal length."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase
 from feedline.api.batching import LENGTH_COLUMN, checked_padding
 from feedline.core import checks
 from feedline.core.transform import Function
+from feedline.plan.analysis.time_axes import FIRST_AXIS, time_axis
 from feedline.plan.batching import Collate
 from feedline.plan.collators import Pad
 from feedline.plan.node import Node
@@ -26,6 +27,19 @@ class _MeasureWith(Function, builtin=True):
 
     def compute(self, *values: Any) -> tuple[Any, ...]:
         return (*values, self.measure.length_of(self.function(*values)))
+
+
+class _MeasureTime(Measure, builtin=True):
+    """Measures sound along its time axis. `shape` is the one in `pad_info`."""
+
+    tag = "Measure"
+    time = FIRST_AXIS
+    shape: Sequence[int | None] = ()
+
+    def length_of(self, value: Any) -> float:
+        if axis := self.time.of(value):
+            value = (self.shape[axis] if axis < len(self.shape) else None) or value.shape[axis]
+        return super().length_of(value)
 
 
 def _measured(plan: Node, measure: Measure | _MeasureWith, reads: tuple[str, ...]) -> Node:
@@ -79,8 +93,9 @@ class SequenceMethods(DatasetBase):
         Values are padded as in `padded_batch`. A row longer than `max_size` is a `DataError`.
 
         Args:
-            length: a column of numbers, such as durations; a column of sequences, whose first axis counts; or a
-                function with an argument for each column. With a column, the maps just before this step that leave
+            length: a column of numbers, such as durations; a column of sequences, whose first axis counts, or
+                for sound its time axis; or a function with an argument for each column.
+                With a column, the maps just before this step that leave
                 it alone run only once the batches are chosen, and after a `shard()` only for the rank's own.
             window: how many consecutive rows are sorted together. More rows mean less padding and less randomness.
         """
@@ -93,7 +108,9 @@ class SequenceMethods(DatasetBase):
             reads = self._columns("length", length)
             shape = padding.get(length, (None, None))[0]
             early, later = postponable(self._plan, length)
-            measured = _measured(early, Measure(limit, shape[0] if shape else None), reads)
+            measure = _MeasureTime(limit, shape[0] if shape else None)
+            measure.time, measure.shape = time_axis(early, length), shape or ()
+            measured = _measured(early, measure, reads)
         else:
             raise TypeError(f"length must be a column name or a function, not {length!r}")
         groups = BySize(measured, limit, checks.integer("window", window, 1))

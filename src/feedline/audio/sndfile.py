@@ -36,8 +36,8 @@ def read_with_libsndfile(media: Media, part: Part) -> tuple[Array, int, bool] | 
             block = _MOST_MP3_SAMPLES_IN_A_BYTE * media.size if mp3 else _BLOCK_FRAMES
             blocks, left = [], stop - start + early
             try:
-                if start > early:
-                    file.seek(start - early)
+                if start > early and file.seek(start - early) != start - early:
+                    return None
                 while not blocks or (left and len(blocks[-1]) == block):
                     blocks.append(file.read(min(block, left), "float32", always_2d=True))
                     left -= len(blocks[-1])

@@ -7,7 +7,7 @@ import feedline
 from feedline.cli.terminal import AsJson, out, print_json
 from feedline.core import config, native
 
-_LIBRARIES = ("numpy", "pillow", "torch", "pyarrow", "tokenizers", "soundfile", "ray")
+_LIBRARIES = ("numpy", "pillow", "torch", "pyarrow", "tokenizers", "soundfile", "av", "ray")
 
 
 def _version(package: str) -> str | None:

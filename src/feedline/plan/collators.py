@@ -8,6 +8,7 @@ import numpy as np
 
 from feedline.core.columns import Array, Column, as_value
 from feedline.core.errors import PipelineMistake
+from feedline.plan.analysis.time_axes import FIRST_AXIS, TimeAxis
 from feedline.plan.batching import BatchInfo, Collator
 from feedline.plan.stacking import Padding, has_axes, length_of, pad_values, stack_values
 
@@ -24,7 +25,9 @@ class Stack(Collator, builtin=True):
         return [list(values) if name in self.ragged else stack_values(name, values) for name, values in pairs]
 
 
-def _lengths(values: Column, padded: Any) -> Array:
+def _lengths(values: Column, padded: Any, time: TimeAxis) -> Array:
+    if axis := max(map(time.of, values)):
+        return np.minimum([np.shape(value)[axis] if has_axes(value) else 0 for value in values], padded.shape[axis + 1])
     lengths = np.array([length_of(value) for value in values], np.int64)
     if isinstance(padded, dict):
         padded = next((array for array in padded.values() if getattr(array, "ndim", 0) > 1), None)
@@ -38,6 +41,7 @@ class Pad(Collator, builtin=True):
         self.padding = padding
         self.side = side
         self.lengths = dict(lengths or {})
+        self.time_axes = dict.fromkeys(self.lengths, FIRST_AXIS)
 
     def output_columns(self, columns: tuple[str, ...]) -> tuple[str, ...]:
         return (*columns, *self.lengths.values())
@@ -45,7 +49,7 @@ class Pad(Collator, builtin=True):
     def collate(self, columns: tuple[str, ...], members: list[Column], info: BatchInfo) -> Sequence[Any]:
         values = dict(zip(columns, members, strict=True))
         batch = {name: pad_values(name, values[name], self.padding, self.side == "left") for name in columns}
-        return [*batch.values(), *(_lengths(values[name], batch[name]) for name in self.lengths)]
+        return [*batch.values(), *(_lengths(values[name], batch[name], self.time_axes[name]) for name in self.lengths)]
 
 
 class PadToBoundary(Collator, builtin=True):
@@ -54,6 +58,7 @@ class PadToBoundary(Collator, builtin=True):
     def __init__(self, padding: Padding, boundaries: tuple[int, ...]) -> None:
         self.padding = padding
         self.boundaries = boundaries
+        self.time_axes: dict[str, TimeAxis] = {}
 
     def output_columns(self, columns: tuple[str, ...]) -> tuple[str, ...]:
         return columns[:-1]
@@ -80,7 +85,8 @@ class PadToBoundary(Collator, builtin=True):
         if shape is not None:
             shape = tuple(side if given is None else given for given in shape)
         elif entry is not None and has_axes(value):
-            shape = (side, *[None] * (np.ndim(value) - 1))
+            along = self.time_axes.get(name, FIRST_AXIS).of(value)
+            shape = tuple(side if axis == along else None for axis in range(np.ndim(value)))
         return {name: (shape, fill)}
 
 

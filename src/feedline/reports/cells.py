@@ -1,5 +1,6 @@
 """Finds the best way to show a value: as a picture, as tokens, or as text."""
 
+import contextlib
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from PIL import Image, ImageDraw
 from feedline.core.columns import Array
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.video.clips import UniformClip
 from feedline.vision.decode import Decode
 from feedline.vision.joint import Joint
 
@@ -19,6 +21,7 @@ _MOST_TOKENS = 48
 _MOST_CHARACTERS = 300
 _SHORTEST_SOUND = 1024
 _DARKEST_WHITE = 16
+_STRIP_FRAMES, _STRIP_SIDE, _STRIP_GAP = 4, 96, 2
 _PALETTE = np.array([(230, 60, 60), (40, 190, 90), (60, 120, 255), (250, 200, 30), (200, 80, 220), (30, 200, 210)])
 _HEAT = np.array([(8, 6, 40), (90, 20, 120), (205, 65, 85), (250, 160, 30), (252, 252, 190)])
 
@@ -66,10 +69,28 @@ def _as_rgb(array: Array, transforms: Sequence[Transform]) -> Array | None:
     return np.broadcast_to(np.rint(pixels).clip(0, 255).astype(np.uint8), (*pixels.shape[:2], 3))
 
 
-def _fitted(image: Image.Image) -> Image.Image:
-    scale = SIDE / max(image.size)
+def _fitted(image: Image.Image, side: int = SIDE) -> Image.Image:
+    scale = side / max(image.size)
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
     return image.resize(size, Image.Resampling.NEAREST if scale > 1 else Image.Resampling.BILINEAR)
+
+
+def _strip(clip: Array, transforms: Sequence[Transform]) -> Image.Image | None:
+    """A few frames from the first to the last, one below the other, if the array is a clip."""
+    if clip.ndim != 4 or not clip.size:
+        return None
+    if clip.shape[0] == 3 and min(clip.shape[1:]) > 4:
+        clip = clip.swapaxes(0, 1)  # Channels before time, as 3-D convolutions take them.
+    chosen = np.unique(np.linspace(0, len(clip) - 1, _STRIP_FRAMES).round().astype(int))
+    frames = [pixels for at in chosen if (pixels := _as_rgb(clip[at], transforms)) is not None]
+    if not frames:
+        return None
+    tiles = [_fitted(Image.fromarray(np.ascontiguousarray(pixels)), _STRIP_SIDE) for pixels in frames]
+    pitch = tiles[0].height + _STRIP_GAP
+    strip = Image.new("RGB", (tiles[0].width, pitch * len(tiles) - _STRIP_GAP), "white")
+    for at, tile in enumerate(tiles):
+        strip.paste(tile, (0, at * pitch))
+    return strip
 
 
 def _spectrogram(array: Array) -> Image.Image:
@@ -114,10 +135,11 @@ def _annotated(pixels: Array, name: str, row: dict[str, Any], box_format: str) -
 
 def _encoded(data: Any, name: str) -> Cell:
     caption = f"{name}: {len(data):,} bytes"
-    try:
+    with contextlib.suppress(ValueError):
         return Cell(caption, _fitted(Decode(to_pil=True)(data)))
-    except ValueError:
-        return Cell(caption, text=repr(bytes(data[:60])))
+    with contextlib.suppress(ValueError, ImportError):
+        return Cell(caption, _strip(UniformClip(_STRIP_FRAMES)(data), ()))
+    return Cell(caption, text=repr(bytes(data[:60])))
 
 
 def show(name: str, row: dict[str, Any], transforms: Sequence[Transform]) -> Cell:
@@ -139,12 +161,14 @@ def show(name: str, row: dict[str, Any], transforms: Sequence[Transform]) -> Cel
     caption, plain = f"{name}: {Spec.of(array)}", array.squeeze()
     if array.dtype.kind == "f" and plain.size > 64:
         caption += f" from {array.min():.3g} to {array.max():.3g}"
-    heard = any(type(transform).__module__.startswith("feedline.audio") for transform in transforms)
+    heard = any(part.sound for part in _parts(transforms))
     if array.dtype.kind in "fc" and plain.size > 64:
         if max(plain.shape) >= _SHORTEST_SOUND and plain.size <= 2 * max(plain.shape):
             return Cell(caption, _waveform(np.real(plain if plain.ndim == 1 else plain.mean(np.argmin(plain.shape)))))
         if (heard and plain.ndim in (2, 3)) or (array.ndim == 2 and min(array.shape) > 8):
             return Cell(caption, _spectrogram(plain if plain.ndim == 2 else plain[0]))
+    if not heard and (strip := _strip(array, transforms)) is not None:
+        return Cell(caption, strip)
     if (pixels := _as_rgb(array, transforms)) is not None:
         if _is_mask(name) and plain.ndim == 2 and array.dtype.kind in "biu":
             pixels = (_PALETTE[plain.astype(np.int64) % len(_PALETTE)] * (plain[..., None] > 0)).astype(np.uint8)
