@@ -39,7 +39,8 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(_native NOMINSIZE NB_DOMAIN feedline ${sources})
+# No GIL guards the kernels' state: it belongs to one call, one job or one thread, or is atomic or locked.
+nanobind_add_module(_native NOMINSIZE FREE_THREADED NB_DOMAIN feedline ${sources})
 target_include_directories(_native PRIVATE native)
 target_link_libraries(_native PRIVATE JPEG::JPEG)
 if(NOT MSVC)
