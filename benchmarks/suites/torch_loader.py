@@ -1,4 +1,4 @@
-"""Datasets that feedline cannot look into, with torch's DataLoader and with ours. Both get the same two workers."""
+"""Datasets that feedline cannot look into. feedline has two workers, and torch its best number."""
 
 import contextlib
 import functools
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.case import Case, Contender, rate
+from benchmarks.suites import lowered
 from benchmarks.suites.images import photographs
 from benchmarks.suites.lowered import Script, loader_class
 
@@ -140,9 +141,9 @@ def both(measure: Callable[[Script, str, Path], float], script: Script) -> dict[
 
 
 CASES = [
-    Case("opaque-images", "img/s", labelled_photographs, both(speed, opaque_images), bar=1.1),
+    Case("opaque-images", "img/s", labelled_photographs, lowered.both(opaque_images, speed), bar=1.1),
     Case("opaque-images-memory", "MB", labelled_photographs, both(peak_memory, opaque_images), 1, lower_is_better=True),
-    Case("opaque-rows", "rows/s", lambda data, folder: None, both(speed, cheap_rows), bar=2),
+    Case("opaque-rows", "rows/s", lambda data, folder: None, lowered.both(cheap_rows, speed), bar=1),
     *(
         Case(name, "rows/s", lambda data, folder: None, both(speed, functools.partial(without_workers, table)), bar=1)
         for name, table in (("no-workers-tensors", Table), ("no-workers-arrays", Arrays))
