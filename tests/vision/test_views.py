@@ -16,6 +16,7 @@ def view(size):
         transforms.RandomApply([vision.RandomColorAdjust(0.4, 0.4, 0.2, 0.1)], 0.8),
         vision.RandomGaussianBlur(5, prob=0.5),
         vision.RandomRotation(20, vision.Inter.BICUBIC),
+        vision.RandomAutoContrast(2),  # The kernel leaves the rows that draw it undone.
         vision.ToTensor(),
         vision.RandomErasing(),
     ]

@@ -131,7 +131,7 @@ def _has_native_form(edit: Edit) -> bool:
     change, amounts = edit
     if change == Change.GAUSSIAN_BLUR:
         return max(amounts[:2]) <= LONGEST_NATIVE_SIDE
-    return change != Change.WARP_BICUBIC and not (change == Change.AUTO_CONTRAST and amounts)
+    return not (change == Change.AUTO_CONTRAST and amounts)
 
 
 def for_kernel(edits: Sequence[Edit], fill: Colour) -> list[NativeEdit] | None:

@@ -97,10 +97,10 @@ class Views(Transform, builtin=True):
     holds_kernels = True
 
     def __init__(self, pipelines: Sequence[Any]) -> None:
-        lists = [each if isinstance(each, list | tuple) else [each] for each in checks.sequence("pipelines", pipelines)]
-        if not lists:
+        given = [each if isinstance(each, list | tuple) else [each] for each in checks.sequence("pipelines", pipelines)]
+        if not given:
             raise ValueError("pipelines must not be empty")
-        lists = [[part for item in each for part in as_transform("pipelines", item).expand()] for each in lists]
+        lists = [[part for item in each for part in as_transform("pipelines", item).expand()] for each in given]
         decoders = [each.pop(0) for each in lists if each and isinstance(each[0], Decode)]
         if len(set(map(repr, decoders))) > 1:
             raise ValueError(f"Views decodes once, so its pipelines cannot begin with different decoders: {decoders}")

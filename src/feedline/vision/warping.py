@@ -42,9 +42,8 @@ class Warping(Geometric, builtin=True):
         (move,) = self.moves(height, width, rng)
         assert isinstance(move, Warp)
         a, b, c, d, e, f = map(abs, move.coefficients)
-        # Pillow finds nearest pixels in 16.16 fixed point, as the kernel does, unless that would overflow or the warp
-        # only scales and shifts.
-        fixed_point = (b or d) and max(a * width + b * height + c, d * width + e * height + f) < 32_000
+        # Pillow finds nearest pixels in 16.16 fixed point, as the kernel does, unless that would overflow.
+        fixed_point = max(a * width + b * height + c, d * width + e * height + f) < 32_000
         if (move.height, move.width) != (height, width) or (move.interpolation is Inter.NEAREST and not fixed_point):
             return None
         return for_kernel([Edit(WARP_CHANGES[move.interpolation], move.coefficients)], move.fill)

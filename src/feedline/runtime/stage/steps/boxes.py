@@ -11,7 +11,7 @@ from feedline.runtime.stage.task import Env
 
 
 def _length(value: Any) -> int | None:
-    return len(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) else None
+    return len(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0 else None
 
 
 def _entries(value: Any, boxes: Any) -> Any:
