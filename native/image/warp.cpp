@@ -50,11 +50,13 @@ struct Points {
       vectorized([=] {
         for (int column = begin; column < end; ++column) {
           const double place = step * (column + 0.5) + shift + offset - 0.5;
-          const int rounded = static_cast<int>(place);
-          const double floor = rounded - (place < 0 ? 1.0 : 0.0);
-          whole[column] = static_cast<int>(floor), part[column] = place - floor;
+          const int truncated = static_cast<int>(place);
+          whole[column] = truncated, part[column] = place - truncated;
         }
       });
+      // Truncating rounds a negative place up, and those are all at one end.
+      for (int at = begin; at < end && part[at] < 0; ++at) whole[at] = -1, part[at] += 1;
+      for (int at = end - 1; at >= begin && part[at] < 0; --at) whole[at] = -1, part[at] += 1;
     };
     along(a, b, c, left.data(), dx.data());
     along(d, e, f, top.data(), dy.data());

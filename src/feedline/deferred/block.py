@@ -21,7 +21,7 @@ def _loading() -> ModuleType:
 
 
 class Deferring:
-    """A context manager for one use. Until a JPEG is loaded in it, it only watches files being opened.
+    """A context manager for one use. Until a JPEG is opened in it, it only watches files being opened.
 
     Args:
         on: false leaves all work to Pillow.
@@ -43,7 +43,7 @@ class Deferring:
 
     def __enter__(self) -> Self:
         if "PIL.Image" in sys.modules:
-            self.hold(_loading().PATCHES)
+            self.hold(_loading().WATCH)
         self._outer, current.block = current.block, self if self.on else None
         return self
 

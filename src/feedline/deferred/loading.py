@@ -1,6 +1,5 @@
-"""Where deferring starts and ends: a JPEG is loaded, and the block is left."""
+"""Where deferring starts and ends: a JPEG is opened, and the block is left."""
 
-import contextlib
 import functools
 import io
 import os
@@ -19,8 +18,6 @@ from feedline.deferred.pixels import LONGEST_SIDE, Jpeg
 from feedline.deferred.state import current
 from feedline.deferred.tally import Event, Tally
 
-_PILLOW_CALLS = PatchSet([*storage.PATCHES, *pillow_calls.PATCHES])
-
 
 @functools.cache
 def _torchvision_calls(version: int) -> PatchSet:
@@ -29,7 +26,7 @@ def _torchvision_calls(version: int) -> PatchSet:
     return PatchSet(torchvision_calls.patches(version))
 
 
-def _begin(block: Deferring) -> bool:
+def _begin(block: Deferring) -> None:
     """Readies a block for its first JPEG, or turns it off."""
     if not native.ACTIVE:
         reason: str | None = f"the native kernels are not active ({native.REASON})"
@@ -45,7 +42,6 @@ def _begin(block: Deferring) -> bool:
     if reason is not None:
         block.tally[Event.OFF, reason] += 1
         current.block = None
-    return reason is None
 
 
 def _imported(name: str) -> bool:
@@ -68,7 +64,7 @@ def _refusal(image: Any) -> str | None:
 
 def _load(image: Any) -> Any:
     block = current.block
-    if block is None or not image.tile or (block.images is None and not _begin(block)):
+    if block is None or block.images is None or not image.tile:
         return NotImplemented
     if (refusal := _refusal(image)) is None:
         image.fp.seek(0)
@@ -94,16 +90,35 @@ def settle(images: Iterable[Any], tally: Tally) -> None:
             image._im = held.storage()
 
 
-def _noting_the_file(plain: Callable[..., None]) -> Callable[..., None]:
+def _note_file(filename: Any, fp: Any) -> None:
+    if isinstance(name := filename or getattr(fp, "name", None), str | bytes):
+        current.file = os.fsdecode(name)
+
+
+def _watching_jpegs(entry: tuple[Callable[..., Any], Any]) -> tuple[Callable[..., Any], Any]:
+    factory, accepts = entry
+
+    def open_jpeg(fp: Any, filename: Any = None) -> Any:
+        _note_file(filename, fp)
+        if (block := current.block) is not None and block.images is None:
+            _begin(block)
+        return factory(fp, filename)
+
+    return open_jpeg, accepts
+
+
+def _watching_loads(plain: Callable[[Any], Any]) -> Callable[[Any], Any]:
     @functools.wraps(plain)
-    def construct(image: Any, fp: Any, filename: Any = None, *arguments: Any, **keywords: Any) -> None:
-        with contextlib.suppress(TypeError):
-            current.file = os.fsdecode(filename or getattr(fp, "name", None))  # type: ignore[arg-type]
-        plain(image, fp, filename, *arguments, **keywords)
+    def load(image: Any) -> Any:
+        if image.tile:
+            _note_file(getattr(image, "filename", None), image.fp)
+        return plain(image)
 
-    return construct
+    return load
 
 
-PATCHES = PatchSet(
-    [Patch(ImageFile.ImageFile, "__init__", _noting_the_file), shortcut(JpegImagePlugin.JpegImageFile, "load", _load)]
+# Through the table of formats, since user code may hold `Image.open` itself.
+WATCH = PatchSet([Patch(Image.OPEN, "JPEG", _watching_jpegs), Patch(ImageFile.ImageFile, "load", _watching_loads)])
+_PILLOW_CALLS = PatchSet(
+    [shortcut(JpegImagePlugin.JpegImageFile, "load", _load), *storage.PATCHES, *pillow_calls.PATCHES]
 )

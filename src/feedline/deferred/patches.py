@@ -21,6 +21,9 @@ class Patch(NamedTuple):
         """None for a method that is inherited."""
         return (self.owner if isinstance(self.owner, dict) else vars(self.owner)).get(self.name)
 
+    def in_effect(self) -> Any:
+        return self.owner.get(self.name) if isinstance(self.owner, dict) else getattr(self.owner, self.name, None)
+
     def put(self, value: Any) -> None:
         if isinstance(self.owner, dict):
             self.owner[self.name] = value
@@ -63,8 +66,7 @@ class PatchSet:
         self._patches = list(patches)
         self._lock = threading.Lock()
         self._holders = 0
-        self._own: list[Any] = []
-        self._replacements: list[Any] = []
+        self._swaps: list[tuple[Patch, Any, Any]] = []
         self.originals: list[Any] = []
         """A new list whenever somebody else has changed one of them."""
         if hasattr(os, "register_at_fork"):
@@ -82,15 +84,15 @@ class PatchSet:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                for patch, own, ours in zip(self._patches, self._own, self._replacements, strict=True):
+                for patch, own, ours in self._swaps:
                     if patch.own() is ours:
                         patch.put(own)
 
     def _install(self) -> None:
-        self._own = [patch.own() for patch in self._patches]
-        found = [own or getattr(patch.owner, patch.name) for patch, own in zip(self._patches, self._own, strict=True)]
+        found = list(map(Patch.in_effect, self._patches))
         if found != self.originals:
             self.originals = found
-            self._replacements = [patch.replace(plain) for patch, plain in zip(self._patches, found, strict=True)]
-        for patch, ours in zip(self._patches, self._replacements, strict=True):
+            pairs = zip(self._patches, found, strict=True)
+            self._swaps = [(patch, patch.own(), patch.replace(plain)) for patch, plain in pairs if plain is not None]
+        for patch, _, ours in self._swaps:
             patch.put(ours)

@@ -9,6 +9,7 @@ from typing import Any
 
 from feedline.core.describe import qualified_name
 from feedline.core.rng import combine
+from feedline.deferred import Deferring, Tally, current, with_file
 from feedline.usercode import torch_loader
 from feedline.usercode.hooks import keeps_state
 from feedline.usercode.iterating import check_replay
@@ -32,6 +33,7 @@ class Start:
     saved: State | None
     probing: bool = False
     asking: bool = False
+    defers_images: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Reading:
     failure: tuple[str, Exception, int] | None = None
     """What failed, its exception, and the number of the item."""
     alone: bool = False
+    images: Tally | None = None
 
 
 class BatchReader:
@@ -75,8 +78,13 @@ class BatchReader:
             if start.count == 1 and self._has_worker:
                 torch_loader.work_alone()
         self._operator = qualified_name(self.dataset)
-        with self._context:
-            reading = self._reading(new=start is not None and start.saved is None)
+        new = start is not None and start.saved is None
+        if self._has_worker:
+            with Deferring(self._start.defers_images, settles=False) as block, self._context:
+                reading = replace(self._reading(new), images=block.tally)
+        else:
+            with self._context:
+                reading = self._reading(new)
         if start is None or not start.probing or torch_loader.splits_itself(self.dataset):
             return reading
         torch_loader.work_alone()
@@ -135,13 +143,15 @@ class BatchReader:
             # Nothing is replayed for such a dataset, so a batch's draws must not depend on earlier ones.
             seed_all(combine(self._start.key, self._start.reader, self._count))
         size, samples = min(most, self.batch_size or 1), []
-        filler = BatchFiller(size if self._stacks else 0)
+        filler, current.file = BatchFiller(size if self._stacks else 0), None
         try:
             # Not `islice`, which calls `iter` again, and so rewinds a dataset that is its own iterator.
             for sample in map(next, itertools.repeat(self._items, size)):
                 samples.append(filler.take(sample, copies=size > 1))
-        except Exception:
+                current.file = None
+        except Exception as error:
             self._count += 1
+            with_file(error)
             raise
         finally:
             self._count += len(samples)

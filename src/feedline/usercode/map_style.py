@@ -9,6 +9,7 @@ from feedline.core import workspace
 from feedline.core.describe import qualified_name
 from feedline.core.errors import PipelineMistake
 from feedline.core.source import Source
+from feedline.deferred import current, with_file
 from feedline.usercode.copying import overlap
 from feedline.usercode.hooks import length_of
 from feedline.usercode.stacking import BatchFiller
@@ -72,6 +73,7 @@ class MapStyle(Source, builtin=True):
             for row in range(first, end):
                 if at_work is not None:
                     at_work[0] = origins[row]
+                current.file = None
                 try:
                     sample = dataset[keys[row]]
                     if copies or filler.useful:
@@ -81,7 +83,7 @@ class MapStyle(Source, builtin=True):
                         sample = filler.take(sample, copies)
                     samples.append(sample)
                 except Exception as error:
-                    errors[row] = (self.label, error)
+                    errors[row] = (self.label, with_file(error))
             self._large = filler.useful or (self._large and end - first < 2)
         if not self._refills and len(given) > 1:
             # A key that comes twice may well give the same memory twice.
@@ -96,9 +98,12 @@ class MapStyle(Source, builtin=True):
 
     def read_at_once(self, keys: list[Any], begin: int, errors: Errors) -> list[Any]:
         """Through `__getitems__`. `begin` is the row of the first key."""
+        current.file = None
         try:
             result = self.dataset.__getitems__(keys)
         except Exception as error:
+            if len(keys) == 1:
+                with_file(error)
             found = len(errors)
             singles = enumerate(keys if len(keys) > 1 else [], begin)
             samples = [sample for row, key in singles for sample in self.read_at_once([key], row, errors)]

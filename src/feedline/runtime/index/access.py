@@ -16,6 +16,7 @@ from feedline.core.errors import PipelineMistake, is_machine_fault
 from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine, combine_all
 from feedline.core.source import RowSource
+from feedline.deferred import current, with_file
 from feedline.plan.leaves import Read
 from feedline.plan.node import INFINITE, Node, Parallel
 from feedline.plan.orders import Shard
@@ -139,10 +140,11 @@ class ReadAccess(Access):
             for index in wanted[begin:end]:
                 if cell is not None:
                     cell[0] = index + self.base
+                current.file = None
                 try:
                     rows.append(read(index) if ours else owned([read(index)]))
                 except Exception as error:
-                    errors[len(rows)] = (source.label, error)
+                    errors[len(rows)] = (source.label, error if source.builtin else with_file(error))
                     rows.append(source.columns)
         if set(map(len, rows)) != {len(source.columns)}:
             for row, values in enumerate(rows):

@@ -14,6 +14,7 @@ from feedline.core.notices import Collecting, summarized
 from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine
 from feedline.core.workspace import ThreadTime
+from feedline.deferred import Deferring, Tally
 from feedline.plan.node import Parallel
 from feedline.usercode import seeding
 
@@ -115,6 +116,7 @@ class Cost(NamedTuple):
 class TaskResult:
     chunk: Chunk
     cost: Cost
+    images: Tally | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,14 +127,21 @@ class TaskFunction:
     steps: tuple[Step, ...]
     placement: str
     user_code: bool
+    defers_images: bool = False
 
     def __call__(self, given: TaskInput) -> TaskResult:
         with Collecting() as notices:
-            result = self._run(given)
+            # The caller's thread defers images for the whole of `next`.
+            result = self._run_deferring(given) if self.user_code and self.placement != "inline" else self._run(given)
         earlier = given.input.notices if isinstance(given.input, Chunk) else ()
         if not (earlier or notices):
             return result
         return replace(result, chunk=replace(result.chunk, notices=tuple(summarized([*earlier, *notices]))))
+
+    def _run_deferring(self, given: TaskInput) -> TaskResult:
+        with Deferring(self.defers_images) as block:
+            result = self._run(given)
+        return replace(result, images=block.tally) if block.tally else result
 
     def _run(self, given: TaskInput) -> TaskResult:
         start, cpu_start = time.perf_counter(), time.thread_time()

@@ -183,6 +183,8 @@ class TaskWindow:
             size = max(size, task.value.estimate_bytes())
         section = self.section
         section.meter.record(task.count, result.cost, size)
+        if result.images:
+            section.meter.images.update(result.images)
         if section.tuner is not None:
             section.workers = section.tuner.workers(section.meter)
         return Task(task.start, task.count, task.mark, result.chunk)

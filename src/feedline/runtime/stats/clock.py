@@ -1,9 +1,10 @@
 """Divides the caller's time: into the consumer's own, its waiting for data, and each cursor's share of that."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
 
+from feedline.deferred import Tally
 from feedline.plan.node import Node
 from feedline.runtime.stats.meter import TIMELINE_EVENTS, Event
 from feedline.runtime.stream.cursor import Cursor, Span
@@ -23,6 +24,8 @@ class ConsumerClock:
         self.delivered = 0
         self.waits: deque[Event] = deque(maxlen=TIMELINE_EVENTS)
         self.cursors: dict[Node, CursorCost] = {}
+        self.images: Tally = Counter()
+        """Of the caller's thread, and of the readers of an iterable-style dataset."""
         self.in_inputs = 0.0
         self._left: float | None = None
 

@@ -1,9 +1,10 @@
 """What a segment's tasks have cost. Task sizes, the tuner and `loader.stats()` all read it."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from feedline.deferred import Tally
 from feedline.runtime.stage.task import Cost
 
 TIMELINE_EVENTS = 5000
@@ -34,6 +35,7 @@ class Meter:
     tasks: int = 0
     bytes_per_row: float = 0.0
     largest_task: int = 0
+    images: Tally = field(default_factory=Counter)
     events: deque[Event] = field(default_factory=lambda: deque(maxlen=TIMELINE_EVENTS))
 
     def record(self, rows: int, cost: Cost, size: int) -> None:

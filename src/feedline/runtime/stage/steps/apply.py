@@ -15,6 +15,7 @@ from feedline.core.errors import PipelineMistake
 from feedline.core.notices import Collecting, report
 from feedline.core.rng import Rng, combine_all
 from feedline.core.transform import Transform
+from feedline.deferred import current, with_file
 from feedline.plan.rowwise import Filter, Op
 from feedline.runtime.stage.task import Env, Step
 from feedline.usercode.copying import owned
@@ -38,6 +39,7 @@ def seeded_rows(chunk: Chunk, env: Env, name: str | None) -> Iterator[int]:
         for row in range(begin, end):
             if cell is not None:
                 cell[0] = origins[row]
+            current.file = None
             yield row
 
 
@@ -111,7 +113,7 @@ class Apply(Step):
                         )
                     results.append(values)
                 except Exception as error:
-                    errors[row] = (transform.label, error)
+                    errors[row] = (transform.label, with_file(error) if self.user else error)
                 while notices:
                     notice = notices.pop(0)
                     placed.append(replace(notice, place=notice.place or int(chunk.origins[row])))
