@@ -35,6 +35,8 @@ BAD = {
     "mp4 without its tables": (lambda: numbered()[:2000], "not a whole video"),
     "half an mp4": (lambda: streamable()[:4000], "the file ends after 4,000"),
     "half an mkv": (lambda: numbered(40, "matroska")[:4000], "the file ends after 4,000 of its"),
+    "half an avi": (lambda: numbered(40, "avi")[:9000], "the file ends after 9,000 of its"),
+    "rare colours": (lambda: encode([picture(0)], colorspace=8), "cannot convert its yuv420p pixels"),
     "damaged frame": (damaged_in_the_second_group, r"damaged at or before frame \d+ \(0\.\d+ s\)"),
 }
 

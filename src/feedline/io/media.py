@@ -159,6 +159,8 @@ def refuse_if_cut(media: Media, container: Any, stream: Any) -> None:
         end = entries[len(entries) - 1].pos + entries[len(entries) - 1].size
     elif container.format.name.startswith("matroska"):
         end = _segment_end(bytes(media.read(0, 256)))
+    elif container.format.name == "avi" and (size := int.from_bytes(media.read(4, 4), "little")) < 2**32 - 1:
+        end = 8 + size - size % 2
     if end > media.size:
         raise ValueError(f"the file ends after {media.size:,} of its {end:,} or more bytes")
 

@@ -55,7 +55,7 @@ def build_index(media: Media, max_pixels: int) -> FrameIndex:
         track.hold_frames_back()
         frames = _decoded(track, iter(track))
         if (first := next(frames, None)) is None:
-            raise ValueError(f"its video stream has no frame that can be decoded within max_pixels={max_pixels:,}")
+            raise ValueError(f"no frame can be decoded: they are damaged, or larger than max_pixels={max_pixels:,}")
         order, keys = np.array([(frame.pts, frame.key_frame) for frame in itertools.chain([first], frames)], np.int64).T
         return _index(packets, order, packets.keys[order] & (keys > 0), tick, Picture.of(first), regular=False)
 

@@ -49,9 +49,15 @@ class Converter:
         picture = self._picture
         if frame.colorspace in (_RESERVED, _BT2020_CONSTANT):
             frame.colorspace = _UNSPECIFIED if frame.colorspace == _RESERVED else _BT2020
-        pixels: Array = self._reformatter.reformat(
-            frame, picture.width, picture.height, "rgb24", threads=1
-        ).to_ndarray()
+        try:
+            converted = self._reformatter.reformat(frame, picture.width, picture.height, "rgb24", threads=1)
+        except MemoryError:
+            raise MemoryError("there is no memory left for a video's frames") from None
+        except pyav().FFmpegError:
+            raise ValueError(
+                f"FFmpeg cannot convert its {frame.format.name} pixels with colour matrix {frame.colorspace} to RGB"
+            ) from None
+        pixels: Array = converted.to_ndarray()
         if not (picture.transposed or picture.mirror_x or picture.mirror_y):
             return pixels
         # Whole pixels are copied three times as fast as their bytes.
