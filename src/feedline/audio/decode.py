@@ -96,5 +96,5 @@ class Decode(Transform, builtin=True):
             waveform = waveform[0] if len(waveform) == 1 else waveform.mean(axis=0)
         return resample(waveform, rate, self.sample_rate) if self.sample_rate and waveform.size else waveform
 
-    def output_spec(self, *specs: Spec) -> Spec:
+    def output_spec(self, spec: Spec, *seconds: Spec) -> Spec:
         return Spec((None,) if self.mono else (None, None), np.dtype(np.float32))
