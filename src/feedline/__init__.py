@@ -18,7 +18,14 @@ from feedline.api.sources.python import GeneratorDataset, NumpySlicesDataset, Pa
 from feedline.api.sources.records import TFRecordDataset, WebDataset
 from feedline.api.sources.schema import Schema
 from feedline.api.sources.small_images import Cifar10Dataset, Cifar100Dataset, FashionMnistDataset, MnistDataset
-from feedline.api.sources.tables import CLUEDataset, CSVDataset, JsonLinesDataset, ParquetDataset, TextFileDataset
+from feedline.api.sources.tables import (
+    CLUEDataset,
+    CSVDataset,
+    JsonDataset,
+    JsonLinesDataset,
+    ParquetDataset,
+    TextFileDataset,
+)
 from feedline.api.sources.video_folder import VideoFolderDataset
 from feedline.core.errors import DataError, FeedlineWarning
 from feedline.core.kernel import Kernel
@@ -63,6 +70,7 @@ __all__ = [
     "GeneratorDataset",
     "GraphData",
     "ImageFolderDataset",
+    "JsonDataset",
     "JsonLinesDataset",
     "Kernel",
     "Loader",

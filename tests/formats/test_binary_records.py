@@ -140,7 +140,7 @@ def test_a_claimed_length_is_never_allocated(saved, kind, pack, size, message):
     tracemalloc.start()
     try:
         with pytest.raises(fl.DataError, match=f"数据 1.*at byte {len(start):,}, .*{message}"):
-            numbers_of(open_files(kind, path), on_error="skip")
+            numbers_of(open_files(kind, path), on_error="raise" if message == "cut short" else "skip")
         assert tracemalloc.get_traced_memory()[1] < 2**26
     finally:
         tracemalloc.stop()

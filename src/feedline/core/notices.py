@@ -25,7 +25,7 @@ class Notice:
 
     def __str__(self) -> str:
         place = "" if self.place is None else f"{self.place}: "
-        others = f" (and {self.count - 1:,} more like it)" if self.count > 1 else ""
+        others = f" (and at least {self.count - 1:,} more)" if self.count > 1 else ""
         return f"{place}{self.finding}{others}. {self.advice}"
 
 

@@ -104,10 +104,14 @@ class RowSource(Source):
 
 @dataclass
 class Block:
-    """Consecutive records of a part. `read(part, offset)` must start at the first of them."""
+    """Consecutive records of a part. `read(part, offset)` must start at the first of them.
+
+    `names` are what the records call themselves, if anything, and appear in messages.
+    """
 
     columns: Sequence[Column]
     offset: Any
+    names: Sequence[str] | None = None
 
 
 @dataclass

@@ -5,6 +5,7 @@ meets an old index, and the new one replaces it.
 """
 
 import contextlib
+import dataclasses
 import json
 import os
 import shutil
@@ -17,12 +18,14 @@ from typing import Any, Generic, Self, TypeVar
 from feedline.core import config
 from feedline.core.describe import digest
 from feedline.core.errors import require, warn
+from feedline.core.notices import Collecting, Notice, summarized
 from feedline.core.source import ParallelStream, Source
 from feedline.core.spec import Spec
 from feedline.io.files import File
 from feedline.io.staging import drafted
 
 FORMAT = 1
+_NOTICES = "notices.json"
 _QUIET_SECONDS = 1.0
 _WAIT_IN_SILENCE = 30
 
@@ -77,11 +80,20 @@ def stored_index(
         # Under this name, a draft that a killed process leaves is among the next one's stale folders.
         with drafted(folder, draft := root / f"{key}-draft"):
             draft.mkdir()
-            with _progress(f"Indexing {os.path.basename(files[0].name)}", sum(file.size for file in files)) as advance:
+            title, total = f"Indexing {os.path.basename(files[0].name)}", sum(file.size for file in files)
+            with _progress(title, total) as advance, Collecting() as notices:
                 facts = build(draft, advance)
             facts |= {"format": FORMAT, "sizes": {path.name: path.stat().st_size for path in sorted(draft.iterdir())}}
             (draft / "index.json").write_text(json.dumps(facts))
+            if notices:
+                (draft / _NOTICES).write_text(json.dumps(list(map(dataclasses.astuple, summarized(notices)))))
     return folder, facts
+
+
+def stored_notices(folder: Path) -> list[Notice]:
+    """What the reader reported while the index was built. Every later user of it must hear that too."""
+    path = folder / _NOTICES
+    return [Notice(*fields) for fields in json.loads(path.read_text())] if path.exists() else []
 
 
 def _facts(folder: Path) -> dict[str, Any] | None:

@@ -14,7 +14,7 @@ from feedline.core.errors import require
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.io.text import decode
-from feedline.text.strings import one_string, split_rows
+from feedline.text.strings import explaining_surrogates, one_string, split_rows
 from feedline.text.vocab import summary
 
 
@@ -82,7 +82,8 @@ class Tokenize(Transform, builtin=True):
         self._check_room(pair=len(columns) == 2)
         texts = [list(map(one_string, column)) for column in columns]
         inputs = texts[0] if len(texts) == 1 else list(zip(*texts, strict=True))
-        encodings = self._tokenizer.encode_batch_fast(inputs, add_special_tokens=self.add_special_tokens)
+        with explaining_surrogates(*texts):
+            encodings = self._tokenizer.encode_batch_fast(inputs, add_special_tokens=self.add_special_tokens)
         ids = _gather([encoding.ids for encoding in encodings])
         return ids if len(texts) == 1 else (ids, _gather([encoding.type_ids for encoding in encodings]))
 

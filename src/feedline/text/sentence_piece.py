@@ -20,7 +20,7 @@ from feedline.io.files import PathLike
 from feedline.io.paths import existing_file
 from feedline.io.text import numbered_lines
 from feedline.text.modes import SentencePieceModel, SPieceTokenizerOutType
-from feedline.text.strings import one_string, token_array
+from feedline.text.strings import explaining_surrogates, one_string, token_array
 from feedline.text.vocab import texts_of
 
 
@@ -119,7 +119,8 @@ class SentencePieceTokenizer(Transform, builtin=True):
 
     def compute_chunk(self, texts: Column) -> list[Array]:
         kind = int if self.gives_ids else str
-        rows = self._processor.encode(list(map(one_string, texts)), out_type=kind, num_threads=1)
+        with explaining_surrogates(strings := list(map(one_string, texts))):
+            rows = self._processor.encode(strings, out_type=kind, num_threads=1)
         return [np.array(row, np.int32) if self.gives_ids else token_array(row) for row in rows]
 
     def compute(self, text: Any) -> Array:

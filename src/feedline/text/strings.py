@@ -1,6 +1,9 @@
 """What the text operators accept and give: one string, or an array of them."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +34,21 @@ def one_string(value: Any) -> str:
     several = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype.kind in "OSU")
     fix = "map it before any tokenizer or batch" if several else "check that it is mapped over a column of text"
     raise TypeError(f"it needs one string, and got {_got(value)}; {fix}")
+
+
+@contextlib.contextmanager
+def explaining_surrogates(*columns: Sequence[str]) -> Iterator[None]:
+    """Tokenizers that work on UTF-8 fail on half of a surrogate pair, with a message about something else."""
+    try:
+        yield
+    except (TypeError, RuntimeError, UnicodeError):
+        for text in itertools.chain(*columns):
+            if half := re.search("[\ud800-\udfff]", text):
+                raise ValueError(
+                    f"character {half.start():,} of the text is {half[0]!a}, half of a surrogate pair, as when an "
+                    'emoji was cut in two; clean it first with text.encode(errors="replace").decode()'
+                ) from None
+        raise
 
 
 def many_strings(value: Any) -> tuple[list[str], tuple[int, ...]]:

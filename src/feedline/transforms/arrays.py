@@ -10,6 +10,7 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array, Column
+from feedline.core.exact import is_text
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 
@@ -29,19 +30,15 @@ def _scalar(name: str, value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _is_text(array: Array) -> bool:
-    return array.dtype.kind in "SU"
-
-
 def _same_kind(name: str, constant: Any, array: Array) -> None:
-    if _is_text(array) != _is_text(np.asarray(constant)):
+    if is_text(array) != is_text(np.asarray(constant)):
         raise TypeError(f"it got values of type {array.dtype}, but {name} is {constant!r}; make both text or numbers")
 
 
 def _filled(shape: Sequence[int], name: str, constant: Any, like: Array) -> Array:
     """An array of the type of `like`, which for text is made wide enough."""
     _same_kind(name, constant, like)
-    if _is_text(like):
+    if is_text(like):
         return np.full(shape, constant, np.promote_types(like.dtype, np.asarray(constant, like.dtype.kind).dtype))
     if like.dtype.kind in "iu" and not np.iinfo(like.dtype).min <= constant <= np.iinfo(like.dtype).max:
         raise ValueError(f"it got values of type {like.dtype}, which cannot hold {name} {constant}; add TypeCast first")
@@ -82,7 +79,7 @@ class Mask(Transform, builtin=True):
     def compute(self, value: Any) -> Array:
         array = as_array(value)
         _same_kind("constant", self.constant, array)
-        constant = np.asarray(self.constant, array.dtype.kind) if _is_text(array) else self.constant
+        constant = np.asarray(self.constant, array.dtype.kind) if is_text(array) else self.constant
         return np.asarray(self.compare(array, constant), self.dtype)
 
     def compute_chunk(self, values: Column) -> Any:
@@ -214,10 +211,10 @@ class Concatenate(Transform, builtin=True):
             shapes = ", ".join(str(array.shape) for array in arrays)
             raise ValueError(f"it needs vectors, and got shape {shapes}; check input_columns")
         parts = [part for part in (*self.prepend, *arrays, *self.append) if part.size] or arrays
-        if len(set(map(_is_text, parts))) > 1:
+        if len(set(map(is_text, parts))) > 1:
             raise TypeError(f"it got the types {', '.join(str(part.dtype) for part in parts)}; add TypeCast first")
         joined, dtype = np.concatenate(parts), np.result_type(*arrays)
-        if _is_text(joined) or dtype.kind in "SU":
+        if is_text(joined) or dtype.kind in "SU":
             return joined
         result = joined.astype(dtype)
         if dtype.kind in "biu" and (result != joined).any():

@@ -63,6 +63,8 @@ class WebDataset(Dataset):
     Args:
         dataset_files: paths, globs, URLs, or a pattern such as "train-{000..146}.tar".
         columns: the extensions to read. "jpg;png" is one column that takes the first of them that a sample has.
+            By default those of the first samples; you are warned if a later sample has others.
+        optional: the columns that a sample may lack, which are None there. True for all.
     """
 
     def __init__(
@@ -70,11 +72,12 @@ class WebDataset(Dataset):
         dataset_files: Paths,
         columns: Sequence[str] | None = None,
         *,
+        optional: Sequence[str] | bool = (),
         shuffle: bool | Shuffle = False,
         num_samples: int | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        source = webdataset.WebDataset(dataset_files, columns, storage_options)
+        source = webdataset.WebDataset(dataset_files, columns, storage_options, optional)
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id))

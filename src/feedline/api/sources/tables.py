@@ -11,18 +11,20 @@ from feedline.api.sources.streaming import stream
 from feedline.formats.tables.parquet_files import Parquet
 from feedline.formats.text.clue import CLUE
 from feedline.formats.text.csv_files import CSV
+from feedline.formats.text.json_arrays import JsonArrays
 from feedline.formats.text.json_lines import JsonLines
 from feedline.formats.text.text_files import TextFile
 from feedline.io.files import Paths, StorageOptions
 from feedline.plan.samplers import Shuffle
 
-__all__ = ["CLUEDataset", "CSVDataset", "JsonLinesDataset", "ParquetDataset", "TextFileDataset"]
+__all__ = ["CLUEDataset", "CSVDataset", "JsonDataset", "JsonLinesDataset", "ParquetDataset", "TextFileDataset"]
 
 
 class TextFileDataset(Dataset):
     """One row for each line that is not empty, in the column `text`.
 
     Args:
+        keep_blank: empty lines are rows too, so that files stay aligned by line. Otherwise you are warned of them.
         encoding: for files that are not UTF-8 and have no byte-order mark.
         storage_options: for fsspec, such as keys or an endpoint.
     """
@@ -37,10 +39,11 @@ class TextFileDataset(Dataset):
         shard_id: int | None = None,
         cache: Any = None,
         *,
+        keep_blank: bool = False,
         encoding: str | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        source = TextFile(dataset_files, encoding, storage_options)
+        source = TextFile(dataset_files, encoding, storage_options, keep_blank)
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
 
 
@@ -80,9 +83,10 @@ class CSVDataset(Dataset):
         column_names: for files without a header.
         column_types: `{column: type}`, or "infer" to choose from the first 1,000 rows.
         encoding: for files that are not UTF-8 and have no byte-order mark.
-        skip_rows: the lines above the table. By default a title is skipped where it clearly is one.
+        skip_rows: the lines above the table. By default a title is skipped where it seems one, with a warning.
         decimal: "." or ",". By default as the first rows show.
         quoted: False makes quotes ordinary characters, as in many tab-separated files.
+        keep_blank: a row without any value is a row of missing values. Otherwise it is left out, with a warning.
     """
 
     def __init__(
@@ -103,6 +107,7 @@ class CSVDataset(Dataset):
         skip_rows: int | None = None,
         decimal: str | None = None,
         quoted: bool = True,
+        keep_blank: bool = False,
         storage_options: StorageOptions = None,
     ) -> None:
         source = CSV(
@@ -116,6 +121,7 @@ class CSVDataset(Dataset):
             decimal,
             quoted,
             storage_options,
+            keep_blank,
         )
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
 
@@ -124,7 +130,8 @@ class JsonLinesDataset(Dataset):
     """One row for each line, which holds a JSON object. A missing value is None, or NaN in a column of floats.
 
     Args:
-        columns: the keys to read. By default those that occur in the first mebibyte.
+        columns: the keys to read, where "meta.score" is a key inside an object. By default those that occur in the
+            first mebibyte; you are warned if a later row has others.
     """
 
     def __init__(
@@ -140,6 +147,25 @@ class JsonLinesDataset(Dataset):
         storage_options: StorageOptions = None,
     ) -> None:
         source = JsonLines(dataset_files, columns, encoding, storage_options)
+        super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id))
+
+
+class JsonDataset(Dataset):
+    """One row for each object, in files that each hold one JSON array. Otherwise it is like `JsonLinesDataset`."""
+
+    def __init__(
+        self,
+        dataset_files: Paths,
+        columns: Sequence[str] | None = None,
+        *,
+        shuffle: bool | Shuffle = False,
+        num_samples: int | None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        encoding: str | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        source = JsonArrays(dataset_files, columns, encoding, storage_options)
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id))
 
 

@@ -2,9 +2,11 @@
 
 `spans.bin` holds three little-endian int64 for each record: its begin, its end and its place. The records of files that
 are compressed or not UTF-8 are copied to `content.bin`, and their spans point there. `index.json` has each file's
-number of records, and whether it was copied.
+number of records, and whether it was copied. It may also have `lost`: the numbers of the
+records that stand for the rest of a damaged file, each with the cause.
 """
 
+import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,10 +18,11 @@ import numpy as np
 from feedline.core import native, workspace
 from feedline.core.columns import Array, Column
 from feedline.core.errors import explain_error
+from feedline.core.notices import Notice, naming_rows, report
 from feedline.core.permutation import Positions
 from feedline.core.source import ParallelStream
-from feedline.formats.index_store import Advance, IndexedStream, stored_index
-from feedline.formats.records.framing import Records, Spans, as_spans
+from feedline.formats.index_store import Advance, IndexedStream, stored_index, stored_notices
+from feedline.formats.records.framing import LostRest, Records, Spans, as_spans
 from feedline.io.faults import FileChanged, retrying
 from feedline.io.files import File, find_file, looking_at
 from feedline.io.mapping import map_file
@@ -32,15 +35,25 @@ class RecordStream(ParallelStream, builtin=True):
     """What an index needs of a format."""
 
     unit = "byte"
+    indexes_damage = False
+    """Whether an index takes a file's lost rest for one bad record. Otherwise no index is built."""
+    names_records = False
+    """Whether it has `record_name`, and its blocks have `names`."""
 
     def opening(self, file: File) -> Any:
         raise NotImplementedError
 
-    def records(self, file: File, *, opening: Any = None) -> Iterator[Records]:
+    def records(self, file: File, *, opening: Any = None, reports: bool = False) -> Iterator[Records]:
         raise NotImplementedError
 
     def parse(self, records: Records) -> Sequence[Column]:
-        """Raises ValueError if any record is bad. Only the message for a single record is shown."""
+        """Raises ValueError if any record is bad. Only the message for a single record is shown.
+
+        The place of a notice is the number of its record among these.
+        """
+        raise NotImplementedError
+
+    def record_name(self, record: bytes) -> str:
         raise NotImplementedError
 
     def framing_settings(self) -> list[Any]:
@@ -58,6 +71,8 @@ class _Table:
     firsts: Positions
     spans: Spans
     holders: Sequence[File]
+    notices: Sequence[Notice]
+    lost: dict[int, str]
 
 
 class IndexedRecords(IndexedStream[RecordStream], builtin=True):
@@ -68,30 +83,38 @@ class IndexedRecords(IndexedStream[RecordStream], builtin=True):
         spans = as_spans(map_file(folder / "spans.bin").view("<i8"))
         content = find_file(folder / "content.bin")
         holders = [content if copied else file for file, copied in zip(self.files, facts["copied"], strict=True)]
-        return _Table(firsts, spans, holders)
+        return _Table(firsts, spans, holders, stored_notices(folder), dict(facts.get("lost", ())))
 
     def _build(self, folder: Path, advance: Advance) -> dict[str, Any]:
-        counts, copied = [], []
+        counts: list[int] = []
+        copied, lost = [], []
         with open(folder / "spans.bin", "wb") as table, open(folder / "content.bin", "wb") as content:
             for file in self.source.files:
                 count = done = 0
                 with looking_at(self.source.label, file):
                     opening = self.source.opening(file)
-                    for records in self.source.records(file, opening=opening):
-                        shift, used = records.base, int(records.spans[-1, 1])
-                        if not opening.as_stored:
-                            shift = content.tell()
-                            content.write(records.data[:used])
-                        table.write((records.spans + np.array([shift, shift, 0])).astype("<i8").tobytes())
-                        count += len(records)
-                        # How far into a compressed file this is, nobody knows; a third is typical.
-                        step = min(used // (1 if opening.compression is None else 3), file.size - done)
-                        advance(step)
-                        done += step
+                    try:
+                        for records in self.source.records(file, opening=opening, reports=True):
+                            shift, used = records.base, int(records.spans[-1, 1])
+                            if not opening.as_stored:
+                                shift = content.tell()
+                                content.write(records.data[:used])
+                            table.write((records.spans + np.array([shift, shift, 0])).astype("<i8").tobytes())
+                            count += len(records)
+                            # How far into a compressed file this is, nobody knows; a third is typical.
+                            step = min(used // (1 if opening.compression is None else 3), file.size - done)
+                            advance(step)
+                            done += step
+                    except LostRest as error:
+                        if not self.source.indexes_damage:
+                            raise
+                        lost.append((sum(counts) + count, explain_error(error)))
+                        table.write(bytes(24))
+                        count += 1
                 advance(file.size - done)
                 counts.append(count)
                 copied.append(not opening.as_stored)
-        return {"counts": counts, "copied": copied}
+        return {"counts": counts, "copied": copied} | ({"lost": lost} if lost else {})
 
     def __len__(self) -> int:
         return int(self._index.firsts[-1])
@@ -104,10 +127,17 @@ class IndexedRecords(IndexedStream[RecordStream], builtin=True):
             if self.source.unit == "line"
             else f"record {index - table.firsts[part]:,}"
         )
-        return f"{place} of {self.source.files[part]}"
+        name, (begin, end, _) = None, table.spans[index].tolist()
+        if self.source.names_records and index not in table.lost:
+            with contextlib.suppress(OSError, ValueError):
+                name = self.source.record_name(table.holders[part].read(begin, end - begin))
+        return f"{place} of {self.source.files[part]}" + ("" if name is None else f", key {name!r}")
 
     def read(self, indices: Positions) -> Sequence[Column]:
         table, order = self._index, np.argsort(indices)
+        report(*table.notices)
+        if table.lost and (lost := table.lost.keys() & indices.tolist()):
+            raise ValueError(f"{table.lost[min(lost)]}. The rest of the file cannot be read")
         ascending = indices[order]
         spans = table.spans[ascending]
         edges = np.searchsorted(ascending, table.firsts)
@@ -116,11 +146,19 @@ class IndexedRecords(IndexedStream[RecordStream], builtin=True):
         data = workspace.allocate((int(ends[-1]),), np.dtype(np.uint8))
         for part in np.flatnonzero(edges[1:] > edges[:-1]).tolist():
             first, last = edges[part], edges[part + 1] - 1
-            _read_spans(table.holders[part], spans[first : last + 1], data[ends[first] - lengths[first] : ends[last]])
+            target = data[ends[first] - lengths[first] : ends[last]]
+            try:
+                _read_spans(table.holders[part], spans[first : last + 1], target)
+            except FileChanged as error:
+                # As a mistake it would fail all these rows at once, and the first may be another file's.
+                if edges[part + 1] - first < len(indices):
+                    raise ValueError(str(error)) from error
+                raise
         asked[order] = np.stack([ends - lengths, ends, spans[:, 2]], axis=1)
         records = Records(data.data, asked)
         try:
-            return self.source.parse(records)
+            with naming_rows(lambda row: self.locate(int(indices[row]))):
+                return self.source.parse(records)
         except ValueError as error:
             if self.source.unit == "line":
                 raise

@@ -11,10 +11,14 @@ from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Self
 
+from feedline.core.columns import Array
 from feedline.core.describe import digest
+from feedline.core.errors import explain_error
+from feedline.core.notices import Notice, naming_rows, report
 from feedline.core.source import BadRecord, Block, ReadTask, Source
-from feedline.formats.records.framing import BLOCK_BYTES, Framing, Records, cut_stream
+from feedline.formats.records.framing import BLOCK_BYTES, Framing, LostRest, Records, cut_stream
 from feedline.formats.records.offset_index import IndexedRecords, RecordStream
+from feedline.formats.records.salvage import sound_content
 from feedline.io.compression import compression_of, open_content, pass_over
 from feedline.io.files import File, identity, looking_at
 from feedline.io.text import as_utf8
@@ -25,13 +29,18 @@ _MOST_SAMPLED_FILES = 32
 
 @dataclass(frozen=True)
 class Opening:
-    """How to get at a file's records, the first of which lies at or after `offset` and `place` of its content."""
+    """How to get at a file's records, the first of which lies at or after `offset` and `place` of its content.
+
+    With `in_header`, that place is the end of the header's line. `notices` tell of what lies above it and is not read.
+    """
 
     framing: Framing
     compression: str | None
     encoding: str = "utf-8"
     offset: int = 0
     place: int = 0
+    in_header: bool = False
+    notices: tuple[Notice, ...] = ()
 
     @property
     def as_stored(self) -> bool:
@@ -57,26 +66,55 @@ class RecordFiles(RecordStream, builtin=True):
     def opening(self, file: File) -> Opening:
         raise NotImplementedError
 
+    def block(self, records: Records) -> Block:
+        return Block(self.parse(records), records.offset)
+
     def compression(self, file: File) -> str | None:
         return compression_of(file.read(0, 10))
 
     def records(
-        self, file: File, offset: Sequence[int] | None = None, opening: Opening | None = None
+        self, file: File, offset: Sequence[int] | None = None, opening: Opening | None = None, reports: bool = False
     ) -> Generator[Records]:
+        """With `reports`, it tells of what it leaves out, which a mere look at the file must not."""
         opening = opening or self.opening(file)
         start, place = offset or (opening.offset, opening.place)
+        size = file.size if opening.as_stored else None
+        on_blank = functools.partial(self._report_blank, file, opening) if reports else None
+        salvage = None
+        if opening.compression is not None and opening.encoding == "utf-8":
+            salvage = functools.partial(sound_content, file, opening.compression)
+        if reports:
+            report(*opening.notices)
         with opening.open(file, start) as stream:
-            yield from cut_stream(stream, opening.framing, start, place, file.size if opening.as_stored else None)
+            yield from cut_stream(stream, opening.framing, start, place, size, on_blank, salvage)
         if not file.remote:
             file.open().close()
 
+    def _report_blank(self, file: File, opening: Opening, lines: Array) -> None:
+        if len(lines := lines[lines > opening.place] if opening.in_header else lines):
+            advice = "Pass keep_blank=True to keep such rows, as a zip with another dataset needs"
+            place = f"line {lines[0]:,} of {file}"
+            report(Notice(f"blank rows of {self.files[0]}", "a blank row is left out", advice, place, len(lines)))
+
     def first_records(self) -> tuple[File, Records] | None:
         """The first block of the data, from which a format learns its columns."""
+        damaged: list[tuple[File, LostRest]] = []
         for file in self.files:
             with looking_at(self.label, file), contextlib.closing(self.records(file)) as blocks:
-                if (records := next(blocks, None)) is not None:
+                try:
+                    records = next(blocks, None)
+                except LostRest as error:
+                    # The pass reports it, where it can be skipped.
+                    damaged.append((file, error))
+                    if len(damaged) == _MOST_SAMPLED_FILES:
+                        break
+                    continue
+                if records is not None:
                     self._row_bytes = int((records.spans[:, 1] - records.spans[:, 0]).mean())
                     return file, records
+        for file, cause in damaged:
+            with looking_at(self.label, file):
+                raise cause
         return None
 
     def sample_after(self, file: File, records: Records) -> Iterator[Records]:
@@ -99,11 +137,23 @@ class RecordFiles(RecordStream, builtin=True):
         return self.files
 
     def read_tasks(self, part: File, offset: Any) -> Iterator[ReadTask]:
-        return (functools.partial(self._blocks, part, records) for records in self.records(part, offset))
+        """The lost rest of a file is one bad record. Its offset is that of the record before it, and then a 1."""
+        passed_over = offset[2] if offset and len(offset) > 2 else 0
+        last = None
+        try:
+            for last in self.records(part, offset and offset[:2], reports=True):
+                if len(last) > passed_over:
+                    yield functools.partial(self._blocks, part, last[passed_over:])
+                passed_over = 0
+        except LostRest as error:
+            cause = ValueError(f"{explain_error(error)}. The rest of the file cannot be read")
+            lost = BadRecord(cause, offset if last is None else [*last[-1:].offset, 1])
+            yield lambda: [lost]
 
     def _blocks(self, part: File, records: Records) -> Iterable[Block | BadRecord]:
         try:
-            return [Block(self.parse(records), records.offset)]
+            with naming_rows(lambda row: f"{self.unit} {records[row:].place:,} of {part}"):
+                return [self.block(records)]
         except ValueError as error:
             if len(records) == 1:
                 cause = ValueError(str(error)) if self._finds_lines(part) else self.placed(error, records)

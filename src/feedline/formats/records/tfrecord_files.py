@@ -25,6 +25,8 @@ _SAMPLE_RECORDS = 256
 class TFRecord(RecordFiles, builtin=True):
     """`schema` gives each column's type and shape, where -1 stands for any length."""
 
+    indexes_damage = True
+
     def __init__(
         self,
         paths: Paths,

@@ -6,6 +6,7 @@ dict. A missing float is NaN, a missing time is NaT, and any other missing value
 
 import functools
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,13 @@ def to_spec(kind: Any) -> Spec:
         inner = to_spec(kind.value_type)
         return Spec((getattr(kind, "list_size", None),), inner.dtype) if inner.shape == () else Spec()
     return Spec() if (dtype := _dtype(kind)) is None else Spec((), dtype)
+
+
+def field_at(array: Any, path: Sequence[str]) -> Any:
+    """A field within structs. It is missing where one of them is."""
+    for name in path:
+        array = array.flatten()[array.type.get_field_index(name)]
+    return array
 
 
 def to_column(array: Any, copy: bool = True) -> Column:

@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Column
+from feedline.core.exact import text_array
 from feedline.formats.records.framing import Records
 from feedline.formats.text.json_lines import JSON_ENDINGS, json_object
 from feedline.formats.text.text_files import TextRecords
@@ -32,7 +33,7 @@ def _value(row: dict[str, Any], name: str) -> Any:
     if isinstance(value, str):
         return value
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return np.array(value, str)
+        return text_array(value)
     if type(value) is int and -(2**31) <= value < 2**32:
         return np.int32(value) if value < 0 else np.uint32(value)
     if type(value) is float and abs(value) <= float(np.finfo(np.float32).max):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from feedline.core.exact import is_rounded
 from feedline.formats.text.lines import Lines
 
 DELIMITERS = (",", ";", "\t", "|")
@@ -15,6 +16,9 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL")
 _SAMPLE_ROWS = 100
 _LONGEST_TITLE = 20
 _NUMERIC = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_WHOLE = re.compile(r"\s*([-+]?\d{16,300})(?:[.,]0*)?\s*", re.ASCII)
+CODE = re.compile(r"[-+]?0\d|\+\d{6,}$", re.ASCII)
+"""A postal code or a telephone number, which would lose something as a number."""
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -36,8 +40,8 @@ class Dialect:
     delimiter: str
     quoted: bool
 
-    def lines(self, blank: str = "") -> Lines:
-        return Lines(True, blank.encode(), self.delimiter.encode() if self.quoted else None)
+    def lines(self, blank: str = "", on_blank: str = "ignore", loose_end: bool = False) -> Lines:
+        return Lines(True, blank.encode(), self.delimiter.encode() if self.quoted else None, on_blank, loose_end)
 
     def split(self, text: str) -> list[str]:
         if not self.quoted or '"' not in text:
@@ -77,6 +81,8 @@ def find_delimiter(head: bytes, whole: bool, quoted: bool, width: int | None) ->
         rows = dialect.rows(head, whole)
         if rows and (wanted := width or _width(rows)) > 1:
             scores[delimiter] = sum(len(row.cells) == wanted for row in rows) / len(rows)
+            if width and all(len(row.cells) == width + 1 and row.reach <= width for row in rows[1:] or rows):
+                scores[delimiter] = max(scores[delimiter], 0.9)
             if rows[0].reach > 1 and all(len(row.cells) == wanted for row in rows[:2]):
                 scores[delimiter] += 0.5
             # A quote that closes in the middle of a field speaks against this reading.
@@ -136,10 +142,36 @@ def find_decimal(values: Sequence[str], delimiter: str) -> str:
     return "."
 
 
+def would_be_rounded(cell: str) -> bool:
+    """Whether it is an integer that float64 cannot hold."""
+    return (match := _WHOLE.fullmatch(cell)) is not None and is_rounded(int(match[1]))
+
+
+def name_like_data(names: Sequence[str], sample: Sequence[Sequence[str]]) -> str | None:
+    """A name that would fit among its column's values, unless another name shows that the row is a header."""
+    numeric = [mostly_numbers(cells) for cells in sample]
+    if any(
+        numbers and name not in MISSING and not is_numeric(name) for name, numbers in zip(names, numeric, strict=True)
+    ):
+        return None
+    counted = [int(name) for name in names if re.fullmatch(r"\d{1,4}", name, re.ASCII)]
+    # Tables have columns for years, and a data frame numbers those without names.
+    series = counted == list(range(counted[0], counted[0] + len(counted))) if counted else False
+    if series and ((len(counted) > 1 and 1900 <= counted[0] <= 2100) or (len(counted) > 2 and counted[0] == 0)):
+        return None
+    for name, cells, numbers in zip(names, sample, numeric, strict=True):
+        form = re.sub(r"\d+", "0", name)
+        patterned = "0" in form and 2 * sum(re.sub(r"\d+", "0", cell) == form for cell in cells) > len(cells)
+        category = name not in MISSING and name in cells and (len(names) > 1 or 2 * len(set(cells)) <= len(cells))
+        if (numbers and is_numeric(name)) or patterned or category:
+            return name
+    return None
+
+
 def infer_type(values: Sequence[str], decimal: str) -> str:
-    """Numbers with leading zeros are codes, and stay text."""
+    """Codes stay text, and so do integers that the column's type would round."""
     present = [value for value in values if value not in MISSING]
-    if not present or any(re.match(r"[-+]?0\d", value) for value in present):
+    if not present or any(map(CODE.match, present)):
         return "str"
     whole = len(present) == len(values)
     if all(re.fullmatch(r"-?\d+", value, re.ASCII) for value in present):
@@ -147,7 +179,7 @@ def infer_type(values: Sequence[str], decimal: str) -> str:
         fits = all(len(value) <= 20 and -limit <= int(value) < limit for value in present)
         return "str" if not fits else "int64" if whole else "float64"
     if all(map(_number(decimal).fullmatch, present)):
-        return "float64"
+        return "str" if any(map(would_be_rounded, present)) else "float64"
     return "bool" if whole and {value.lower() for value in present} <= {"true", "false"} else "str"
 
 

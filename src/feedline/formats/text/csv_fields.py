@@ -8,20 +8,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.core.columns import Array, Column
+from feedline.core.exact import EXACT_FLOATS
+from feedline.core.notices import Guess, Notice, report
 from feedline.formats.records.framing import Records
 from feedline.formats.tables.arrow_columns import arrow, to_column
-from feedline.formats.text.csv_dialect import MISSING, Dialect
+from feedline.formats.text.csv_codes import suspect_cells
+from feedline.formats.text.csv_dialect import CODE, MISSING, Dialect, would_be_rounded
 from feedline.formats.text.lines import check_text, joined
 from feedline.io.text import MARK
 
 
 @dataclass(frozen=True)
 class Field:
-    """`default` fills empty cells. A field without a name is an empty one at the end of each row."""
+    """`default` fills empty cells. A field without a name is an empty one at the end of each row.
+
+    `guess` says so if its type was inferred.
+    """
 
     name: str
     dtype: np.dtype[Any]
     default: Any = None
+    guess: Guess | None = None
 
     @property
     def is_text(self) -> bool:
@@ -37,17 +44,22 @@ class _Reading(NamedTuple):
 
 
 def _matrix(table: Any, dtype: np.dtype[Any]) -> Array | None:
-    """Columns of one type in a few calls, unless a value is missing or infinite."""
+    """Columns of one type in a few calls, unless a value is missing, or so large that it needs a closer look."""
     if any(column.null_count for column in table.columns):
         return None
     (batch,) = table.combine_chunks().to_batches()
     with np.errstate(over="ignore"):
         matrix: Array = batch.to_tensor(row_major=False).to_numpy().T.astype(dtype)
+    if dtype == np.float64:
+        return matrix if matrix.min() > -EXACT_FLOATS and matrix.max() < EXACT_FLOATS else None
     return None if dtype.kind == "f" and np.isinf(matrix).any() else matrix
 
 
 class FieldParser:
-    def __init__(self, dialect: Dialect, fields: Sequence[Field], decimal: str, header: Sequence[str]) -> None:
+    def __init__(
+        self, dialect: Dialect, fields: Sequence[Field], decimal: str, header: Sequence[str], keeps_blank: bool
+    ) -> None:
+        self._keeps_blank = keeps_blank
         self.dialect, self.fields, self.decimal = dialect, fields, decimal
         # In a single column, a word that equals the header may well be data.
         self._header = list(header) if len(header) > 1 else []
@@ -80,7 +92,18 @@ class FieldParser:
         for number in reading.numbers:
             if number not in found:
                 found[number] = self._column(number, table[str(number)], records)
+        self._look_for_codes(data, records, names)
         return [found[number] for number in reading.numbers if self.fields[number].name in names]
+
+    def _cell(self, records: Records, row: int, number: int) -> str:
+        return self.dialect.split(next(iter(records[row : row + 1])).decode())[number]
+
+    def _look_for_codes(self, data: bytes, records: Records, names: frozenset[str]) -> None:
+        guesses = {n: field.guess for n, field in enumerate(self.fields) if field.guess and field.name in names}
+        for row, number in suspect_cells(data, self.dialect, self.decimal, guesses) if guesses else ():
+            if number in guesses and CODE.match(cell := self._cell(records, row, number).strip()):
+                finding = f"column {self.fields[number].name!r} has {cell[:60]!r}, which is read as a plain number"
+                guesses.pop(number).doubt(finding, row)
 
     def _refuse_header(self, data: bytes, records: Records) -> None:
         """Joining files with `cat` leaves their headers among the rows. A column of numbers refuses them anyway."""
@@ -129,10 +152,17 @@ class FieldParser:
 
     def _read(self, data: bytes, options: Any, count: int) -> Any:
         csv, quote = arrow("csv"), '"' if self.dialect.quoted else False
+        if self._keeps_blank:
+            data = data[1:] + b"\n"
         table = csv.read_csv(
             arrow().BufferReader(data),
             csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self._numerals),
-            csv.ParseOptions(delimiter=self.dialect.delimiter, quote_char=quote, newlines_in_values=True),
+            csv.ParseOptions(
+                delimiter=self.dialect.delimiter,
+                quote_char=quote,
+                newlines_in_values=True,
+                ignore_empty_lines=not self._keeps_blank,
+            ),
             options,
         )
         if len(table) != count:
@@ -160,13 +190,23 @@ class FieldParser:
             for line in records[np.flatnonzero(np.isinf(column))]:
                 if any(map(str.isdigit, text := self.dialect.split(line.decode())[number])):
                     raise ValueError(f"column {field.name!r} has {text[:60]!r}, which is too large for {field.dtype}")
+        for row in np.flatnonzero(np.abs(column) >= EXACT_FLOATS).tolist() if field.dtype == np.float64 else ():
+            if records.spans[row, 0] < records.spans[row, 1] and would_be_rounded(
+                text := self._cell(records, row, number)
+            ):
+                finding = f"column {field.name!r} has {text[:60]!r}, which float64 rounds"
+                if field.guess is not None:
+                    raise field.guess.refusal(finding)
+                report(Notice(f"rounding in {field.name!r}", finding, "Make it int64 or str in column_types", row))
+                break
         return column
 
     def _diagnosis(self, data: bytes, wanted: Sequence[int]) -> str:
         cells = self.dialect.split(data[1:].decode())
         if len(cells) != len(self.fields):
+            ending = " (the first rows end in a delimiter)" * (not self.fields[-1].name)
             return (
-                f"the row has {len(cells)} fields, not {len(self.fields)}, when it is split at "
+                f"the row has {len(cells)} fields, not {len(self.fields)}{ending}, when it is split at "
                 f"{self.dialect.delimiter!r}; check its quotes, and field_delim and skip_rows"
             )
         for number in wanted:

@@ -13,6 +13,7 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.columns import Column
 from feedline.core.errors import DataError, warn
+from feedline.core.notices import Guess, Notice, report
 from feedline.core.spec import Spec
 from feedline.formats.records.framing import Records
 from feedline.formats.records.record_files import Opening
@@ -26,6 +27,7 @@ from feedline.io.files import File, Paths, StorageOptions, find_files, looking_a
 _ENDINGS = (".csv", ".tsv", ".tab")
 _HEAD_LINES = 8
 _ROWS_FOR_TYPES = 1000
+_ROWS_FOR_MISFITS = 100
 _TEXT = np.dtype(str)
 
 
@@ -55,6 +57,7 @@ class CSV(TextRecords, builtin=True):
         decimal: str | None = None,
         quoted: bool = True,
         storage_options: StorageOptions = None,
+        keep_blank: bool = False,
     ) -> None:
         if field_delim is not None and not re.fullmatch(
             r'[^"\r\n\0\x80-\U0010ffff]', checks.instance("field_delim", field_delim, str)
@@ -64,6 +67,8 @@ class CSV(TextRecords, builtin=True):
             checks.choice("column_types, unless it is a dict,", column_types, ("infer",))
         checks.choice("decimal", decimal, (None, ".", ","))
         checks.boolean("quoted", quoted)
+        self._keep_blank = checks.boolean("keep_blank", keep_blank)
+        self._titled = False
         self._skip_rows = checks.optional_integer("skip_rows", skip_rows, 0)
         self._has_header = column_names is None or len(column_names) == 0
         self._names = (
@@ -79,9 +84,14 @@ class CSV(TextRecords, builtin=True):
         rows = [self._dialect.split(line.decode(errors="replace")) for line in lines]
         if not self._has_header and rows and [cell.strip() for cell in rows[0]] == self._names:
             warn(f"the first row of {self.files[0]} equals column_names, and is read as data; skip_rows=1 skips it")
-        sample = [[row[n].strip() for row in rows if len(row) == len(self._names)] for n in range(len(self._names))]
-        fields = self._fields(sample, column_defaults, column_types if isinstance(column_types, Mapping) else {})
+        names = self._field_names(rows)
+        rows = [[""] * len(names) if row == [""] else row for row in rows]
+        sample = [[row[n].strip() for row in rows if len(row) == len(names)] for n in range(len(names))]
+        if self._has_header:
+            self._doubt_header(names, sample)
+        fields = self._fields(names, sample, column_defaults, column_types if isinstance(column_types, Mapping) else {})
         infers = column_types == "infer"
+        mark = decimal or "."
         if decimal is None:
             typed = [
                 cells
@@ -89,11 +99,53 @@ class CSV(TextRecords, builtin=True):
                 if not field.is_text or (infers and csv_dialect.mostly_numbers(cells))
             ]
             with looking_at(self.label, first[0] if first else self.files[0]):
-                decimal = csv_dialect.find_decimal(list(itertools.chain(*typed)), self._dialect.delimiter)
+                mark = csv_dialect.find_decimal(list(itertools.chain(*typed)), self._dialect.delimiter)
         if infers:
-            fields = [self._inferred(field, cells, decimal) for field, cells in zip(fields, sample, strict=True)]
-        self._parser = FieldParser(self._dialect, fields, decimal, self._names if self._has_header else ())
+            fields = [self._inferred(field, cells, mark) for field, cells in zip(fields, sample, strict=True)]
+            if decimal is None and mark == ",":
+                self._doubt_decimal_comma(fields, sample)
+        else:
+            self._refuse_misfits(fields, sample)
+        header = self._names if self._has_header else ()
+        self._parser = FieldParser(self._dialect, fields, mark, header, keep_blank)
         self.columns = tuple(field.name for field in fields if field.name)
+
+    def _field_names(self, rows: Sequence[Sequence[str]]) -> list[str]:
+        """The names, with an empty one more or fewer where only the rows, or only the header, end in a delimiter."""
+        names, filled = self._names, [row for row in rows if row != [""]]
+        if 2 * sum(len(row) == len(names) + 1 and not row[-1].strip() for row in filled) > len(filled):
+            return [*names, ""]
+        if len(names) > 1 and not names[-1] and 2 * sum(len(row) == len(names) - 1 for row in filled) > len(filled):
+            return names[:-1]
+        return names
+
+    def _doubt_header(self, names: Sequence[str], sample: Sequence[Sequence[str]]) -> None:
+        if all(map(csv_dialect.is_numeric, self._names)):
+            warn(f"the header of {self.files[0]} is all numbers. If the file has no header, pass column_names")
+        elif self._skip_rows is None and (name := csv_dialect.name_like_data(names, sample)) is not None:
+            remedy = "pass column_names if it is data, or else skip_rows with the number of lines above it"
+            finding = f"the name {name[:60]!r} looks like the values below it"
+            Guess("the first row is taken for the header", remedy).doubt(finding, self._header_place)
+
+    def _doubt_decimal_comma(self, fields: Sequence[Field], sample: Sequence[Sequence[str]]) -> None:
+        for field, cells in zip(fields, sample, strict=True):
+            if field.guess and (cell := next((cell for cell in cells if "," in cell), None)):
+                remedy = 'pass decimal="," if it is one, or decimal="." to keep such values as text'
+                finding = f"{cell[:60]!r} in column {field.name!r} is read as a number"
+                return Guess("its comma is taken for a decimal mark", remedy).doubt(finding, str(self.files[0]))
+
+    def _refuse_misfits(self, fields: Sequence[Field], sample: Sequence[Sequence[str]]) -> None:
+        """A column of words that is declared a number would fail in every row, so skipping is no remedy."""
+        for field, cells in zip(fields, sample, strict=True):
+            words = [cell for cell in cells if cell not in csv_dialect.MISSING and cell.lower() not in ("nan", "inf")]
+            all_words = len(words) == len(cells) >= _ROWS_FOR_MISFITS and not any(map(csv_dialect.is_numeric, words))
+            if field.dtype.kind in "iuf" and all_words:
+                raise DataError(
+                    f"column {field.name!r} of {self.files[0]} is declared {field.dtype}, but its first {len(cells):,} "
+                    f"rows hold no number, only values such as {words[0][:60]!r}; correct its type.",
+                    self.label,
+                    str(self.files[0]),
+                )
 
     def _inferred(self, field: Field, cells: Sequence[str], decimal: str) -> Field:
         if field.default is not None:
@@ -104,7 +156,9 @@ class CSV(TextRecords, builtin=True):
                 f"column {field.name!r} of {self.files[0]} is read as text, since it has {odd[:60]!r} among its "
                 "numbers. Give it a type in column_types to find such rows, or to keep it as text"
             )
-        return replace(field, dtype=dtype)
+        claim = f"the type of {field.name!r} was inferred from the first rows of {self.files[0]}"
+        guess = Guess(claim, 'to keep it as text, pass column_types as a dict, where it is "str"')
+        return replace(field, dtype=dtype, guess=guess if dtype.kind in "if" else None)
 
     def _learn_layout(self, find_delimiter: bool) -> None:
         for file in self.files:
@@ -116,12 +170,14 @@ class CSV(TextRecords, builtin=True):
                     width, quoted = len(self._names) or None, self._dialect.quoted
                     self._dialect = Dialect(stated or csv_dialect.find_delimiter(head, whole, quoted, width), quoted)
                 if self._has_header:
-                    self._names = self._header(opening, head, whole)[0]
+                    self._names, after = self._header(file, opening, head, whole)
+                    self._header_place = f"line {after.place - (not after.in_header)} of {file}"
                     if repeated := [name for name, count in Counter(self._names).items() if name and count > 1]:
                         remedy = "pass column_names and skip_rows=1, or only column_names if this is no header"
                         raise ValueError(f"the header has the name {repeated[0]!r} twice; {remedy}")
-                    if self._names and all(map(csv_dialect.is_numeric, self._names)):
-                        warn(f"the header of {file} is all numbers. If the file has no header, pass column_names")
+                    # Said now, a title need not be mentioned again for each file.
+                    report(*after.notices)
+                    self._titled = bool(after.notices)
             if self._names:
                 return
         if not self._names:
@@ -139,7 +195,7 @@ class CSV(TextRecords, builtin=True):
         opening = replace(opening, offset=opening.offset + start, place=1 + count)
         return opening, head[start:], whole, stated[1].decode() if stated else None
 
-    def _header(self, opening: Opening, head: bytes, whole: bool) -> tuple[list[str], Opening]:
+    def _header(self, file: File, opening: Opening, head: bytes, whole: bool) -> tuple[list[str], Opening]:
         rows = self._dialect.rows(head, whole)
         if not rows:
             damage = self._dialect.lines().cut(head, whole).damage
@@ -154,13 +210,25 @@ class CSV(TextRecords, builtin=True):
         # Data that lies above a repeated header must not pass for a title.
         row = rows[0 if self._names and any(above.reach == len(self._names) for above in rows[:number]) else number]
         check_text("".join(row.cells).encode(errors="surrogateescape"))
-        after = replace(opening, offset=opening.offset + row.end, place=opening.place + row.lines[1])
+        after = replace(opening, offset=opening.offset + row.end, place=opening.place + row.lines[1], in_header=True)
+        if self._keep_blank and (line_end := re.compile(rb"\r\n?|\n").match(head, row.end)):
+            after = replace(after, offset=opening.offset + line_end.end(), place=after.place + 1, in_header=False)
+        if row is not rows[0] and not self._titled:
+            top, line = opening.place + rows[0].lines[0], opening.place + row.lines[0]
+            finding = f"{rows[0].cells[0][:40]!r} is taken for a title and left out, and line {line} for the header"
+            advice = f"Pass skip_rows={line - 1} if that is right, and otherwise skip_rows={top - 1} and field_delim"
+            title = Notice(f"titles of {self.files[0]}", finding, advice, f"line {top} of {file}")
+            after = replace(after, notices=(title,))
         return [cell.strip() for cell in row.cells], after
 
     def _fields(
-        self, sample: Sequence[Sequence[str]], defaults: Sequence[Any] | None, types: Mapping[str, Any]
+        self,
+        header: Sequence[str],
+        sample: Sequence[Sequence[str]],
+        defaults: Sequence[Any] | None,
+        types: Mapping[str, Any],
     ) -> list[Field]:
-        names = list(self._names)
+        names = list(header)
         while len(names) > 1 and not names[-1] and not any(sample[len(names) - 1]):
             names.pop()
         names = list(checks.names("the header", [name or f"column_{number}" for number, name in enumerate(names)]))
@@ -181,22 +249,32 @@ class CSV(TextRecords, builtin=True):
             if default is not None and not np.can_cast(fields[number].dtype, dtype, "same_kind"):
                 raise ValueError(f"column_defaults gives {name!r} the value {default!r}, which is no {dtype.name}")
             fields[number] = Field(name, dtype, default)
-        return fields + [Field("", _TEXT)] * (len(self._names) - len(names))
+        return fields + [Field("", _TEXT)] * (len(header) - len(names))
 
     def opening(self, file: File) -> Opening:
         opening, head, whole, _ = self._top(file)
         delimiter = self._dialect.delimiter
         blank = " \t".replace(delimiter, "") if len(self._names) > 1 else ""
         if self._has_header:
-            names, opening = self._header(opening, head, whole)
+            names, opening = self._header(file, opening, head, whole)
             if names and names != self._names:
                 raise ValueError(f"its header is {names}, but that of the first file is {self._names}")
             blank += delimiter
-        return replace(opening, framing=self._dialect.lines(blank))
+        # In a single column an empty line is a missing value, even at the end.
+        framing = self._dialect.lines(blank, "keep" if self._keep_blank else "report", loose_end=len(self._names) > 1)
+        return replace(opening, framing=framing)
 
     def framing_settings(self) -> list[Any]:
         dialect = self._dialect
-        return [self.encoding, dialect.delimiter, dialect.quoted, self._skip_rows, self._has_header, len(self._names)]
+        settings = [
+            self.encoding,
+            dialect.delimiter,
+            dialect.quoted,
+            self._skip_rows,
+            self._has_header,
+            len(self._names),
+        ]
+        return settings + ["keep_blank"] * self._keep_blank
 
     def specs(self) -> Sequence[Spec]:
         fields = {field.name: field for field in self._parser.fields}

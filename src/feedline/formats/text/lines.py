@@ -4,27 +4,72 @@ import functools
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from feedline.core import native
-from feedline.formats.records.framing import Cut, Records, as_spans
+from feedline.core.columns import Array
+from feedline.formats.records.framing import Cut, Records, Spans, as_spans
 
 LONGEST_LINE = 256 * 2**20
 
 
 @dataclass(frozen=True)
 class Lines:
-    """With a `delimiter`, a field in quotes may hold line breaks. A line of only `blank` bytes is no record."""
+    """With a `delimiter`, a field in quotes may hold line breaks. A line of only `blank` bytes is no record.
+
+    If `on_blank` is "report", a cut lists such lines, and if it is "keep" they become empty records. With `loose_end`,
+    the empty lines at the very end are neither.
+    """
 
     lone_cr: bool = False
     blank: bytes = b""
     delimiter: bytes | None = None
+    on_blank: str = "ignore"
+    loose_end: bool = False
     unit = "line"
     limit = LONGEST_LINE
 
     def cut(self, data: bytes, final: bool) -> Cut:
-        spans, used, lines, _ = self._scan(data, final)
-        open_quote = used < len(data) and self.delimiter and (final or len(data) - used > self.limit)
-        damage = "a quote is never closed; pass quoted=False if quotes are ordinary characters in this file"
-        return Cut(as_spans(spans), used, lines, damage=damage if open_quote and b'"' in data[used:] else None)
+        found, used, lines, _ = self._scan(data, final)
+        spans, blank = as_spans(found), None
+        if self.on_blank != "ignore" and lines > len(spans):
+            blank = self._blank_lines(data, spans, used, lines)
+            if final and self.loose_end:
+                ending = _patterns(None, self.lone_cr)[2].findall(data, len(filled := data.rstrip(b"\r\n")))
+                blank = blank[blank < lines - len(ending) + bool(filled)]
+            if self.on_blank == "keep":
+                starts = self._line_starts(data, used)[blank]
+                rows = np.stack([starts, starts, blank], axis=1)
+                spans, blank = np.insert(spans, np.searchsorted(spans[:, 2], blank), rows, axis=0), None
+        rest = data[used:] if self.delimiter else b""
+        if b'"' in rest and (final or len(rest) > self.limit):
+            damage = "a quote is never closed; pass quoted=False if quotes are ordinary characters in this file"
+            return Cut(spans, used, lines, damage=damage, misread=True, blank=blank)
+        awaits = b'"' if b"\n" in rest else b"" if data.endswith(b"\r") else b"\r\n"
+        return Cut(spans, used, lines, blank=blank, awaits=awaits)
+
+    def _blank_lines(self, data: bytes, spans: Spans, used: int, lines: int) -> Array:
+        """The numbers of the lines that belong to no record."""
+        if self.delimiter is None or not len(spans) or b'"' not in data:
+            blank = np.ones(lines, bool)
+            blank[spans[:, 2]] = False
+            return np.flatnonzero(blank)
+        # Here a record may have several lines. Usually nothing but a line end lies between each and the next.
+        array, ends = np.frombuffer(data, np.uint8), spans[:, 1]
+        gaps = np.append(spans[1:, 0], used) - ends
+        wide = ends[gaps > 1]
+        if spans[0, 0] == 0 and gaps.max() <= 2 and (array[wide] == 13).all() and (array[wide + 1] == 10).all():
+            return np.zeros(0, np.intp)
+        starts = self._line_starts(data, used)[:lines]
+        before = np.searchsorted(spans[:, 0], starts, side="right") - 1
+        return np.flatnonzero((before < 0) | (starts > ends[before]))
+
+    def _line_starts(self, data: bytes, used: int) -> Array:
+        array = np.frombuffer(data, np.uint8, used)
+        breaks = array == 10
+        if self.lone_cr:
+            breaks |= (array == 13) & ~np.append(breaks[1:], False)
+        return np.append(0, np.flatnonzero(breaks) + 1)
 
     def misquoted(self, data: bytes) -> bool:
         """Whether a quote stands in the middle of a field."""

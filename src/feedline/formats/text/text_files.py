@@ -2,11 +2,15 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from feedline.core import checks
 from feedline.core.columns import Column
-from feedline.formats.records.framing import Records
+from feedline.core.errors import PipelineMistake
+from feedline.formats.records.framing import LostRest, Records
 from feedline.formats.records.record_files import Opening, RecordFiles
+from feedline.formats.records.salvage import sound_content
 from feedline.formats.text.lines import Lines, decoded, joined
 from feedline.io.compression import open_content
 from feedline.io.files import File, Paths, StorageOptions, find_files
@@ -44,11 +48,19 @@ class TextRecords(RecordFiles, builtin=True):
     def head(self, file: File, lines: int = 0) -> tuple[Opening, bytes, bool]:
         """How the file opens, its first bytes as UTF-8 (with this many lines), and whether those are all."""
         compression = self.compression(file)
-        with open_content(file, 0, compression) as stream:
-            stored = stream.read(wanted := _HEAD_BYTES)
-            while len(stored) == wanted < LONGEST_HEAD and max(stored.count(b"\n"), stored.count(b"\r")) < lines:
-                stored += stream.read(wanted)
-                wanted *= 2
+        try:
+            with open_content(file, 0, compression) as stream:
+                stored = stream.read(wanted := _HEAD_BYTES)
+                while len(stored) == wanted < LONGEST_HEAD and max(stored.count(b"\n"), stored.count(b"\r")) < lines:
+                    stored += stream.read(wanted)
+                    wanted *= 2
+        except ValueError as error:
+            if compression is None or isinstance(error, PipelineMistake):
+                raise
+            # Reading the records meets the damage again, where it can be skipped.
+            if b"\n" not in (stored := sound_content(file, compression, 0)):
+                raise LostRest(str(error)) from error
+            wanted = 0
         encoding = encoding_of(stored, self.encoding or "utf-8")
         _refuse_other_kinds(stored, assumed=encoding == "utf-8" and not self.encoding)
         encoding = encoding.removesuffix("-sig")  # UTF-8 is read as it is stored, from after the mark.
@@ -64,8 +76,24 @@ class TextRecords(RecordFiles, builtin=True):
 class TextFile(TextRecords, builtin=True):
     columns = ("text",)
 
-    def __init__(self, paths: Paths, encoding: str | None = None, storage_options: StorageOptions = None) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        encoding: str | None = None,
+        storage_options: StorageOptions = None,
+        keep_blank: bool = False,
+    ) -> None:
+        self._keep_blank = checks.boolean("keep_blank", keep_blank)
         super().__init__(find_files("dataset_files", paths, storage_options), encoding)
+
+    def opening(self, file: File) -> Opening:
+        opening = super().opening(file)
+        assert isinstance(opening.framing, Lines)
+        on_blank, last = "keep" if self._keep_blank else "report", file == self.files[-1] and not self._keep_blank
+        return replace(opening, framing=replace(opening.framing, on_blank=on_blank, loose_end=last))
+
+    def framing_settings(self) -> list[Any]:
+        return super().framing_settings() + ["keep_blank"] * self._keep_blank
 
     def parse(self, records: Records) -> Sequence[Column]:
         return [decoded(joined(records)).split("\n")[1:]]

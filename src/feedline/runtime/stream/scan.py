@@ -107,6 +107,8 @@ class PartCursor(Cursor):
         records = self._record + np.arange(len(block.columns[0]) if isinstance(block, Block) else 1)
         keys = sample_keys(node.id, records, as_keys(self._scope.lap), self._part)
         if isinstance(block, Block):
+            if block.names is not None:
+                self._scope.program.origins.remember(self._base + self._record, block.names)
             columns = [as_values(column) if node.named else column for column in block.columns]
             return Chunk(columns, keys, records + self._base)
         failure = Failure(0, self._base + self._record, node.source.label, block.error)
