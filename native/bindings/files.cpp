@@ -5,6 +5,7 @@
 #include <string>
 
 #include "bindings.h"
+#include "jpeg/complaint.h"
 
 namespace feedline {
 namespace {
@@ -30,8 +31,21 @@ void file_sizes(const nb::bytes& root, const Array<const uint8_t, nb::ndim<1>>& 
   }
 }
 
+nb::bytes complaint_about(const nb::bytes& file) {
+  const std::string_view data(file.c_str(), file.size());
+  std::string complaint;
+  {
+    nb::gil_scoped_release released;
+    complaint = jpeg_complaint(data);
+  }
+  return nb::bytes(complaint.c_str());
+}
+
 }  // namespace
 
-void bind_files(nb::module_& module) { module.def("file_sizes", file_sizes); }
+void bind_files(nb::module_& module) {
+  module.def("file_sizes", file_sizes);
+  module.def("jpeg_complaint", complaint_about);
+}
 
 }  // namespace feedline

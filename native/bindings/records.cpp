@@ -114,7 +114,7 @@ bool read_spans(int descriptor, size_t size, const Spans& spans, const Array<uin
 }
 
 nb::object read_examples(const Buffer& data, const Spans& spans, const std::vector<std::string>& names,
-                         const std::vector<int>& kinds, bool lend) {
+                         const std::vector<int>& kinds, bool lend, nb::object on_others) {
   require(names.size() == kinds.size(), "each name needs a kind");
   total_length(spans, data.size());
   const std::string_view frames = view(data);
@@ -123,6 +123,7 @@ nb::object read_examples(const Buffer& data, const Spans& spans, const std::vect
     columns.push_back({names[i], FeatureColumn::Kind(kinds[i]), lend ? frames.data() : nullptr, {}, {}, {}});
   }
   bool usual = true;
+  int64_t with_others = -1;
   {
     nb::gil_scoped_release released;
     ExampleReader reader(columns);
@@ -134,8 +135,10 @@ nb::object read_examples(const Buffer& data, const Spans& spans, const std::vect
         column.values.reserve(std::min(frames.size(), 2 * column.values.size() * spans.shape(0)));
       }
     }
+    with_others = reader.first_with_others();
   }
   if (!usual) return nb::none();
+  if (with_others >= 0 && !on_others.is_none()) on_others(with_others);
   nb::list result;
   for (auto& column : columns) {
     result.append(nb::make_tuple(to_numpy(std::move(column.counts)), to_numpy(std::move(column.lengths)),
@@ -151,7 +154,8 @@ void bind_records(nb::module_& module) {
   module.def("join_lines", join_lines);
   module.def("read_spans", read_spans);
   module.def("cut_frames", [](const nb::bytes& data) { return to_numpy(cut_frames(view(data))); });
-  module.def("read_examples", read_examples);
+  module.def("read_examples", read_examples, nb::arg("data"), nb::arg("spans"), nb::arg("names"), nb::arg("kinds"),
+             nb::arg("lend"), nb::arg("on_others") = nb::none());
 }
 
 }  // namespace feedline

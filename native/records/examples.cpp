@@ -120,6 +120,7 @@ bool ExampleReader::add_entry(Bytes entry, size_t place) {
     if (kind < 1 || kind > 3 || !take_field(feature, kind, list) || !feature.empty()) return false;
     if ((column && kind != column->kind && !list.empty()) || !read_list(list, kind, column, count)) return false;
   }
+  if (!column && first_with_others_ < 0) first_with_others_ = rows_;
   if (!column) return std::all_of(name.begin(), name.end(), [](uint8_t byte) { return byte < 0x80; });
   if (column->counts.size() != rows_) return false;
   column->counts.push_back(count);

@@ -29,6 +29,8 @@ class ExampleReader {
  public:
   explicit ExampleReader(std::vector<FeatureColumn>& columns);
   bool add(std::string_view frame);
+  // The first record that has a feature besides the columns, or -1.
+  int64_t first_with_others() const { return first_with_others_; }
 
  private:
   bool add_entry(std::string_view entry, size_t place);
@@ -37,6 +39,7 @@ class ExampleReader {
   std::unordered_map<std::string_view, FeatureColumn*> by_name_;
   std::vector<FeatureColumn*> last_order_;
   size_t rows_ = 0, found_ = 0;
+  int64_t first_with_others_ = -1;
 };
 
 }  // namespace feedline

@@ -81,7 +81,7 @@ class IteratingMethods(DatasetBase):
         as_dict: bool = False,
         device: Any = None,
         on_error: str = "raise",
-        max_errors: int = 100,
+        max_errors: float | None = 100,
         memory: int | str | None = None,
         timeout: float | None = None,
         optimize: bool = True,
@@ -98,7 +98,8 @@ class IteratingMethods(DatasetBase):
             as_dict: yields dicts instead of tuples.
             device: a torch device, such as "cuda", on which the batches then arrive as tensors.
             on_error: "raise", "skip" a bad sample, or "replace" it with another.
-            max_errors: how many samples an epoch may skip or replace.
+            max_errors: how many samples an epoch may skip or replace. A float below 1 is a share of the rows so far
+                (which count as at least 100), and None is no limit.
             memory: bytes that prefetched results may take, such as "512MB". By default 64 MiB for each worker, and
                 128 MiB at least. One task for each step runs whatever its size.
             timeout: seconds to wait for a worker before raising TimeoutError. Without it, a wait warns each minute.

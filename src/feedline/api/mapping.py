@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase, inline_rows, parallel, plan_of
@@ -48,16 +48,43 @@ class _RandomFunction(Function, builtin=True):
         return self.function(*values, rng.numpy())
 
 
+def _is_rows(result: Any) -> bool:
+    return isinstance(result, Iterable) and not isinstance(result, str | bytes | Mapping)
+
+
 class _Children:
     def __init__(self, function: Callable[..., Any], columns: tuple[str, ...]) -> None:
         self.function, self.columns = function, columns
 
     def __call__(self, values: tuple[Any, ...], seed: int) -> Iterator[tuple[Any, ...]]:
         result = self.function(*values)
-        if not isinstance(result, DatasetBase) or result._plan.columns != self.columns:
-            got = f"one with {list(result._plan.columns)}" if isinstance(result, DatasetBase) else type(result).__name__
-            raise PipelineMistake(f"it must return a Dataset with the columns {list(self.columns)}, not {got}")
-        return inline_rows(result._plan, seed)
+        if isinstance(result, DatasetBase):
+            if result._plan.columns == self.columns:
+                return inline_rows(result._plan, seed)
+        elif _is_rows(result):
+            return map(self._row, result)
+        got = f"one with {list(result._plan.columns)}" if isinstance(result, DatasetBase) else type(result).__name__
+        raise PipelineMistake(f"it must return a Dataset with the columns {list(self.columns)} or rows, not {got}")
+
+    def _row(self, item: Any) -> tuple[Any, ...]:
+        names = self.columns
+        if isinstance(item, Mapping) and item.keys() == set(names):
+            return tuple(item[name] for name in names)
+        row = item if isinstance(item, tuple) or (isinstance(item, list) and len(names) > 1) else (item,)
+        if len(row) != len(names):
+            got = f"the keys {list(item)}" if isinstance(item, Mapping) else f"{len(row)} values"
+            raise PipelineMistake(f"it gave a row with {got} for the columns {list(names)}; pass output_columns")
+        return tuple(row)
+
+
+def _columns_of_children(result: Any, default: tuple[str, ...]) -> tuple[str, ...]:
+    """Empty if the result is of no use. An empty one raises, so that the next row is tried."""
+    if isinstance(result, DatasetBase):
+        return result._plan.columns
+    if not _is_rows(result):
+        return ()
+    first = next(iter(result))
+    return tuple(first) if isinstance(first, Mapping) and first else default
 
 
 def _trial(plan: Node, function: Callable[[tuple[Any, ...]], Any]) -> Any:
@@ -150,8 +177,10 @@ class MappingMethods(DatasetBase):
         hint = parallel(num_parallel_workers)
         return self._derive(Filter(self._plan, checks.function("predicate", predicate), reads, hint))
 
-    def flat_map(self, func: Callable[..., "Dataset"], *, output_columns: Names | None = None) -> "Dataset":
-        """Replaces each row by the rows of the dataset that `func` makes from its columns.
+    def flat_map(self, func: Callable[..., Any], *, output_columns: Names | None = None) -> "Dataset":
+        """Replaces each row by the rows that `func` makes from its columns.
+
+        It returns a dataset or, which is much faster, any iterable of rows: tuples, dicts, or single values.
 
         Without `output_columns`, the first row is read now and `func` is tried on it, to learn the columns.
         """
@@ -159,8 +188,10 @@ class MappingMethods(DatasetBase):
         if output_columns is not None:
             columns = checks.names("output_columns", output_columns)
         else:
-            found = _trial(self._plan, lambda row: func(*row))
-            columns = (self._plan if found is None else plan_of("the result of func", found)).columns
+            found = _trial(self._plan, lambda row: _columns_of_children(func(*row), self._plan.columns))
+            if found == ():
+                raise TypeError("the result of func must be a Dataset or an iterable of rows, such as a list")
+            columns = self._plan.columns if found is None else checks.names("the keys of func's rows", found)
         return self._derive(FlatMap(self._plan, _Children(func, columns), func, columns))
 
     def project(self, columns: Names) -> "Dataset":

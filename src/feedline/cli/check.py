@@ -14,13 +14,32 @@ import feedline as fl
 from feedline.cli.data_paths import Data, recognize
 from feedline.cli.targets import Format
 from feedline.cli.terminal import AsJson, out, print_json, progress_bar
+from feedline.core import native
+from feedline.core.notices import Collecting, Notice, report, summarized
 from feedline.formats.audio_folder import AUDIO_EXTENSIONS
 from feedline.formats.images.image_folder import IMAGE_EXTENSIONS
+from feedline.vision.encoded import unwrapped
 
 _LABELS = ("label", "cls", "fine_label", "category_id")
 _MOST_CLASSES_SHOWN = 40
 _IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")
+_GUESS_FROM_THE_FIRST = ("csv", "jsonl", "json", "parquet", "tar", "tfrecord")
 _HOLD_ANY_FILE = ("tar", "tfrecord", "mindrecord", "parquet")
+
+
+def _checked_shape(image: bytes) -> tuple[int, ...]:
+    try:
+        shape: tuple[int, ...] = fl.vision.Decode()(image).shape
+    except ValueError as error:
+        if "keep_depth" not in str(error):
+            raise
+        shape = fl.vision.Decode(keep_depth=True)(image).shape
+        report(
+            Notice("no RGB form", f"it has {shape[2]} bands, or a rare type", "Read it with Decode(keep_depth=True)")
+        )
+    if native.ACTIVE and image.startswith(b"\xff\xd8") and (complaint := native.kernels.jpeg_complaint(image)):
+        raise ValueError(f"it decodes, but perhaps to wrong pixels, since libjpeg says: {complaint.decode()}")
+    return shape
 
 
 class _Opened(fl.Transform, builtin=True):
@@ -34,13 +53,14 @@ class _Opened(fl.Transform, builtin=True):
         self.audio = ending in AUDIO_EXTENSIONS
 
     def compute(self, value: Any) -> Any:
+        value = unwrapped(value)
         if not (isinstance(value, bytes) or (isinstance(value, np.ndarray) and (value.ndim, value.dtype) == (1, "u1"))):
             return value
         head = bytes(value[:8])
         if head.startswith(b"\x93NUMPY"):
             return np.load(io.BytesIO(bytes(value)), allow_pickle=False)
         if self.image or head.startswith(_IMAGE_SIGNATURES):
-            return np.broadcast_to(np.uint8(0), fl.vision.Decode()(value).shape)
+            return np.broadcast_to(np.uint8(0), _checked_shape(bytes(value)))
         return fl.audio.Decode()(value) if self.audio else value
 
 
@@ -48,6 +68,7 @@ class _Opened(fl.Transform, builtin=True):
 class _Findings:
     rows: int = 0
     faults: list[dict[str, str | None]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     classes: Counter[str] = field(default_factory=Counter)
     sizes: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)
 
@@ -68,7 +89,8 @@ class _Findings:
         self.faults.append({"sample": getattr(error, "sample", None) or place, "reason": f"{error}{note}"})
 
 
-def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -> None:
+def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -> bool:
+    """Whether it got to the end."""
     place = data.place if isinstance(data.place, str) else data.place[0]
     loader = None
     try:
@@ -78,7 +100,7 @@ def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -
         for name in dataset.get_col_names():
             if name == "image" or data.format in _HOLD_ANY_FILE:
                 dataset = dataset.map(_Opened(name), name)
-        loader = dataset.loader(as_dict=True, on_error="skip", max_errors=2**62, workers=workers)
+        loader = dataset.loader(as_dict=True, on_error="skip", max_errors=None, workers=workers)
         task = bar.add_task(place[-40:], total=dataset._plan.length())
         with loader:
             for row in loader:
@@ -92,6 +114,34 @@ def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -
         findings.add_fault(skipped, place)
     if stopped is not None:
         findings.add_fault(stopped, place, " (Nothing after this could be read.)")
+    return stopped is None
+
+
+def _read_all(data: Data, bar: Progress, workers: int | None) -> _Findings:
+    """Files are read together, as a loader would, so that they are checked against one another."""
+    pieces, findings = data.pieces(), _Findings()
+    if len(pieces) > 1 and data.format in _GUESS_FROM_THE_FIRST:
+        with Collecting() as notices:
+            ended = _read(data, findings, bar, workers)
+        if ended and not findings.faults:
+            report(*notices)
+            return findings
+        # Each file may still be a sound dataset of its own, and a broken one must hide nothing in the others.
+        together, findings = findings, _Findings()
+        for piece in pieces:
+            _read(piece, findings, bar, workers)
+        if not findings.faults:
+            report(
+                Notice(
+                    "files together",
+                    str(together.faults[0]["reason"]).split(".\n")[0].split(". (Nothing")[0],
+                    "Each file can be read by itself",
+                )
+            )
+        return findings
+    for piece in pieces:
+        _read(piece, findings, bar, workers)
+    return findings
 
 
 def check(
@@ -102,16 +152,21 @@ def check(
 ) -> None:
     """Read every sample, and list those that cannot be read. Exits with 1 if there are any.
 
+    What a reader leaves out or has to guess is listed as a warning.
+
     \b
     Examples:
       feedline check photos/train
       feedline check 'shards/*.tfrecord' --json
     """
-    data, findings = recognize(path, format), _Findings()
-    with warnings.catch_warnings(), progress_bar() as bar:
+    with warnings.catch_warnings(record=True) as caught, Collecting() as notices:
+        warnings.simplefilter("always", fl.FeedlineWarning)
         warnings.filterwarnings("ignore", "(?s).*was skipped", fl.FeedlineWarning)
-        for piece in data.pieces():
-            _read(piece, findings, bar, workers)
+        data = recognize(path, format)
+        with progress_bar() as bar:
+            findings = _read_all(data, bar, workers)
+    told = [*map(str, summarized(notices)), *(str(found.message) for found in caught)]
+    findings.warnings = list(dict.fromkeys(told))
     sizes = {name: {"smallest": low, "largest": high} for name, (low, high) in findings.sizes.items()}
     if as_json:
         print_json(
@@ -119,6 +174,7 @@ def check(
                 "format": data.format,
                 "rows": findings.rows,
                 "faults": findings.faults,
+                "warnings": findings.warnings,
                 "classes": findings.classes,
                 "sizes": sizes,
             }
@@ -131,7 +187,10 @@ def check(
 def _print(format: str, findings: _Findings) -> None:
     for fault in findings.faults:
         out.print(fault["reason"], style="red")
-    out.print(f"{findings.rows:,} readable samples ({format}), {len(findings.faults):,} faults")
+    for warning in findings.warnings:
+        out.print(warning, style="yellow")
+    warned = f", {len(findings.warnings):,} warnings" * bool(findings.warnings)
+    out.print(f"{findings.rows:,} readable samples ({format}), {len(findings.faults):,} faults{warned}")
     if findings.classes:
         shown = sorted(findings.classes.items())[:_MOST_CLASSES_SHOWN]
         more = ", ... (--json lists all)" * (len(findings.classes) > len(shown))

@@ -1,7 +1,7 @@
 """Recognizes the format of a file or folder."""
 
-import glob
 import json
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,7 +15,9 @@ from feedline.formats.audio_folder import AUDIO_EXTENSIONS
 from feedline.formats.images.image_folder import IMAGE_EXTENSIONS
 from feedline.formats.records.tfrecord_framing import stated_length
 from feedline.formats.text.annotations import read_text
+from feedline.io import listing
 from feedline.io.files import File
+from feedline.io.text import without_mark
 
 _MEDIA = {**dict.fromkeys(IMAGE_EXTENSIONS, "images"), **dict.fromkeys(AUDIO_EXTENSIONS, "audio")}
 _LOOSE = {"images": ImageFiles, "audio": AudioFiles}
@@ -63,6 +65,7 @@ def _readers() -> dict[str, Callable[..., fl.Dataset]]:
         "manifest": lambda paths, **options: fl.ManifestDataset(_only(paths), **options),
         "csv": lambda paths, shuffle: fl.CSVDataset(paths, shuffle=shuffle, column_types="infer"),
         "jsonl": fl.JsonLinesDataset,
+        "json": fl.JsonDataset,
         "text": fl.TextFileDataset,
         "parquet": fl.ParquetDataset,
         "tfrecord": fl.TFRecordDataset,
@@ -112,6 +115,8 @@ def format_of_content(path: str) -> str | None:
         return "parquet"
     if not path.lower().endswith(".json"):
         return None
+    if re.match(rb"\s*\[\s*\{", without_mark(head)):
+        return "json"
     first, _, rest = head.partition(b"\n")
     try:
         if rest.strip() and isinstance(json.loads(first), dict):
@@ -148,20 +153,39 @@ def _media_in_classes(folder: Path) -> str | None:
     return next(filter(None, (_MEDIA.get(path.suffix.lower()) for path in folder.glob("[!.]*/**/*"))), None)
 
 
+def _matching(pattern: str, left_out: listing.LeftOut) -> list[str]:
+    return sorted(listing.each_once(listing.matches(pattern, left_out), left_out))
+
+
+def _files_in(folder: str, left_out: listing.LeftOut) -> list[str]:
+    """Those that a source would find, in subfolders too. Its own files decide the kind, if they can."""
+    top = os.path.join(folder, "")
+    below = listing.each_once([entry.path for entry in listing.Walk([top], left_out).files(top)], left_out)
+    own = [file for file in below if os.sep not in file.removeprefix(top)]
+    kinds = set(map(format_of_file, own)) - {None}
+    kinds = kinds - {"text"} or (set(map(format_of_file, below)) - {None, "text"}) or kinds
+    files = [file for file in below if os.sep not in file.removeprefix(top) or format_of_file(file) in kinds]
+    for file in files:
+        if os.path.basename(file).startswith("_") and format_of_file(file):
+            left_out.add('names that start with "_", which a source reads only if it is given them', file)
+    return sorted(files)
+
+
 def recognize(path: str, format: str | None = None) -> Data:
     """Takes a file, a folder, a pattern or a URL. `format` settles what the names do not."""
     if format is not None and format not in _readers():
         raise ValueError(f"--format must be one of {', '.join(_readers())}, not {format!r}")
+    left_out = listing.LeftOut()
     if Path(path).is_dir():
         found = format or _format_of_folder(Path(path))
         loose = found in _LOOSE and not _media_in_classes(Path(path))
-        if found and not loose and found not in (*_BY_ENDING.values(), "coco"):
+        if found and not loose and found not in (*_BY_ENDING.values(), "coco", "json"):
             return Data(found, path)
-        files = sorted(str(file) for file in Path(path).iterdir() if file.is_file() and not file.name.startswith("."))
+        files = _files_in(path, left_out)
     else:
-        files = [path] if "://" in path or Path(path).exists() else sorted(glob.glob(path))
+        files = [path] if "://" in path or Path(path).exists() else _matching(path, left_out)
         if not files:
-            raise ValueError(f"{path} does not exist")
+            raise ValueError(f"{path} does not exist{left_out.clause()}")
     kinds = _kinds([file for file in files if not file.endswith(".db")])
     formats = {format} if format else {kind for kind in kinds.values() if kind}
     if len(formats) > 1:
@@ -175,4 +199,5 @@ def recognize(path: str, format: str | None = None) -> Data:
         seen = f"holds several formats ({', '.join(sorted(formats))})" if formats else "has no known format"
         raise ValueError(f"{path} {seen}. Pass --format, one of {', '.join(_readers())}")
     (chosen,) = formats
+    left_out.report(path, "Restore those that you need")
     return Data(chosen, [file for file, kind in kinds.items() if kind == chosen] or list(kinds))

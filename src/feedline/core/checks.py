@@ -26,6 +26,14 @@ def integer(name: str, value: Any, low: int | None = None, high: int | None = No
     return int(value)
 
 
+def count_or_share(name: str, value: Any) -> float | None:
+    if not isinstance(value, float | np.floating):
+        return optional_integer(name, value, 0)
+    if not 0 <= value < 1:
+        raise ValueError(f"{name} must be an integer, a share from 0 to below 1, or None, not {value!r}")
+    return float(value)
+
+
 def optional_integer(name: str, value: Any, low: int | None = None, high: int | None = None) -> int | None:
     return None if value is None else integer(name, value, low, high)
 

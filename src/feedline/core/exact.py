@@ -1,6 +1,7 @@
 """NumPy's conversions, without their two silent harms: rounding integers, and widening all text to the longest."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,11 @@ _MOST_WASTE = 4
 def is_rounded(number: int) -> bool:
     """Whether float64 would change it."""
     return abs(number) > EXACT_FLOATS and (number.bit_length() > 1023 or int(float(number)) != number)
+
+
+def from_decimal(number: Decimal) -> float | int:
+    """A float, unless it is a whole number that not every float of its size could tell from its neighbours."""
+    return int(number) if number.is_finite() and abs(number) > EXACT_FLOATS and number == int(number) else float(number)
 
 
 def may_be_rounded(floats: Array) -> bool:

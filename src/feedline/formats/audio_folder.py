@@ -33,7 +33,7 @@ class AudioFolder(RowSource, builtin=True):
         class_indexing: Mapping[str, int] | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        self._folders = ClassFolders(File(root, storage_options), extensions or AUDIO_EXTENSIONS, class_indexing)
+        self._folders = ClassFolders(File(root, storage_options), extensions, AUDIO_EXTENSIONS, class_indexing)
 
     def __len__(self) -> int:
         return len(self._folders.files)

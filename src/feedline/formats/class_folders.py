@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,55 +10,93 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.errors import warn
 from feedline.formats.file_list import FileList
+from feedline.io import listing
 from feedline.io.files import File
 
-
-def _visible(folder: bytes) -> list[os.DirEntry[bytes]]:
-    with os.scandir(folder) as entries:
-        visible = (entry for entry in entries if not entry.name.startswith(b".") and entry.name != b"__MACOSX")
-        return sorted(visible, key=lambda entry: entry.name)
-
-
-def _files(folder: bytes, extensions: tuple[bytes, ...], above: frozenset[bytes]) -> Iterator[bytes]:
-    real = os.path.realpath(folder)
-    if real in above:
-        return  # A link back to a folder that is being listed.
-    for entry in _visible(folder):
-        if entry.is_dir():
-            yield from _files(entry.path, extensions, above | {real})
-        elif entry.name.lower().endswith(extensions):
-            yield entry.path
+_OTHER_KIND = "files of another kind"
+_NO_CLASS = "files outside the class folders"
+_NO_NUMBER = f"{listing.DANGLING}, and which get no class number"
+_BESIDE_SAMPLES = frozenset(
+    b"txt md rst pdf html csv tsv json jsonl xml yaml yml toml ini cfg db log lab srt vtt xmp aae py sh ipynb md5 sha1 "
+    b"sha256 bak tmp dvc url lnk zip tar gz tgz".split()
+)
 
 
-def _local_classes(root: File, endings: tuple[str, ...]) -> dict[str, Iterable[bytes]]:
-    top, suffixes = os.path.join(os.fsencode(root.path), b""), tuple(map(os.fsencode, endings))
-    above = frozenset([os.path.realpath(top)])
-    folders = [entry for entry in _visible(top) if entry.is_dir()]
-    return {os.fsdecode(f.name): (path[len(top) :] for path in _files(f.path, suffixes, above)) for f in folders}
+def _may_be_a_sample(name: bytes) -> bool:
+    stem, _, extension = name.rpartition(b"/")[2].rpartition(b".")
+    return bool(stem) and extension.lower() not in _BESIDE_SAMPLES
 
 
-def _remote_classes(root: File, endings: tuple[str, ...]) -> dict[str, list[bytes]]:
-    classes: dict[str, list[bytes]] = {}
-    for name in root.files(depth=None):
-        if "/" in name:
-            members = classes.setdefault(name.partition("/")[0], [])
-            members += [os.fsencode(name)] if name.lower().endswith(endings) else []
-    return classes
+class _Listing:
+    """The class folders' names, and their files. With `any_kind`, files without one of the `endings` are reported."""
+
+    def __init__(self, root: File, endings: tuple[str, ...], any_kind: bool) -> None:
+        self._root, self._any_kind = root, any_kind
+        self._top, self._endings = os.fsencode(root.path).rstrip(b"/") + b"/", tuple(map(os.fsencode, endings))
+        self.left_out = listing.LeftOut()
+        self._remote: dict[str, list[bytes]] = {}
+        if root.remote:
+            for name in root.files(depth=None):
+                folder, _, rest = name.partition("/")
+                if rest:
+                    self._remote.setdefault(folder, []).append(os.fsencode(name))
+                else:
+                    self._pass_over_loose(os.fsencode(name))
+            self.folders = list(self._remote)
+            return
+        self.folders = []
+        for entry in listing.visible_entries(self._top, "__MACOSX"):
+            if listing.is_folder(entry):
+                self.folders.append(os.fsdecode(entry.name))
+            elif listing.is_dangling(entry):
+                self.left_out.add(_NO_NUMBER, entry.name)
+            else:
+                self._pass_over_loose(entry.name)
+
+    def _pass_over_loose(self, name: bytes) -> None:
+        if name.lower().endswith(self._endings):
+            self.left_out.add(_NO_CLASS, name)
+
+    def files(self, folders: Collection[str]) -> list[list[bytes]]:
+        if self._root.remote:
+            return [self._samples(self._remote[folder]) for folder in folders]
+        paths, cut = [self._top + os.fsencode(folder) for folder in folders], len(self._top)
+        walk = listing.Walk(paths, self.left_out, "__MACOSX")
+        return [self._samples(entry.path[cut:] for entry in walk.files(path)) for path in paths]
+
+    def _samples(self, names: Iterable[bytes]) -> list[bytes]:
+        samples = []
+        for name in names:
+            if name.lower().endswith(self._endings):
+                samples.append(name)
+            elif _may_be_a_sample(name):
+                if self._any_kind:
+                    self.left_out.add(_OTHER_KIND, name)
+            elif not self._root.remote and not os.path.exists(self._top + name):
+                self.left_out.add(listing.DANGLING, name)
+        return samples
 
 
 class ClassFolders:
-    """The files and their labels, in the order of their names' bytes."""
+    """The files and their labels, in the order of their names' bytes. The `usual` extensions are the default."""
 
-    def __init__(self, root: File, extensions: Collection[str], class_indexing: Mapping[str, int] | None) -> None:
-        endings = file_endings(extensions)
-        folders = _remote_classes(root, endings) if root.remote else _local_classes(root, endings)
-        self.classes = _class_numbers(root, list(folders), class_indexing)
-        found = [list(folders[name]) for name in self.classes]
+    def __init__(
+        self,
+        root: File,
+        extensions: Collection[str] | None,
+        usual: Collection[str],
+        class_indexing: Mapping[str, int] | None,
+    ) -> None:
+        endings = file_endings(extensions or usual)
+        listed = _Listing(root, endings, any_kind=not extensions)
+        self.classes = _class_numbers(root, listed.folders, class_indexing)
+        found = listed.files(self.classes)
         if not any(found):
             raise ValueError(
-                f"{root} has no {', '.join(extensions)} files in subfolders. Each class needs a folder of its own, "
-                f"as in {root / 'cat' / '001'}{endings[0]}"
+                f"{root} has no {', '.join(extensions or usual)} files in subfolders. Each class needs a folder of its "
+                f"own, as in {root / 'cat' / '001'}{endings[0]}{listed.left_out.clause()}"
             )
+        listed.left_out.report(str(root), "extensions= chooses the kinds of file, and class_indexing= fixes the labels")
         self.labels = np.repeat(np.array(list(self.classes.values()), np.int32), list(map(len, found)))
         self.files = FileList(root, [name for names in found for name in names])
 

@@ -44,6 +44,12 @@ class Strings:
     def arrays(self) -> tuple[Array, Array]:
         return np.frombuffer(self._bytes, np.uint8), self._offsets
 
+    @classmethod
+    def from_arrays(cls, data: Array, offsets: Array) -> "Strings":
+        strings = cls(())
+        strings._bytes, strings._offsets = data.tobytes(), offsets
+        return strings
+
 
 class Ragged:
     """Arrays that differ in their first axis. Each is handed out as a copy, which its user may change."""
@@ -61,6 +67,12 @@ class Ragged:
 
     def arrays(self) -> tuple[Array, Array]:
         return self._values, self._offsets
+
+    @classmethod
+    def from_arrays(cls, values: Array, offsets: Array) -> "Ragged":
+        ragged = cls(values, ())
+        ragged._offsets = offsets
+        return ragged
 
 
 class Texts:

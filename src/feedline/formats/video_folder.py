@@ -22,7 +22,7 @@ class VideoFolder(ImageFiles, builtin=True):
         class_indexing: Mapping[str, int] | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        folders = ClassFolders(File(root, storage_options), extensions or VIDEO_EXTENSIONS, class_indexing)
+        folders = ClassFolders(File(root, storage_options), extensions, VIDEO_EXTENSIONS, class_indexing)
         super().__init__(folders.files, {"label": folders.labels}, None)
         self.classes = folders.classes
         self.columns = ("video", "label")

@@ -5,7 +5,6 @@ and indexes would then point at other records. It holds no handle, so it can go 
 """
 
 import contextlib
-import glob
 import io
 import os
 import re
@@ -18,7 +17,7 @@ import numpy as np
 from feedline.core.columns import Array
 from feedline.core.describe import digest
 from feedline.core.errors import DataError, explain_error, warn
-from feedline.io import local, remote
+from feedline.io import listing, local, remote
 from feedline.io.faults import FileChanged, retrying
 from feedline.io.paths import checked_path, expand_braces, is_url, path_text, shown
 
@@ -165,15 +164,17 @@ def find_files(argument: str, paths: Paths, options: StorageOptions = None, endi
         raise ValueError(f"{argument} must name at least one file")
     files: list[File] = []
     named_by: dict[str, str] = {}
+    left_out = listing.LeftOut()
     for given in patterns:
         expanded = [given] if os.path.exists(given) else expand_braces(given)
-        matches = remote.each(lambda pattern: _matches(pattern, options, endings), expanded, is_url(given))
+        matches = remote.each(lambda pattern: _matches(pattern, options, endings, left_out), expanded, is_url(given))
         for pattern, found in zip(expanded, matches, strict=True):
             if not found:
-                raise ValueError(f"{argument}: there is no file at {shown(pattern)}")
+                raise ValueError(f"{argument}: there is no file at {shown(pattern)}{left_out.clause()}")
             files += found
             if again := [file for file in found if named_by.setdefault(file.path, given) != given]:
                 warn(f"{argument} reaches {again[0]} by two paths or patterns, so its rows come twice")
+    left_out.report(shown(patterns[0]), "Restore or name the files that you need, or use a pattern without the others")
     if twins := [file for file in files if _PACKED.search(file.path) and _PACKED.sub("", file.path) in named_by]:
         warn(f"{argument} has {twins[0]} and its unpacked copy, so their rows come twice; use a pattern for one kind")
     return sorted(files, key=lambda file: file.path)
@@ -193,24 +194,31 @@ def identity(files: Sequence[File]) -> str:
     return digest(*(f"{os.path.basename(file.name)} {file.size}" for file in files))
 
 
-def _belongs(relative: str, endings: Sequence[str]) -> bool:
+def _belongs(relative: str, endings: Sequence[str], folder: str, left_out: listing.LeftOut) -> bool:
     steps = relative.replace(os.sep, "/").strip("/").split("/")
-    name = f"{steps[-1].lower()}."
-    hidden = any(step.startswith(".") for step in steps) or steps[-1].startswith("_") or "_temporary" in steps
-    if hidden or _SIDE_FILE.search(steps[-1].lower()):
+    name = steps[-1].lower()
+    if any(step.startswith(".") for step in steps) or "_temporary" in steps or _SIDE_FILE.search(name):
         return False
-    return not endings or any(f"{end}." in name or f"{end}-" in name for end in endings)
+    fits = not endings or any(f"{end}." in f"{name}." or f"{end}-" in name for end in endings)
+    # Spark's and Hadoop's own files, such as _SUCCESS, have no extension.
+    if fits and name.startswith("_") and "." in name:
+        left_out.add('names that start with "_"', f"{shown(folder).rstrip('/')}/{'/'.join(steps)}")
+    return fits and not name.startswith("_")
 
 
-def _matches(pattern: str, options: StorageOptions, endings: Sequence[str]) -> list[File]:
+def _matches(pattern: str, options: StorageOptions, endings: Sequence[str], left_out: listing.LeftOut) -> list[File]:
     if is_url(pattern):
-        found = remote.search(pattern, options, lambda relative: _belongs(relative, endings))
+        found = remote.search(pattern, options, lambda relative: _belongs(relative, endings, pattern, left_out))
         return [File(url, options, size, version) for url, size, version in found]
     if os.path.isdir(pattern):
-        inside = glob.glob("**", root_dir=pattern, recursive=True)
-        names = [os.path.join(pattern, name) for name in inside if _belongs(name, endings)]
+        names, top = [], os.path.join(pattern, "")
+        for entry in listing.Walk([top], left_out).files(top):
+            if _belongs(entry.path.removeprefix(top), endings, pattern, left_out):
+                names.append(entry.path)
+            elif "." not in entry.name and listing.is_dangling(entry):
+                left_out.add(listing.DANGLING, entry.path)
     elif os.path.exists(pattern) and not os.path.isfile(pattern):
         raise ValueError(f"{pattern} is a pipe or a device, which cannot be read again; use GeneratorDataset for it")
     else:
-        names = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
-    return [find_file(name) for name in names if os.path.isfile(name)]
+        names = [pattern] if os.path.exists(pattern) else listing.matches(pattern, left_out)
+    return [find_file(name) for name in listing.each_once(names, left_out)]

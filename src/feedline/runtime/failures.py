@@ -1,5 +1,6 @@
 """Turns the failures of a pass into exceptions, or into entries of `loader.errors`."""
 
+import math
 import traceback
 
 from feedline.core.chunk import Failure
@@ -8,6 +9,7 @@ from feedline.plan.batching import UnequalMembers
 from feedline.runtime.origins import Origins
 
 _WARNINGS_PER_EPOCH = 10
+_LEAST_ROWS_FOR_A_SHARE = 100
 _MISTAKES = (NameError, NotImplementedError, SyntaxError)
 _LIKELY_MISTAKES = (TypeError, AttributeError, LookupError)
 
@@ -17,7 +19,7 @@ def can_skip(failure: Failure) -> bool:
 
 
 class FailureLog:
-    def __init__(self, origins: Origins, epoch: int, max_errors: int, sharded: bool) -> None:
+    def __init__(self, origins: Origins, epoch: int, max_errors: float | None, sharded: bool) -> None:
         self._origins = origins
         self._sharded = sharded
         self._epoch = epoch
@@ -47,13 +49,21 @@ class FailureLog:
         listing = ", or run `feedline check` on the data to list them" if self._origins.in_files(failure.origin) else ""
         return f'Pass on_error="{way}" to the loader to {effect}{listing}.'
 
+    def _allowed(self, rows: int) -> float:
+        if self._max_errors is None:
+            return math.inf
+        if not 0 < self._max_errors < 1:
+            return self._max_errors
+        # Rounded, since 0.07 * 100 is a little more than 7.
+        return math.ceil(round(self._max_errors * max(rows, _LEAST_ROWS_FOR_A_SHARE), 6))
+
     def report(self, failure: Failure, on_error: str, advice: str | None) -> BaseException | None:
         """Records a failure, and returns the exception if the pass must end at it. `advice` replaces the usual."""
         if not can_skip(failure):
             return self.exception(failure)
         if on_error == "raise":
             return self.exception(failure, advice or self._advice(failure))
-        if len(self.errors) >= self._max_errors:
+        if len(self.errors) >= self._allowed(failure.position + 1):
             return self.exception(
                 failure,
                 f"That is more than max_errors={self._max_errors} in one epoch; loader.errors lists the others.",

@@ -19,7 +19,7 @@ class Settings:
     workers: int | None = None
     executor: str = "auto"
     on_error: str = "raise"
-    max_errors: int = 100
+    max_errors: float | None = 100
     memory: int | None = None
     timeout: float | None = None
     prefetch: float | None = None

@@ -33,7 +33,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         num_workers: left out, a pipeline with no user code gets every core, and user code gets no worker.
         seed: decides the order and every draw. By default it is drawn from `generator`, or from torch's own.
         on_error: "raise" raises at a bad sample and loses its batch, "skip" leaves it out, and "replace" takes another.
-        max_errors: the most samples that an epoch may skip or replace.
+        max_errors: the most samples that an epoch may skip or replace: a number, a share below 1, or None.
         optimize: runs stock torchvision datasets and transforms on feedline's kernels.
         self_sharding: whether an iterable dataset splits itself among the workers. By default, it is taken to
             if it reads `get_worker_info()`. One that does not is read by a single worker.
@@ -63,7 +63,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         in_order: bool = True,
         seed: int | None = None,
         on_error: str = "raise",
-        max_errors: int = 100,
+        max_errors: float | None = 100,
         optimize: bool = True,
         self_sharding: bool | None = None,
         distributed: bool = False,
@@ -101,7 +101,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         self.seed = seed
         self.in_order = in_order
         self.on_error = checks.choice("on_error", on_error, ON_ERROR)
-        self.max_errors = checks.integer("max_errors", max_errors, 0)
+        self.max_errors = checks.count_or_share("max_errors", max_errors)
         self.optimize = checks.boolean("optimize", optimize)
         self.self_sharding = None if self_sharding is None else checks.boolean("self_sharding", self_sharding)
         self.distributed = checks.boolean("distributed", distributed)

@@ -15,6 +15,7 @@ from feedline.core.rng import Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.vision.decode import MAX_PIXELS, Decode
+from feedline.vision.encoded import Upright, unwrapped
 from feedline.vision.fusion.kernel import ImageKernel
 from feedline.vision.fusion.parameters import Kind
 from feedline.vision.moves import NO_DRAWS, Window
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 def _reducible_size(data: Any) -> tuple[int, int] | None:
     """The height and width of a JPEG that can be decoded at a reduced size."""
+    if isinstance(data, Upright):
+        return None
     if not isinstance(data, bytes | bytearray | memoryview) and not (isinstance(data, np.ndarray) and data.ndim == 1):
         return None
     try:
@@ -47,6 +50,7 @@ class DraftDecode(Transform, builtin=True):
         return {"kind": Kind.DECODE, "max_pixels": MAX_PIXELS, "draft": True} if self.fusable else None
 
     def compute(self, data: Any) -> Any:
+        data = unwrapped(data)
         return data if _reducible_size(data) else Decode().compute(data)
 
 

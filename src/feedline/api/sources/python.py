@@ -10,7 +10,7 @@ from feedline.api.sources.options import sample, shard_and_limit
 from feedline.api.sources.schema import schema_columns
 from feedline.core import checks
 from feedline.core.source import Source, StreamSource
-from feedline.formats.tables.arrays import Arrays
+from feedline.formats.tables.arrays import Arrays, by_column
 from feedline.plan.batching import Collate
 from feedline.plan.collators import CollateColumns, Stack
 from feedline.plan.leaves import Iterate, Read, Scan
@@ -127,6 +127,7 @@ class NumpySlicesDataset(Dataset):
         num_shards: int | None = None,
         shard_id: int | None = None,
     ) -> None:
+        data = by_column(data, column_names)
         if hasattr(data, "keys"):
             found = list(data.keys())
             values = [data[key] for key in found]

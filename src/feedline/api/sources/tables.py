@@ -173,7 +173,10 @@ class ParquetDataset(Dataset):
     """Rows of Parquet files. A missing value is None, or NaN in a column of floats.
 
     Args:
-        columns: those to read. By default all of the first file.
+        columns: those to read, by default all of the first file. They may be partitions (`year=2024/`) or fields of
+            structs ("meta.score"), and are missing in the rows of a file that lacks them.
+        filters: the rows to keep, as pyarrow takes them: `[("year", ">", 2020)]` or an expression. Partitions and row
+            groups that cannot match are not read.
     """
 
     def __init__(
@@ -181,11 +184,12 @@ class ParquetDataset(Dataset):
         dataset_files: Paths,
         columns: Sequence[str] | None = None,
         *,
+        filters: Any = None,
         shuffle: bool | Shuffle = False,
         num_samples: int | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        source = Parquet(dataset_files, columns, storage_options)
+        source = Parquet(dataset_files, columns, storage_options, filters)
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id))

@@ -132,6 +132,8 @@ def _in_blocks(archive: Any, members: Iterator[tuple[str, int, StreamWrapper]]) 
     size, first, failure = 0, 1, None
     try:
         for inner, length, content in members:
+            if os.path.normpath(inner.replace("\\", "/").lstrip("/")).split(os.sep)[0] == "..":
+                raise ValueError(f"the name of its member {inner!r} leads out of the archive")
             # An absolute name would otherwise replace the archive's.
             content.name = os.path.normpath(os.path.join(archive, inner.lstrip("/")))
             block.append((content.name, content))

@@ -125,3 +125,10 @@ class InstanceMasks:
 
     def arrays(self) -> tuple[Array, ...]:
         return *self._values.arrays(), *self._parts.arrays(), self._shapes
+
+    @classmethod
+    def from_arrays(cls, *arrays: Array) -> "InstanceMasks":
+        masks = cls(())
+        masks._values, masks._parts = Ragged.from_arrays(*arrays[:2]), Ragged.from_arrays(*arrays[2:4])
+        masks._shapes = arrays[4]
+        return masks

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from feedline.formats.class_folders import ClassFolders
 from feedline.formats.images.image_files import Decrypt, ImageFiles
 from feedline.io.files import File, StorageOptions
+from feedline.vision.encoded import plugin_extensions
 
 IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp", ".avif"),
@@ -23,7 +24,8 @@ class ImageFolder(ImageFiles, builtin=True):
         decrypt: Decrypt | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        folders = ClassFolders(File(root, storage_options), extensions or IMAGE_EXTENSIONS, class_indexing)
+        usual = (*IMAGE_EXTENSIONS, *plugin_extensions())
+        folders = ClassFolders(File(root, storage_options), extensions, usual, class_indexing)
         super().__init__(folders.files, {"label": folders.labels}, decrypt)
         self.classes = folders.classes
 

@@ -15,11 +15,12 @@ from feedline.core.transform import Transform
 from feedline.formats.class_folders import checked_classes, numbered_classes
 from feedline.formats.file_list import FileList
 from feedline.formats.images.image_files import Decrypt, FileStems, ImageFiles, file_content
+from feedline.formats.images.image_folder import IMAGE_EXTENSIONS
 from feedline.formats.packed import Ragged
 from feedline.formats.text.annotations import read_lines, read_text
 from feedline.io import remote
 from feedline.io.files import File, StorageOptions
-from feedline.vision.decode import as_encoded, open_image
+from feedline.vision.encoded import as_encoded, open_image
 
 _FLAGS = {"": 0, "0": 0, "false": 0, "unspecified": 0, "1": 1, "true": 1}
 
@@ -111,7 +112,14 @@ def _annotation(path: File) -> list[_Object] | str:
 
 
 def _images(root: File, ids: list[str]) -> FileList:
-    return FileList(root / "JPEGImages", [f"{name}.jpg" for name in ids])
+    """Many datasets in this layout have PNG files, or another spelling of ".jpg"."""
+    folder, names = root / "JPEGImages", [f"{name}.jpg" for name in ids]
+    if folder.remote and (folder / names[0]).is_file():
+        return FileList(folder, names)
+    present = folder.files(depth=None)
+    others = {name.rpartition(".")[0]: name for name in reversed(present) if name.lower().endswith(IMAGE_EXTENSIONS)}
+    listed = set(present)
+    return FileList(folder, [usual if usual in listed else others.get(usual[:-4], usual) for usual in names])
 
 
 class VocDetection(ImageFiles, builtin=True):

@@ -10,6 +10,7 @@ import numpy as np
 
 from feedline.core import native
 from feedline.core.columns import Array, Column
+from feedline.core.notices import Guess
 from feedline.core.spec import Spec
 from feedline.formats.records.example_message import KINDS, example_class
 from feedline.formats.records.framing import Records
@@ -104,12 +105,19 @@ def features_of(record: bytes) -> Mapping[str, Any]:
     return features
 
 
-def parse_examples(records: Records, features: Sequence[Feature]) -> list[Column]:
+def parse_examples(records: Records, features: Sequence[Feature], guess: Guess | None) -> list[Column]:
+    """With a `guess`, the `features` are meant to be all that there are."""
+
+    def doubt(row: int) -> None:
+        if guess is not None:
+            others = set(features_of(next(iter(records[row : row + 1])))) - {feature.name for feature in features}
+            guess.doubt(f"the features {sorted(others)} are not read", row)
+
     if native.ACTIVE:
         names, kinds = [feature.name for feature in features], [KINDS.index(feature.kind) + 1 for feature in features]
         data = records.array
         lend = data.flags.writeable and len(data) >= _LARGE_RECORD * len(records)
-        if (found := native.kernels.read_examples(data, records.spans, names, kinds, lend)) is not None:
+        if (found := native.kernels.read_examples(data, records.spans, names, kinds, lend, doubt)) is not None:
             return [
                 _lent(feature, Values(*values), data)
                 if lend and feature.kind == "bytes_list"
@@ -117,6 +125,8 @@ def parse_examples(records: Records, features: Sequence[Feature]) -> list[Column
                 for feature, values in zip(features, found, strict=True)
             ]
     examples = [features_of(record) for record in records]
+    if wider := [row for row, example in enumerate(examples) if len(example) > len(features)]:
+        doubt(wider[0])
     return [feature.column(_by_protobuf(examples, feature)) for feature in features]
 
 

@@ -93,14 +93,18 @@ def _read_more(stream: BinaryIO, wanted: int, awaited: bytes, most: int) -> tupl
 
     If none comes in `most` bytes, the pieces are None: a record that is refused anyway is not worth joining.
     """
-    pieces = []
+    if not awaited:
+        piece = read_up_to(stream, wanted)
+        return [piece], len(piece) < wanted
+    pieces, size, seen = [], 0, False
     while True:
-        pieces.append(piece := read_up_to(stream, wanted))
-        most -= len(piece)
-        if not awaited or any(byte in piece for byte in awaited) or (len(piece) < wanted and most >= 0):
-            return pieces, len(piece) < wanted
-        if most < 0:
+        pieces.append(piece := read_up_to(stream, BLOCK_BYTES))
+        size, ended = size + len(piece), len(piece) < BLOCK_BYTES
+        seen = seen or any(byte in piece for byte in awaited)
+        if not seen and size > most:
             return None, False
+        if ended or (seen and size >= wanted):
+            return pieces, ended
 
 
 def _too_long(framing: Framing, length: str = "is") -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.columns import Column
 from feedline.core.errors import DataError
+from feedline.core.notices import Guess
 from feedline.core.spec import Spec
 from feedline.formats.records.example_features import STORED, Feature, features_of, parse_examples
 from feedline.formats.records.framing import Records
@@ -47,6 +48,10 @@ class TFRecord(RecordFiles, builtin=True):
                 raise ValueError(f"columns_list names {name!r}, but the schema has the columns {known}")
             if examples and not any(name in example for example in examples):
                 raise ValueError(f"{self.files[0]} has no feature {name!r}, only {sorted(examples[0])}")
+        guess = Guess(
+            f"the columns are the features of the first record of {self.files[0]}", "name them in columns_list"
+        )
+        self._guess = None if schema or (columns is not None and len(columns)) else guess
         self._features = [_feature(name, examples, schema[name] if schema else None) for name in self.columns]
 
     def _first_examples(self) -> list[Mapping[str, Any]]:
@@ -77,7 +82,7 @@ class TFRecord(RecordFiles, builtin=True):
         return [feature.spec for feature in self._features]
 
     def parse(self, records: Records) -> Sequence[Column]:
-        return parse_examples(records, self._features)
+        return parse_examples(records, self._features, self._guess)
 
 
 def _feature(name: str, examples: Sequence[Mapping[str, Any]], declared: tuple[str, Sequence[int]] | None) -> Feature:

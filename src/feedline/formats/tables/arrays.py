@@ -1,16 +1,20 @@
 """Columns that are in memory already."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from feedline.core import checks
 from feedline.core.columns import Array, Column, as_values, take
+from feedline.core.exact import exact_array, first_rounded, may_be_rounded
 from feedline.core.permutation import Positions
 from feedline.core.source import Source
 from feedline.core.spec import Spec
 from feedline.formats.packed import Texts, packed
+from feedline.formats.tables.arrow_columns import arrow, to_column
+from feedline.formats.tables.arrow_types import without_views
 
 
 def as_column(name: str, values: Any) -> Column:
@@ -19,12 +23,52 @@ def as_column(name: str, values: Any) -> Column:
         raise TypeError(f"column {name!r} must be an array or a list with a value for each row, not {values!r}")
     if hasattr(values, "__array__"):
         array = np.asarray(values)
+        if not isinstance(values, np.ndarray) and (exact := _unrounded(name, values, array)) is not None:
+            return exact
         return as_values(array.tolist()) if array.dtype.hasobject or array.dtype.kind in "SU" else array
-    if not any(isinstance(value, str | bytes) for value in values):
+    rows = list(values)
+    if not any(isinstance(_first_item(value), str | bytes | Mapping) for value in rows):
         with contextlib.suppress(ValueError):
-            if (array := np.asarray(values)).dtype.kind in "biufc":
+            if (array := exact_array(rows)).dtype.kind in "biufc":
                 return array
-    return as_values(list(values))
+    return as_values(rows)
+
+
+def _first_item(value: Any) -> Any:
+    return value[0] if type(value) is list and value else value
+
+
+def _unrounded(name: str, values: Any, array: Array) -> Column | None:
+    """Data frames give NumPy floats for integers beside a missing value, or beside a column of floats."""
+    if not may_be_rounded(array):
+        return None
+    if array.ndim == 2 and (frame := _frame_columns(values)) is not None:
+        if (number := first_rounded(frame.values())) is not None:
+            raise ValueError(
+                f"column {name!r} is a table with {number}, which one type for all would round; pass a dict"
+            )
+        return None
+    listed = getattr(values, "to_pylist", None) or getattr(values, "to_list", None)
+    if listed is None or first_rounded(items := listed()) is None:
+        return None
+    return as_values([item if isinstance(item, int | list | np.integer) else None for item in items])
+
+
+def by_column(data: Any, names: str | Sequence[str] | None) -> Any:
+    """A data frame that is no mapping, as one. Given a single name, it is left to become a matrix."""
+    one_name = names is not None and len(checks.names("column_names", names)) == 1
+    if hasattr(data, "keys") or (one_name and len(getattr(data, "columns", ())) > 1):
+        return data
+    return _frame_columns(data) or data
+
+
+def _frame_columns(data: Any) -> dict[str, Column] | None:
+    """The columns of a Polars frame, an Arrow table or the like, and None for anything else."""
+    if not (hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")):
+        return None
+    table = arrow().table(data)
+    arrays = (array.cast(without_views(array.type)) for array in table.columns)
+    return dict(zip(checks.names("the table", table.column_names), map(to_column, arrays), strict=True))
 
 
 class Arrays(Source, builtin=True):

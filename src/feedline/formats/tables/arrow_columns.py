@@ -13,6 +13,7 @@ import numpy as np
 
 from feedline.core.columns import Array, Column, as_value
 from feedline.core.errors import require
+from feedline.core.exact import EXACT_FLOATS, from_decimal
 from feedline.core.spec import Spec
 
 
@@ -68,17 +69,36 @@ def to_column(array: Any, copy: bool = True) -> Column:
         return to_column(array.storage, copy)
     if pa.types.is_dictionary(kind):
         return to_column(array.dictionary_decode(), copy)
+    if pa.types.is_decimal(kind):
+        return _decimals(array)
     if (dtype := _dtype(kind)) is not None:
-        return _numbers(array.cast(pa.float64()) if pa.types.is_decimal(kind) else array, dtype, copy)
+        return _numbers(array, dtype, copy)
     if pa.types.is_struct(kind) and kind.num_fields:
         names = [field.name for field in kind]
         members = zip(*(to_column(child, copy) for child in array.flatten()), strict=True)
         return _with_nulls([dict(zip(names, values, strict=True)) for values in members], array)
     if _is_list(kind):
         return _lists(array, copy)
+    if str(kind) == "string_view":
+        return to_column(array.cast(pa.large_string()))
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         return list(array.to_numpy(zero_copy_only=False).tolist())
     return list(array.to_pylist())
+
+
+def to_columns(batch: Any) -> Sequence[Column]:
+    return [to_column(array) for array in batch.columns]
+
+
+def _decimals(array: Any) -> Column:
+    """Floats, except for whole numbers that a float would round. Warehouses store their ids as decimals."""
+    floats: Array = array.cast(arrow().float64()).to_numpy(zero_copy_only=False, writable=True)
+    if not (large := np.flatnonzero(np.abs(floats) >= EXACT_FLOATS).tolist()):
+        return floats
+    values = list(floats)
+    for row in large:
+        values[row] = as_value(from_decimal(array[row].as_py()))
+    return values
 
 
 def _numbers(array: Any, dtype: np.dtype[Any], copy: bool) -> Column:

@@ -10,12 +10,18 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.columns import Array, Column
 from feedline.core.describe import digest
+from feedline.core.errors import PipelineMistake
+from feedline.core.notices import Guess
 from feedline.core.permutation import Positions
 from feedline.core.source import Source
 from feedline.core.spec import Spec
 from feedline.formats.packed import offsets_of
 from feedline.formats.tables.arrow_columns import arrow, to_column, to_spec
+from feedline.formats.tables.arrow_types import without_views
 from feedline.io.files import find_file
+from feedline.vision.encoded import marked_upright
+
+_FILES = ("Image", "Audio", "Video", "Pdf")
 
 
 class Batches:
@@ -23,6 +29,8 @@ class Batches:
 
     def __init__(self, table: Any) -> None:
         self.table = table
+        classic = arrow().schema([field.with_type(without_views(field.type)) for field in table.schema])
+        table = table if classic.equals(table.schema) else table.cast(classic)
         self._batches = [batch for batch in table.to_batches() if len(batch)]
         self._starts = offsets_of(map(len, self._batches))
 
@@ -57,7 +65,20 @@ class ArrowTable(Source, builtin=True):
         return len(self._data)
 
     def read(self, indices: Positions) -> Sequence[Column]:
-        return [to_column(column) for column in self._batches.take(indices).columns]
+        pa = arrow()
+        try:
+            return [to_column(column) for column in self._batches.take(indices).columns]
+        except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+            # No row is at fault, so reading them one by one would only find that each fails.
+            types = {field.name: str(field.type) for field in self._batches.table.schema if not self._can_take(field)}
+            raise PipelineMistake(f"Arrow cannot read rows of the columns {types} ({error}); cast them") from error
+
+    def _can_take(self, field: Any) -> bool:
+        try:
+            to_column(Batches(self._batches.table.select([field.name])).take(np.zeros(2, np.int64)).column(0))
+        except arrow().ArrowException:
+            return False
+        return True
 
     def specs(self) -> Sequence[Spec]:
         return [to_spec(field.type) for field in self._batches.table.schema]
@@ -80,7 +101,7 @@ class HuggingFace(ArrowTable, builtin=True):
         self.columns = checks.names("the dataset", shown)
         kinds = {name: type(dataset.features[name]).__name__ for name in self.columns}
         self.label_columns = tuple(name for name in self.columns if kinds[name] == "ClassLabel")
-        self._files = [kinds[name] in ("Image", "Audio", "Video", "Pdf") for name in self.columns]
+        self._kinds = [kinds[name] for name in self.columns]
 
     def _table(self) -> Any:
         return self._data.data.table.select(list(self.columns))
@@ -93,8 +114,8 @@ class HuggingFace(ArrowTable, builtin=True):
     def read(self, indices: Positions) -> Sequence[Column]:
         if self._mapping is not None:
             indices = self._mapping.take(indices).column(0).to_numpy().astype(np.int64)
-        pairs = zip(super().read(indices), self._files, strict=True)
-        return [list(map(_content, column)) if file else column for column, file in pairs]
+        pairs = zip(super().read(indices), self._kinds, strict=True)
+        return [[_content(file, kind) for file in column] if kind in _FILES else column for column, kind in pairs]
 
     def identity(self) -> str:
         if self._mapping is None or not len(self):
@@ -107,12 +128,11 @@ class HuggingFace(ArrowTable, builtin=True):
         return {name: number for number, name in enumerate(names)} or None
 
 
-def _content(file: dict[str, Any] | None) -> Any:
+def _content(file: dict[str, Any] | None, kind: str) -> Any:
     if file is None:
         return None
-    if file["bytes"] is not None:
-        return file["bytes"]
-    return find_file(file["path"]).read()
+    content = find_file(file["path"]).read() if file["bytes"] is None else file["bytes"]
+    return marked_upright(content) if kind == "Image" else content
 
 
 class HuggingFaceStream:
@@ -123,4 +143,10 @@ class HuggingFaceStream:
         self._dataset.set_epoch(epoch)
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return (tuple(row[name] for name in self._columns) for row in self._dataset)
+        guess = Guess("the columns were taken from the first row", "give the dataset features, with its cast()")
+        told = False
+        for number, row in enumerate(self._dataset):
+            if not told and (unread := row.keys() - self._columns):
+                guess.doubt(f"the keys {sorted(unread)} are not read", f"row {number:,} of the Hugging Face dataset")
+                told = True
+            yield tuple(row[name] for name in self._columns)

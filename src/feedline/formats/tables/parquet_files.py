@@ -9,12 +9,17 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from feedline.core import checks
-from feedline.core.errors import is_machine_fault, warn
+from feedline.core.describe import digest
+from feedline.core.errors import is_machine_fault
+from feedline.core.notices import Guess
 from feedline.core.source import Block, ReadTask, Source
 from feedline.core.spec import Spec
 from feedline.formats.records.framing import BLOCK_BYTES
-from feedline.formats.tables.arrow_columns import arrow, to_column, to_spec
+from feedline.formats.tables.arrow_columns import arrow, field_at, to_columns, to_spec
+from feedline.formats.tables.arrow_types import exact_cast, find_column, wider
 from feedline.formats.tables.parquet_index import ArrowStream, IndexedParquet
+from feedline.formats.tables.partitions import partition_columns
+from feedline.formats.tables.row_filter import RowFilter
 from feedline.io import remote
 from feedline.io.files import File, Paths, StorageOptions, find_files, identity, looking_at
 from feedline.io.local import may_hold
@@ -23,6 +28,8 @@ MOST_FOOTERS = 256
 """Up to this many files, all footers are read at the start, and the parts are row groups. Beyond it they are files."""
 
 _MOST_BLOCK_ROWS = 8192
+_COLUMN_BYTES = 2**14
+"""A wide table gets larger blocks, since each column of each block costs some calls."""
 
 
 class Part(NamedTuple):
@@ -57,16 +64,13 @@ class _Ranges(io.RawIOBase):
 
 
 @contextlib.contextmanager
-def _opened(file: File, footer: Any = None) -> Iterator[Any]:
+def _stream(file: File) -> Iterator[Any]:
     pa, ranges = arrow(), _Ranges(file)
     if not file.remote:
         file.open().close()
     try:
         with ranges if file.remote or not may_hold(ranges) else pa.OSFile(file.path) as stream:
-            buffer = (4 if file.remote else 1) * BLOCK_BYTES
-            yield arrow("parquet").ParquetFile(
-                stream, metadata=footer, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True
-            )
+            yield stream
     except (pa.ArrowException, OSError) as error:
         if is_machine_fault(error):
             raise
@@ -75,36 +79,18 @@ def _opened(file: File, footer: Any = None) -> Iterator[Any]:
         ) from error
 
 
+@contextlib.contextmanager
+def _opened(file: File, footer: Any = None) -> Iterator[Any]:
+    with _stream(file) as stream:
+        buffer = (4 if file.remote else 1) * BLOCK_BYTES
+        yield arrow("parquet").ParquetFile(
+            stream, metadata=footer, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True
+        )
+
+
 def _footer(file: File) -> tuple[Any, Any]:
     with looking_at("Parquet", file), _opened(file) as reader:
         return reader.metadata, reader.schema_arrow
-
-
-def _plain(kind: Any) -> Any:
-    return kind.value_type if arrow().types.is_dictionary(kind) else kind
-
-
-def _wider(kind: Any, other: Any) -> Any:
-    """The type that holds the values of both, or None."""
-    pa = arrow()
-    if kind == other:
-        return kind
-    try:
-        schemas = [pa.schema([("column", one)]) for one in (kind, other)]
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except pa.ArrowException:
-        return None
-
-
-def _cast(array: Any, kind: Any) -> Any:
-    """None where values would change: Arrow's own checks let it round floats, parse text and make 2 true."""
-    pa, found = arrow(), _plain(array.type)
-    checked = pa.types.is_integer(kind) and (pa.types.is_integer(found) or pa.types.is_floating(found))
-    offsets_only = str(found).replace("large_", "") == str(kind).replace("large_", "")
-    try:
-        return array.cast(kind) if checked or offsets_only or _wider(kind, found) == kind else None
-    except pa.ArrowException:
-        return None
 
 
 def _named(schema: Any) -> list[str]:
@@ -113,37 +99,76 @@ def _named(schema: Any) -> list[str]:
 
 class Parquet(ArrowStream, builtin=True):
     def __init__(
-        self, paths: Paths, columns: Sequence[str] | None = None, storage_options: StorageOptions = None
+        self,
+        paths: Paths,
+        columns: Sequence[str] | None = None,
+        storage_options: StorageOptions = None,
+        filters: Any = None,
     ) -> None:
         self.files = files = find_files("dataset_files", paths, storage_options, (".parquet", ".parq", ".pq"))
         looked_at = files if len(files) <= MOST_FOOTERS else files[:1]
         footers = remote.each(_footer, looked_at, files[0].remote)
         self._footers = {file: footer for file, (footer, _) in zip(looked_at, footers, strict=True)}
         footer, schema = footers[0]
+        schemas = [schema, *(other for _, other in footers if other != schema)]
         self.columns = checks.names("columns", _named(schema) if columns is None else columns)
-        if absent := [name for name in self.columns if name not in schema.names]:
-            raise ValueError(f"columns names {absent[0]!r}, but {files[0]} has the columns {schema.names}")
-        self._types = {name: _plain(schema.field(name).type) for name in self.columns}
-        unread: dict[str, File] = {}
-        for file, (_, other) in zip(looked_at, footers, strict=True):
-            for name in () if other == schema else _named(other):
-                if (kind := self._types.get(name)) is None:
-                    unread.setdefault(name, file)
-                elif (wider := _wider(kind, _plain(other.field(name).type))) is not None:
-                    self._types[name] = wider
-        if columns is None and unread:
-            name, file = next(iter(unread.items()))
-            warn(f"column {name!r} of {file} is not read, since {files[0]} lacks it; pass columns= to choose")
+        self._required = self.columns if columns is None else ()
+        partitions = partition_columns(files)
+        known = list(dict.fromkeys([*(name for one in schemas for name in one.names), *partitions]))
+        self._filter = None if filters is None else RowFilter(filters, known)
+        self._types: dict[str, Any] = {}
+        self._partitions: dict[str, dict[str, Any]] = {}
+        for name in dict.fromkeys([*self.columns, *(self._filter.columns if self._filter else ())]):
+            if name in partitions and not any(find_column(one, name) for one in schemas):
+                self._types[name] = partitions[name].type
+                self._partitions[name] = dict(zip((file.path for file in files), partitions[name], strict=True))
+            else:
+                self._types[name] = self._stored_type(name, schemas, known)
+        if self._filter is not None:
+            self._filter.check(self._schema_of(self._filter.columns), known)
+        self._guess = Guess(f"the columns are those of {files[0]}", "pass columns= to choose")
+        if columns is None:
+            self._doubt_columns(partitions, [other for _, other in footers])
         unpacked = sum(footer.row_group(group).total_byte_size for group in range(footer.num_row_groups))
         self._row_bytes = max(1, unpacked // max(1, footer.num_rows))
         self._parts = (
             [part for file in files for part in self._groups(file)] if looked_at is files else list(map(Part, files))
         )
 
+    def _stored_type(self, name: str, schemas: list[Any], known: list[str]) -> Any:
+        """One that holds the values of all these schemas. If none has the column, the other files are searched."""
+        found = [column[1] for schema in schemas if (column := find_column(schema, name))]
+        for file in self.files[len(self._footers) :]:
+            if found:
+                break
+            found = [column[1]] if (column := find_column(_footer(file)[1], name)) else []
+        if not found:
+            raise ValueError(f"columns names {name!r}, but {self.files[0]} has the columns {known}")
+        return functools.reduce(lambda kind, other: kind if (both := wider(kind, other)) is None else both, found)
+
+    def _doubt_columns(self, partitions: dict[str, Any], schemas: list[Any]) -> None:
+        unread = {
+            name: file for name, values in partitions.items() for file in self.files[:1] if len(values.unique()) > 1
+        }
+        for file, schema in zip(self.files, schemas, strict=False):
+            unread = dict.fromkeys(_named(schema), file) | unread
+        if names := [name for name in unread if name not in self.columns]:
+            self._guess.doubt(f"the columns {names} are not read", str(unread[names[0]]))
+
+    def _schema_of(self, names: Sequence[str]) -> Any:
+        return arrow().schema([(name, self._types[name]) for name in names])
+
+    def _matching_groups(self, file: File) -> Collection[int] | None:
+        if self._filter is None:
+            return None
+        partition = {name: values[file.path] for name, values in self._partitions.items()}
+        with _stream(file) as stream:
+            return self._filter.matching_groups(stream, self._schema_of(list(self._types)), partition)
+
     def _groups(self, file: File) -> Iterator[Part]:
-        footer, first = self._footers[file], 0
+        footer, first, matching = self._footers[file], 0, self._matching_groups(file)
         for group in range(footer.num_row_groups):
-            if rows := footer.row_group(group).num_rows:
+            if (rows := footer.row_group(group).num_rows) and (matching is None or group in matching):
                 yield Part(file, group, first, rows)
             first += rows
 
@@ -155,7 +180,11 @@ class Parquet(ArrowStream, builtin=True):
 
     @functools.cached_property
     def _count(self) -> int | None:
-        return sum(part.rows or 0 for part in self._parts) if len(self.files) <= MOST_FOOTERS else None
+        return (
+            sum(part.rows or 0 for part in self._parts)
+            if len(self.files) <= MOST_FOOTERS and not self._filter
+            else None
+        )
 
     def weight(self, part: Part) -> int:
         return part.rows or part.file.size
@@ -164,15 +193,22 @@ class Parquet(ArrowStream, builtin=True):
         return int(self._row_bytes)
 
     def identity(self) -> str:
-        return identity(self.files)
+        partitions = (f"{name}={value}" for name, values in self._partitions.items() for value in values.values())
+        choices = [*partitions, *([self._filter.text] if self._filter else ())]
+        return digest(identity(self.files), *choices) if choices else identity(self.files)
+
+    def row_settings(self) -> list[str]:
+        return [self._filter.key] if self._filter else []
 
     def specs(self) -> Sequence[Spec]:
         return [to_spec(self._types[name]) for name in self.columns]
 
     def schema(self) -> Any:
-        return arrow().schema([(name, self._types[name]) for name in self.columns])
+        return self._schema_of(self.columns)
 
     def locate(self, part: Part, record: int) -> str:
+        if self._filter is not None:
+            return f"matching row {record:,} after row {part.first:,} of {part.file}"
         return f"row {part.first + record:,} of {part.file}"
 
     def narrowed(self, names: Collection[str]) -> Self:
@@ -185,36 +221,64 @@ class Parquet(ArrowStream, builtin=True):
 
     def batches(self, part: Part, offset: int = 0) -> Iterator[tuple[int, Any]]:
         """Arrow batches from row `offset` of the part on, each with the number of its first row."""
-        size = max(1, min(_MOST_BLOCK_ROWS, BLOCK_BYTES // self._row_bytes))
+        size = max(1, min(_MOST_BLOCK_ROWS, max(BLOCK_BYTES, _COLUMN_BYTES * len(self.columns)) // self._row_bytes))
+        names = list(dict.fromkeys([*self.columns, *(self._filter.columns if self._filter else ())]))
+        matching = self._matching_groups(part.file) if part.group is None else [part.group]
         with _opened(part.file, self._footers.get(part.file)) as reader:
-            if absent := [name for name in self._types if name not in reader.schema_arrow.names]:
-                raise ValueError(f"the file has no column {absent[0]!r}, which the first file has; pass columns=")
-            row = 0
+            paths, wanted, row = self._paths(part.file, reader.schema_arrow, names), self._schema_of(names), 0
+            stored = [name for name in names if name in paths]
             for group in range(reader.num_row_groups) if part.group is None else [part.group]:
                 end = row + reader.metadata.row_group(group).num_rows
-                for batch in (
-                    reader.iter_batches(size, [group], self.columns, use_threads=False) if end > offset else ()
-                ):
-                    if row + len(batch) > offset:
-                        yield max(row, offset), self._conformed(batch.slice(max(0, offset - row)))
-                    row += len(batch)
-                if end > offset and row != end:
-                    raise ValueError(f"the file is damaged: row group {group} ends {end - row:,} rows early")
+                if end > offset and (matching is None or group in matching):
+                    for batch in reader.iter_batches(size, [group], stored, use_threads=False):
+                        if row + len(batch) > offset:
+                            rows = batch.slice(offset - row) if offset > row else batch
+                            for kept in self._filtered(self._conformed(rows, part.file, wanted, paths)):
+                                yield max(row, offset), kept
+                        row += len(batch)
+                    if row != end:
+                        raise ValueError(f"the file is damaged: row group {group} ends {end - row:,} rows early")
                 row = end
 
-    def _conformed(self, batch: Any) -> Any:
-        pa, arrays = arrow(), []
-        for name in self.columns:
-            array, kind = batch.column(name), self._types[name]
-            if (found := array.type) != kind and (array := _cast(array, kind)) is None:
-                raise ValueError(f"column {name!r} is {found} here, but {kind} in the first file")
-            array.validate(full=True)
-            arrays.append(array)
-        return pa.RecordBatch.from_arrays(arrays, schema=self.schema())
+    def _paths(self, file: File, schema: Any, names: Sequence[str]) -> dict[str, Sequence[str]]:
+        """For those of the columns that the file stores."""
+        present = set(schema.names)
+        if absent := [name for name in self._required if name not in present]:
+            raise ValueError(
+                f"the file has no column {absent[0]!r}, which the first file has; name it in columns= to get None"
+            )
+        unchecked = self._required and file not in self._footers
+        if unchecked and (unread := [name for name in _named(schema) if name not in self._required]):
+            self._guess.doubt(f"the columns {unread} are not read", str(file))
+        nested = {name: found[0] for name in names if name not in present and (found := find_column(schema, name))}
+        return {name: [name] for name in names if name in present} | nested
+
+    def _conformed(self, batch: Any, file: File, wanted: Any, paths: dict[str, Sequence[str]]) -> Any:
+        if not batch.schema.equals(wanted):
+            arrays = [self._array(batch, file, field, paths.get(field.name)) for field in wanted]
+            batch = arrow().RecordBatch.from_arrays(arrays, schema=wanted)
+        batch.validate(full=True)
+        return batch
+
+    def _array(self, batch: Any, file: File, field: Any, path: Sequence[str] | None) -> Any:
+        if path is None:
+            value = self._partitions.get(field.name, {}).get(file.path)
+            return arrow().nulls(len(batch), field.type) if value is None else arrow().repeat(value, len(batch))
+        array = field_at(batch.column(path[0]), path[1:])
+        if (found := array.type) != field.type and (array := exact_cast(array, field.type)) is None:
+            raise ValueError(
+                f"column {field.name!r} is {found} here, but {field.type} in the first file, which would alter it"
+            )
+        return array
+
+    def _filtered(self, batch: Any) -> list[Any]:
+        if self._filter is None:
+            return [batch]
+        return [rows.select(list(self.columns)) for rows in self._filter.matching_rows(batch)]
 
     def indexed(self) -> Source:
         return IndexedParquet(self)
 
 
 def _block(batch: Any, row: int) -> list[Block]:
-    return [Block([to_column(array) for array in batch.columns], row)]
+    return [Block(to_columns(batch), row)]

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from feedline.core.columns import Column
+from feedline.core.notices import Notice, report
 from feedline.core.permutation import Positions
 from feedline.core.source import ParallelStream
-from feedline.formats.index_store import Advance, IndexedStream, stored_index
+from feedline.formats.index_store import Advance, IndexedStream, stored_index, stored_notices
 from feedline.formats.tables.arrow_columns import arrow, to_column
 from feedline.io.files import looking_at
 
@@ -23,20 +24,25 @@ class ArrowStream(ParallelStream, builtin=True):
     def schema(self) -> Any:
         raise NotImplementedError
 
+    def row_settings(self) -> list[str]:
+        """The arguments that choose the rows. An index is kept for each set of them."""
+        return []
+
     def batches(self, part: Any) -> Iterator[tuple[int, Any]]:
         raise NotImplementedError
 
 
 class IndexedParquet(IndexedStream[ArrowStream], builtin=True):
     @functools.cached_property
-    def _index(self) -> tuple[list[Any], Positions, Positions]:
-        """The mapped batches, the first row of each batch, and that of each part."""
+    def _index(self) -> tuple[list[Any], Positions, Positions, list[Notice]]:
+        """The mapped batches, the first row of each batch, that of each part, and what the reader reported."""
         pa = arrow()
-        folder, facts = stored_index(self.files, [self.label, *map(str, self.source.schema())], self._build)
+        settings = [self.label, *map(str, self.source.schema()), *self.source.row_settings()]
+        folder, facts = stored_index(self.files, settings, self._build)
         with pa.memory_map(str(folder / "rows.arrow")) as mapped:
             reader = pa.ipc.open_file(mapped)
             batches = [reader.get_batch(number) for number in range(reader.num_record_batches)]
-        return batches, np.cumsum([0, *map(len, batches)]), np.cumsum([0, *facts["counts"]])
+        return batches, np.cumsum([0, *map(len, batches)]), np.cumsum([0, *facts["counts"]]), stored_notices(folder)
 
     def _build(self, folder: Path, advance: Advance) -> dict[str, Any]:
         pa, source, counts = arrow(), self.source, []
@@ -70,7 +76,8 @@ class IndexedParquet(IndexedStream[ArrowStream], builtin=True):
         return self.source.locate(self.source.parts()[part], index - int(firsts[part]))
 
     def read(self, indices: Positions) -> Sequence[Column]:
-        (batches, firsts, _), order = self._index, np.argsort(indices)
+        (batches, firsts, _, notices), order = self._index, np.argsort(indices)
+        report(*notices)
         ascending = indices[order]
         edges = np.searchsorted(ascending, firsts)
         pieces = [

@@ -8,10 +8,11 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.describe import describe, digest
+from feedline.core.exact import from_decimal
 from feedline.core.source import Block, StreamSource
 
 _BLOCK_ROWS = 1024
-_CONVERSIONS: dict[type, Callable[[Any], Any]] = {decimal.Decimal: float, memoryview: bytes, bytearray: bytes}
+_CONVERSIONS: dict[type, Callable[[Any], Any]] = {decimal.Decimal: from_decimal, memoryview: bytes, bytearray: bytes}
 
 
 def _column(values: Sequence[Any]) -> list[Any]:

@@ -12,6 +12,7 @@ from feedline.core.rng import Keys
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.io.local import FilePath
+from feedline.vision.encoded import Upright, unwrapped
 from feedline.vision.fusion.parameters import Kind, native_operator
 from feedline.vision.fusion.table import PixelTable, pixel_table
 
@@ -36,6 +37,8 @@ def _channels(value: Any) -> int | None:
 
 
 def _encoded(value: Any) -> bool:
+    if isinstance(value, Upright):
+        return False
     return isinstance(value, bytes) or (isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.ndim == 1)
 
 
@@ -80,6 +83,8 @@ class ImageKernel(Kernel):
         return ImageKernel(first) if first else None, ImageKernel(self._pointwise)
 
     def run(self, column: Column, salts: Sequence[int], keys: Keys) -> tuple[Column, Sequence[int]]:
+        if self._decode and isinstance(column[0], dict):
+            column = [unwrapped(value) for value in column]
         channels = 3 if self._decode else _channels(column[0])
         if channels is None or (table := self._table(channels)) is None:
             return column, range(len(column))

@@ -1,0 +1,26 @@
+"""Hive's partitions: folders named like `year=2024`, which hold the value of a column for the files below them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from feedline.formats.tables.arrow_columns import arrow
+from feedline.io.files import File
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def partition_columns(files: Sequence[File]) -> dict[str, Any]:
+    """For each key, an Arrow array with its value for each file: int64 if that changes none, and otherwise text."""
+    found = []
+    for file in files:
+        folders = (file.name if file.remote else file.path).split("/")[:-1]
+        pairs = (folder.partition("=") for folder in folders if "=" in folder[1:])
+        found.append({unquote(key): None if value == _NULL else unquote(value) for key, _, value in pairs})
+    columns, pa = {}, arrow()
+    for key in dict.fromkeys(key for values in found for key in values):
+        texts = [values.get(key) for values in found]
+        whole = all(text is None or re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts)
+        columns[key] = pa.array(texts, pa.string()).cast(pa.int64() if whole else pa.string())
+    return columns
