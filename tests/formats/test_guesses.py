@@ -217,7 +217,7 @@ def test_parquet_columns_that_only_some_files_have(tmp_path, monkeypatch, most_f
     pq.write_table(pa.table({"x": [2], "t": ["b"]}), tmp_path / "b.parquet")
     for make in (lambda: fl.ParquetDataset(tmp_path), lambda: fl.ParquetDataset(tmp_path).shuffle()):
         (told,) = read(make)[1]
-        assert "b.parquet: the columns ['t'] are not read" in told
+        assert told.startswith(f"column 't' of {tmp_path}/b.parquet is not read")
     assert read(lambda: fl.ParquetDataset(tmp_path, ["t", "x"])) == ([(None, 1), ("b", 2)], [])
 
 

@@ -198,5 +198,5 @@ def test_filters_leave_row_groups_unread_and_are_checked_at_once(partitioned):
     for filters in ([("yaer", "=", 2020)], [("label", "=", 7)], [("n", "~", 1)]):
         with pytest.raises(ValueError, match="filters"):
             fl.ParquetDataset(folder, ["n"], filters=filters)
-    with pytest.warns(fl.FeedlineWarning, match=r"\['year', 'label'\] are not read.*columns="):
+    with pytest.warns(fl.FeedlineWarning, match=r"'year' of .* is not read, nor \['label'\].*columns="):
         assert fl.ParquetDataset(folder).get_col_names() == ["n", "meta"]

@@ -31,7 +31,7 @@ def _lengths(values: Column, padded: Any, time: TimeAxis) -> Array:
     lengths = np.array([length_of(value) for value in values], np.int64)
     if isinstance(padded, dict):
         padded = next((array for array in padded.values() if getattr(array, "ndim", 0) > 1), None)
-    return np.minimum(lengths, padded.shape[1]) if getattr(padded, "ndim", 0) > 1 else lengths
+    return np.asarray(np.minimum(lengths, padded.shape[1])) if getattr(padded, "ndim", 0) > 1 else lengths
 
 
 class Pad(Collator, builtin=True):

@@ -19,7 +19,7 @@ Scalar = str | bytes | float | bool
 
 def as_array(value: Any) -> Array:
     array = np.asarray(value)
-    if array.dtype.hasobject:
+    if array.dtype.hasobject and not is_text(array):
         raise TypeError(f"it needs numbers or text, and got {type(value).__name__}; check input_columns")
     return array
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array, Column
+from feedline.core.exact import is_text
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 
@@ -21,7 +22,7 @@ class TypeCast(Transform, builtin=True):
 
     def compute(self, value: Any) -> Array:
         array = np.asarray(value)
-        if array.dtype.hasobject:
+        if array.dtype.hasobject and not is_text(array):
             raise TypeError(f"it needs numbers or text, and got {type(value).__name__}; check input_columns")
         return array.astype(self.data_type)
 

@@ -41,7 +41,7 @@ def _from_floats(values: Array) -> Array | None:
     low, high = (extreme(values, axis=None) for extreme in (np.fmin.reduce, np.fmax.reduce))
     if low >= 0 and 0 < high <= 1:
         _report_loss("its floats lie between 0 and 1, and are stretched to 0..255")
-        return np.rint(np.nan_to_num(values) * 255).astype(np.uint8)
+        return np.asarray(np.rint(np.nan_to_num(values) * 255), np.uint8)
     if low < 0 or high > 255 or (high < _COARSE and (values % 1).any()):
         _report_loss(f"its floats run from {low:g} to {high:g}, and are cut to whole numbers in 0..255")
     return None

@@ -50,7 +50,8 @@ def _readers(head: bytes) -> Iterator[tuple[str, Callable[..., Image.Image]]]:
 
 
 def orientation_of(image: Image.Image) -> int:
-    return found if (found := image.getexif().get(_ORIENTATION)) in range(1, 9) else 1
+    found = image.getexif().get(_ORIENTATION, 1)
+    return int(found) if found in range(1, 9) else 1
 
 
 def marked_upright(data: bytes) -> bytes:

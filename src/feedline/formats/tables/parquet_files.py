@@ -126,7 +126,6 @@ class Parquet(ArrowStream, builtin=True):
                 self._types[name] = self._stored_type(name, schemas, known)
         if self._filter is not None:
             self._filter.check(self._schema_of(self._filter.columns), known)
-        self._guess = Guess(f"the columns are those of {files[0]}", "pass columns= to choose")
         if columns is None:
             self._doubt_columns(partitions, [other for _, other in footers])
         unpacked = sum(footer.row_group(group).total_byte_size for group in range(footer.num_row_groups))
@@ -153,7 +152,13 @@ class Parquet(ArrowStream, builtin=True):
         for file, schema in zip(self.files, schemas, strict=False):
             unread = dict.fromkeys(_named(schema), file) | unread
         if names := [name for name in unread if name not in self.columns]:
-            self._guess.doubt(f"the columns {names} are not read", str(unread[names[0]]))
+            self._doubt(names, unread[names[0]])
+
+    def _doubt(self, unread: Sequence[str], file: File) -> None:
+        others = f", nor {list(unread[1:20])}" * (len(unread) > 1)
+        Guess(f"the columns are those stored in {self.files[0]}", "pass columns= to choose").doubt(
+            f"column {unread[0]!r} of {file} is not read{others}"
+        )
 
     def _schema_of(self, names: Sequence[str]) -> Any:
         return arrow().schema([(name, self._types[name]) for name in names])
@@ -249,7 +254,7 @@ class Parquet(ArrowStream, builtin=True):
             )
         unchecked = self._required and file not in self._footers
         if unchecked and (unread := [name for name in _named(schema) if name not in self._required]):
-            self._guess.doubt(f"the columns {unread} are not read", str(file))
+            self._doubt(unread, file)
         nested = {name: found[0] for name in names if name not in present and (found := find_column(schema, name))}
         return {name: [name] for name in names if name in present} | nested
 
