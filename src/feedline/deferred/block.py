@@ -2,14 +2,21 @@
 
 import functools
 import sys
+import time
 import weakref
 from collections import Counter
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from feedline.deferred.patches import PatchSet
 from feedline.deferred.state import current
 from feedline.deferred.tally import Tally
+
+_QUICK_SECONDS = 300e-6
+_QUICK_VISITS = 32
+
+T = TypeVar("T")
 
 
 @functools.cache
@@ -56,3 +63,24 @@ class Deferring:
             _loading().settle(list(self.images.values()), self.tally)
         while self._held:
             self._held.pop().release()
+
+
+class Visits:
+    """Puts a block around each call of a loader's `next`, except in a run of calls that are too quick for images.
+
+    A block costs some microseconds, which would show where a whole batch costs only tens.
+    """
+
+    def __init__(self, on: bool, tally: Tally) -> None:
+        self._on, self._tally = on, tally
+        self._quick = 0
+
+    def run(self, call: Callable[[Any], T], argument: Any) -> T:
+        start = time.perf_counter()
+        if self._quick < _QUICK_VISITS or self._tally:
+            with Deferring(self._on, self._tally):
+                result = call(argument)
+        else:
+            result = call(argument)
+        self._quick = self._quick + 1 if time.perf_counter() - start < _QUICK_SECONDS else 0
+        return result

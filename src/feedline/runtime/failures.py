@@ -5,6 +5,7 @@ import traceback
 
 from feedline.core.chunk import Failure
 from feedline.core.errors import DataError, PipelineMistake, data_error, explain_error, is_machine_fault, warn
+from feedline.deferred import file_of
 from feedline.plan.batching import UnequalMembers
 from feedline.runtime.origins import Origins
 
@@ -30,6 +31,8 @@ class FailureLog:
         """What to raise. A fault of the machine keeps its own type, so that nobody blames the data."""
         error, sample = failure.error, self._origins.name(failure.origin)
         place = f"{sample} (row {failure.position:,} of epoch {self._epoch})"
+        if (file := file_of(error)) is not None and file not in sample:
+            place += f", after opening {file}"
         if is_machine_fault(error):
             error.add_note(f"Raised while {failure.operator} worked on {place}. The sample itself may be sound.")
             return error

@@ -34,6 +34,7 @@ class Settings:
     """Otherwise a task is one batch, so that the loop can steer the user's objects at each step."""
     outlives_errors: bool = False
     """A batch that fails is given as a `LostBatch`, and the pass goes on."""
+    defers_images: bool = True
 
     def place(self, user: Parallel | None) -> str:
         """The executor for a step. `user` is None for built-in code."""

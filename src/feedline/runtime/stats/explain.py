@@ -1,7 +1,9 @@
 """A plan and its execution tree as text."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from feedline import deferred
 from feedline.plan.batching import Group
 from feedline.plan.node import INFINITE, Node, walk
 from feedline.runtime.program import Program, needs_stage
@@ -51,6 +53,18 @@ def _resume_costs(node: Node) -> Iterator[str]:
         yield from _resume_costs(child)
 
 
+def _deferred_images(program: Program) -> list[str]:
+    """What has become of the JPEG files that user code has loaded so far."""
+    if program.wholly_built_in or not program.settings.defers_images:
+        return []
+    tally = Counter(program.clock.images)
+    for layout in program.layouts.values():
+        for section in layout.sections:
+            tally.update(section.meter.images)
+    waiting = [] if program.clock.delivered else ["on; after some batches, this lists what was deferred"]
+    return deferred.summary(tally) or waiting
+
+
 def explain(plan: Node, program: Program, notes: Sequence[str]) -> str:
     length = plan.length()
     rows = "unknown length" if length is None else "endless" if length >= INFINITE else f"length {length:,}"
@@ -61,8 +75,9 @@ def explain(plan: Node, program: Program, notes: Sequence[str]) -> str:
         "Plan": [*_plan_lines(plan), f"=> {columns}; {rows}"],
         "Execution": list(_tree_lines(program, program.plan)),
         "Optimizer": list(notes) or ["nothing to change"],
+        "Deferred images": _deferred_images(program),
         "Resume": list(_resume_costs(plan)) or ["constant time"],
     }
     return "\n".join(
-        f"{title}\n" + "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()
+        f"{title}\n" + "".join(f"  {line}\n" for line in lines) for title, lines in sections.items() if lines
     ).rstrip()
