@@ -3,6 +3,7 @@
 Each function takes a folder and whether to train, and returns one epoch of image batches.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,18 @@ def _listing(folder: Path) -> tuple[list[str], list[int]]:
     return [path for path, _ in pairs], [label for _, label in pairs]
 
 
-def feedline_loader(folder: Path, train: bool) -> Any:
+def feedline_loader(folder: Path, train: bool, draft: bool = False, seed: int = 0) -> Any:
+    # Processes share a JPEG index only if its budget is the same, so no other run has filled this one.
+    os.environ["FEEDLINE_JPEG_INDEX"] = str(2**30 + os.getpid())
     import feedline as fl
     from feedline import vision
 
     crop = [vision.RandomResizedCrop(224), vision.RandomHorizontalFlip()]
     steps = [vision.Decode(), *(crop if train else [vision.Resize(256), vision.CenterCrop(224)])]
+    if draft:
+        steps[:2] = [vision.RandomCropDecodeResize(224, draft=True)]
     dataset = fl.ImageFolderDataset(folder, shuffle=train).map([*steps, vision.Normalize(MEAN, STD), vision.HWC2CHW()])
-    return dataset.batch(BATCH).loader(seed=0)
+    return dataset.batch(BATCH).loader(seed=seed)
 
 
 def feedline(folder: Path, train: bool) -> Iterable[Any]:
@@ -76,6 +81,18 @@ def dali(folder: Path, train: bool) -> Iterator[Any]:
     built.build()
     for _ in range(built.epoch_size("files") // BATCH):
         yield built.run()[0]
+
+
+def turboloader(folder: Path, train: bool) -> Iterable[Any]:
+    """It reads the tar beside the folder. It has no centre crop, so it runs only the training recipe."""
+    import turboloader
+
+    assert train
+    loader = turboloader.DataLoader(
+        str(folder.with_suffix(".tar")), BATCH, CORES, shuffle=True, transform=turboloader.ImageNetNormalize(),
+        image_size=224, output_format="pytorch", train_aug=True,
+    )  # fmt: skip
+    return (images for images, _ in loader)
 
 
 def tensorflow(folder: Path, train: bool) -> Iterable[Any]:

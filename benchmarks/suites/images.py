@@ -3,12 +3,13 @@
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from benchmarks import image_loaders as loaders
 from benchmarks.case import Case, Contender, rate
+from benchmarks.photographs import add_tar, camera_photographs, photographs
 
 Epoch = Callable[[Path, bool], Iterable[Any]]
 
@@ -17,16 +18,24 @@ PEERS = {
     "MindSpore": (loaders.mindspore, "mindspore"),
     "tf.data": (loaders.tensorflow, "tensorflow"),
     "Grain": (loaders.grain, "grain"),
+    "turboloader": (loaders.turboloader, "turboloader"),
     "torchvision": (loaders.torchvision, None),
 }
+OURS = {"feedline": None, "release": "release"}
+LONGEST_TIMING = 5.0
 
 
-def photographs(data: Path, folder: Path, copies: int = 6) -> None:
-    """Links to each sample photograph, several times over, so that an epoch is long enough to time."""
-    for path in (data / "imagenet").glob("*/*"):
-        (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
-        for copy in range(copies):
-            (folder / path.parent.name / f"{copy}-{path.stem}.jpg").symlink_to(path.resolve())
+def long_epoch(data: Path, folder: Path) -> None:
+    photographs(data, folder / "photos", 40)
+
+
+def long_epoch_and_tar(data: Path, folder: Path) -> None:
+    long_epoch(data, folder)
+    add_tar(folder / "photos")
+
+
+def from_cameras(data: Path, folder: Path) -> None:
+    camera_photographs(data, folder / "photos")
 
 
 def few_and_many(data: Path, folder: Path) -> None:
@@ -35,7 +44,40 @@ def few_and_many(data: Path, folder: Path) -> None:
 
 
 def speed(epoch: Epoch, folder: Path, train: bool = True) -> float:
-    return rate(epoch(folder, train), len, warm_up=4)
+    """Of a peer, whose epochs are all alike. A slow one is stopped early."""
+
+    def for_a_while(batches: Iterable[Any]) -> Iterator[Any]:
+        start = None
+        for batch in batches:
+            yield batch
+            start = start or time.perf_counter()
+            if time.perf_counter() - start > LONGEST_TIMING:
+                return
+
+    return rate(for_a_while(epoch(folder / "photos", train)), len, warm_up=4)
+
+
+def our_speed(folder: Path, epoch: int, train: bool = True) -> float:
+    loader = loaders.feedline_loader(folder / "photos", train)
+    return [rate(loader, lambda batch: len(batch[0]), warm_up=4) for _ in range(epoch)][-1]
+
+
+def _whole_epoch(batches: Iterable[Any]) -> float:
+    """With so few batches, any that were made before the clock started would flatter the figure."""
+    start = time.perf_counter()
+    return sum(map(len, batches)) / (time.perf_counter() - start)
+
+
+def large_speed(epoch: Epoch, folder: Path) -> float:
+    return _whole_epoch(epoch(folder / "photos", True))
+
+
+def our_large_speed(folder: Path, epoch: int, draft: bool = False) -> float:
+    """Each epoch has a loader of its own, which is closed, so that none starts with batches that were read ahead."""
+    for number in range(epoch):
+        with loaders.feedline_loader(folder / "photos", True, draft, seed=number) as loader:
+            figure = _whole_epoch(images for images, _ in loader)
+    return figure
 
 
 def first_batch(epoch: Epoch, folder: Path) -> float:
@@ -79,7 +121,7 @@ def slowdown(epoch: Epoch, folder: Path) -> float:
     return timed(itertools.islice(batches, 8), turns) / alone
 
 
-def contenders(measure: Callable[..., float], peers: Iterable[str] = PEERS, **options: Any) -> dict[str, Contender]:
+def contenders(measure: Callable[..., float], peers: Iterable[str], **options: Any) -> dict[str, Contender]:
     chosen = {"feedline": (loaders.feedline, None), **{name: PEERS[name] for name in peers}}
     return {
         name: Contender(functools.partial(measure, epoch, **options), peer) for name, (epoch, peer) in chosen.items()
@@ -92,9 +134,33 @@ def growth(name: str, label: str, files: str, epochs: int) -> Case:
     return Case(name, "MB", few_and_many, ours, bar=0.9, lower_is_better=True)
 
 
+def against_peers(
+    name: str, prepare: Callable[[Path, Path], None], peers: Iterable[str], train: bool, bar: float
+) -> Case:
+    ours = Contender(functools.partial(our_speed, epoch=2 if train else 1, train=train))
+    return Case(name, "img/s", prepare, contenders(speed, peers, train=train) | {"feedline": ours}, bar=bar)
+
+
+def against_release(run: Callable[..., float], *arguments: Any, **options: Any) -> dict[str, Contender]:
+    return {name: Contender(functools.partial(run, *arguments, **options), peer) for name, peer in OURS.items()}
+
+
+def draft_against_exact(epoch: int) -> dict[str, Contender]:
+    runs = {"draft=True": True, "exact": False}
+    return {name: Contender(functools.partial(our_large_speed, epoch=epoch, draft=runs[name])) for name in runs}
+
+
 CASES = [
-    Case("jpeg-train", "img/s", photographs, contenders(speed), bar=1.5),
-    Case("jpeg-eval", "img/s", photographs, contenders(speed, train=False), bar=1.5),
+    against_peers("jpeg-train", long_epoch_and_tar, PEERS, train=True, bar=3),
+    against_peers("jpeg-eval", long_epoch, [name for name in PEERS if name != "turboloader"], train=False, bar=1.5),
+    Case("release-second-epoch", "img/s", long_epoch, against_release(our_speed, epoch=2), bar=1.4),
+    Case("release-first-epoch", "img/s", long_epoch, against_release(our_speed, epoch=1), bar=1.1),
+    Case("release-eval", "img/s", long_epoch, against_release(our_speed, epoch=1, train=False), bar=1.1),
+    Case("release-first-batch", "s", photographs, against_release(first_batch, loaders.feedline), 1, True),
+    Case("release-peak-memory", "MB", photographs, against_release(peak_memory, loaders.feedline), 1, True),
+    Case("jpeg-large", "img/s", from_cameras, contenders(large_speed, ["tf.data"]), bar=1.6),
+    Case("jpeg-draft", "img/s", from_cameras, draft_against_exact(epoch=2), bar=2),
+    Case("jpeg-draft-first-epoch", "img/s", from_cameras, draft_against_exact(epoch=1), bar=2),
     Case("first-batch", "s", photographs, contenders(first_batch, ["DALI"]), bar=1, lower_is_better=True),
     Case("peak-memory", "MB", photographs, contenders(peak_memory, ["DALI"]), bar=1, lower_is_better=True),
     growth("memory-by-epochs", "ten epochs", "few", 10),
