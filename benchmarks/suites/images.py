@@ -1,4 +1,4 @@
-"""A folder of photographs: speed, start-up, memory, and what the loader costs a Python training loop."""
+"""A folder of photographs: speed, start-up and memory."""
 
 import functools
 import itertools
@@ -105,22 +105,6 @@ def our_peak_memory(name: str, epochs: int, folder: Path) -> float:
     return _peak_megabytes()
 
 
-def slowdown(epoch: Epoch, folder: Path) -> float:
-    """How much longer steps of pure Python take, 0.3 s each, when a batch is fetched before each of them."""
-
-    def timed(steps: Iterable[Any], turns: int) -> float:
-        start = time.perf_counter()
-        for _ in steps:
-            sum(number * number % 7 for number in range(turns))
-        return time.perf_counter() - start
-
-    turns = int(0.3 * 10**6 / timed([0], 10**6))
-    alone = timed(range(8), turns)
-    batches = iter(epoch(folder, True))
-    timed(itertools.islice(batches, 5), turns)
-    return timed(itertools.islice(batches, 8), turns) / alone
-
-
 def contenders(measure: Callable[..., float], peers: Iterable[str], **options: Any) -> dict[str, Contender]:
     chosen = {"feedline": (loaders.feedline, None), **{name: PEERS[name] for name in peers}}
     return {
@@ -161,9 +145,8 @@ CASES = [
     Case("jpeg-large", "img/s", from_cameras, contenders(large_speed, ["tf.data"]), bar=1.6),
     Case("jpeg-draft", "img/s", from_cameras, draft_against_exact(epoch=2), bar=2),
     Case("jpeg-draft-first-epoch", "img/s", from_cameras, draft_against_exact(epoch=1), bar=2),
-    Case("first-batch", "s", photographs, contenders(first_batch, ["DALI"]), bar=1, lower_is_better=True),
-    Case("peak-memory", "MB", photographs, contenders(peak_memory, ["DALI"]), bar=1, lower_is_better=True),
+    Case("first-batch", "s", photographs, contenders(first_batch, ["DALI", "Grain"]), bar=1, lower_is_better=True),
+    Case("peak-memory", "MB", photographs, contenders(peak_memory, ["DALI", "Grain"]), bar=1, lower_is_better=True),
     growth("memory-by-epochs", "ten epochs", "few", 10),
     growth("memory-by-files", "ten times the files", "many", 1),
-    Case("consumer-slowdown", "x", photographs, contenders(slowdown, ["torchvision"]), lower_is_better=True),
 ]

@@ -72,6 +72,7 @@ class BoundJob {
     require(target.size() == job_.keys.size() * height * width * job_.channels * job_.table.item_size,
             "the target has the wrong size");
     job_.target = target.data();
+    job_.table.past_cache = target.size() >= 16 << 20;
     target_ = target;
   }
 

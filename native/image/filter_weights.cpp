@@ -41,7 +41,7 @@ void FilterWeights::compute(Filter filter, int input, int output, int begin, int
   const bool single_tap = identity || filter == Filter::kNearest;
   const double scale = static_cast<double>(input) / output;
   const double stretch = std::max(scale, 1.0), reach = radius_of(filter) * stretch, shrink = 1.0 / stretch;
-  pitch = single_tap ? 2 : static_cast<int>(std::ceil(reach)) * 2 + 2;
+  pitch = single_tap ? 4 : static_cast<int>(std::ceil(reach)) / 2 * 4 + 4;
   first.resize(count);
   taps.assign(count, 1);
   weights.assign(static_cast<size_t>(count) * pitch, 0);
@@ -69,6 +69,7 @@ void FilterWeights::compute(Filter filter, int input, int output, int begin, int
     }
   }
 
+  most_taps = *std::max_element(taps.begin(), taps.end());
   split.resize(weights.size());
   constexpr int32_t kLow = (1 << kSplitBits) - 1;
   for (size_t t = 0; t < weights.size(); t += 2) {

@@ -22,7 +22,8 @@ struct FilterWeights {
   const int32_t* split_of(int i) const { return split.data() + static_cast<size_t>(i) * pitch; }
 
   bool identity = false;
-  int pitch = 0;  // even, and padded with zero weights
+  int pitch = 0;  // a multiple of 4, padded with zero weights
+  int most_taps = 0;
   std::vector<int> first, taps;
   std::vector<int32_t> weights;
   // For 16-bit multipliers: of each two taps, both high halves in one word and both low halves in the next.

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 namespace feedline {
@@ -32,6 +33,9 @@ struct View {
   }
   View part(const Rect& inner) const { return {at(inner.x, inner.y), end, stride, channels, inner}; }
 };
+
+// Takes an image in bands of whole rows, from the top. A band's memory is reused for the next.
+using BandSink = std::function<void(const View&)>;
 
 // Memory that grows and is reused, without being cleared.
 class Scratch {

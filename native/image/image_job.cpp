@@ -80,14 +80,17 @@ bool ImageJob::process(size_t index, Workspace& workspace) {
   if (mirror) moves.pop_back();
 
   const Rect region = workspace.renderer.prepare(moves, size);
+  Renderer& renderer = workspace.renderer;
+  const bool in_bands = encoded && renderer.begin_bands(moves, region, channels);
+  const BandSink sink = in_bands ? [&](const View& band) { renderer.add_band(band); } : BandSink{};
   View pixels;
   if (!encoded) {
     const Rect whole{0, 0, input.size.width, input.size.height};
     pixels = View{input.data, input.data + input.bytes, ptrdiff_t{whole.width} * channels, channels, whole}.part(region);
-  } else if (!workspace.decoder.decode(region, workspace.decoded, pixels)) {
+  } else if (!workspace.decoder.decode(region, workspace.decoded, pixels, sink)) {
     return false;
   }
-  pixels = workspace.renderer.render(moves, pixels);
+  pixels = in_bands ? renderer.finish_bands(moves) : renderer.render(moves, pixels);
 
   ImageResult& result = results[index];
   const size_t bytes = static_cast<size_t>(size.pixels()) * channels * table.item_size;

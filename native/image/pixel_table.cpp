@@ -34,6 +34,11 @@ void write_through(const View& pixels, bool mirror, const PixelTable& table, voi
 }  // namespace
 
 void write_pixels(const View& pixels, bool mirror, const PixelTable& table, void* target) {
+#ifdef FEEDLINE_X86
+  const bool changes = table.values || mirror || table.planar;
+  if (changes && pixels.channels == 3 && pixels.rect.width >= 8 && use_avx2() && avx2::write_rgb_pixels(pixels, mirror, table, target))
+    return;
+#endif
   if (table.values == nullptr) {
     if (mirror || table.planar)
       return write<uint8_t>(pixels, mirror, table.planar, target, [](int, uint8_t byte) { return byte; });

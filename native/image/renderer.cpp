@@ -26,6 +26,17 @@ std::pair<int, int> needed(int begin, int count, int length, Border border) {
   return {first, std::clamp(begin + count - 1, 0, length - 1) - first + 1};
 }
 
+bool is_inside(const Move& window, const Rect& region) {
+  const Rect from{region.x + window.x, region.y + window.y, region.width, region.height};
+  return from.x >= 0 && from.y >= 0 && from.right() <= window.input.width && from.bottom() <= window.input.height;
+}
+
+// The order of the two passes shows in the rounding, so it is Pillow's.
+bool resizes_columns_first(const Move& move) {
+  const int64_t fewer_rows = move.input.height - move.output.height, fewer_columns = move.input.width - move.output.width;
+  return fewer_rows > 0 && fewer_rows > 2 * fewer_columns;
+}
+
 }  // namespace
 
 Rect Renderer::prepare(const std::vector<Move>& moves, Size output) {
@@ -60,8 +71,35 @@ Rect Renderer::prepare(const std::vector<Move>& moves, Size output) {
   return region;
 }
 
-View Renderer::render(const std::vector<Move>& moves, View pixels) {
-  for (size_t i = 0; i < moves.size(); ++i) {
+View Renderer::render(const std::vector<Move>& moves, View pixels) { return render_from(0, moves, pixels); }
+
+bool Renderer::begin_bands(const std::vector<Move>& moves, const Rect& region, int channels) {
+  band_x_ = band_y_ = 0;
+  for (banded_ = 0; banded_ < moves.size() && moves[banded_].kind == Move::Kind::kWindow; ++banded_) {
+    if (!is_inside(moves[banded_], steps_[banded_].region)) return false;
+    band_x_ += moves[banded_].x, band_y_ += moves[banded_].y;
+  }
+  if (banded_ == moves.size() || moves[banded_].kind != Move::Kind::kResize) return false;
+  const Step& step = steps_[banded_];
+  if (step.across.identity || resizes_columns_first(moves[banded_])) return false;
+  const Rect input{region.x - band_x_, region.y - band_y_, region.width, region.height};
+  narrowed_ = room_for_rows(input, channels, step.across, step.region.x, spare());
+  return true;
+}
+
+void Renderer::add_band(View band) {
+  band.rect.x -= band_x_, band.rect.y -= band_y_;
+  resize_rows_into(band, steps_[banded_].across, narrowed_, buffers_[turn_]);
+}
+
+View Renderer::finish_bands(const std::vector<Move>& moves) {
+  const Step& step = steps_[banded_];
+  const View resized = step.down.identity ? narrowed_ : resize_columns(narrowed_, step.down, step.region.y, spare());
+  return render_from(banded_ + 1, moves, resized);
+}
+
+View Renderer::render_from(size_t first, const std::vector<Move>& moves, View pixels) {
+  for (size_t i = first; i < moves.size(); ++i) {
     const Move& move = moves[i];
     if (move.kind == Move::Kind::kWindow) {
       pixels = window(move, steps_[i].region, pixels);
@@ -77,7 +115,7 @@ View Renderer::render(const std::vector<Move>& moves, View pixels) {
 View Renderer::window(const Move& move, const Rect& region, const View& input) {
   const Rect from{region.x + move.x, region.y + move.y, region.width, region.height};
   const auto [width, height] = move.input;
-  if (from.x >= 0 && from.y >= 0 && from.right() <= width && from.bottom() <= height) {
+  if (is_inside(move, region)) {
     View inside = input.part(from);
     inside.rect = region;
     return inside;
@@ -111,9 +149,7 @@ View Renderer::window(const Move& move, const Rect& region, const View& input) {
 }
 
 View Renderer::resize(const Move& move, const Step& step, View input) {
-  // The order of the two passes shows in the rounding, so it is Pillow's.
-  const int64_t fewer_rows = move.input.height - move.output.height, fewer_columns = move.input.width - move.output.width;
-  const bool columns_first = fewer_rows > 0 && fewer_rows > 2 * fewer_columns;
+  const bool columns_first = resizes_columns_first(move);
   if (columns_first) input = resize_columns(input, step.down, step.region.y, spare());
   if (!step.across.identity) input = resize_rows(input, step.across, step.region.x, spare());
   if (!columns_first && !step.down.identity) input = resize_columns(input, step.down, step.region.y, spare());

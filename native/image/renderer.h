@@ -14,12 +14,20 @@ class Renderer {
   Rect prepare(const std::vector<Move>& moves, Size output);
   View render(const std::vector<Move>& moves, View pixels);
 
+  // Instead of render(), where the first move to touch pixels resizes rows: the input is given in bands of whole rows,
+  // and each is narrowed while it is still in the cache. A large photograph then never exists at its full size.
+  // False if the prepared moves do not begin that way.
+  bool begin_bands(const std::vector<Move>& moves, const Rect& region, int channels);
+  void add_band(View band);
+  View finish_bands(const std::vector<Move>& moves);
+
  private:
   struct Step {
     Rect region;  // of the move's output
     FilterWeights across, down;
   };
 
+  View render_from(size_t first, const std::vector<Move>& moves, View pixels);
   View window(const Move& move, const Rect& region, const View& input);
   View resize(const Move& move, const Step& step, View input);
   View flip(const Move& move, const Rect& region, const View& input);
@@ -28,6 +36,10 @@ class Renderer {
   std::vector<Step> steps_;
   Scratch buffers_[2];
   int turn_ = 0;
+
+  size_t banded_ = 0;            // the resize that takes the bands
+  int band_x_ = 0, band_y_ = 0;  // where its input begins in theirs
+  View narrowed_;
 };
 
 }  // namespace feedline

@@ -37,17 +37,26 @@ void blend_rows(const uint8_t* top, ptrdiff_t stride, const int32_t* weight, int
 
 }  // namespace
 
-View resize_rows(const View& input, const FilterWeights& weights, int x, Scratch& memory) {
-  const Rect& from = input.rect;
+View room_for_rows(const Rect& input, int channels, const FilterWeights& weights, int x, Scratch& memory) {
   const int width = static_cast<int>(weights.first.size());
-  // The spare column takes the byte that the vector kernel writes past each row.
-  const View result = memory.image({x, from.y, width + 1, from.height}, input.channels);
-  const auto output = [&](int y) { return memory.data() + (y - from.y) * result.stride; };
+  // The spare columns take the bytes that the vector kernel writes past each row.
+  return memory.image({x, input.y, width + 2, input.height}, channels).part({x, input.y, width, input.height});
+}
+
+View resize_rows(const View& input, const FilterWeights& weights, int x, Scratch& memory) {
+  const View result = room_for_rows(input.rect, input.channels, weights, x, memory);
+  resize_rows_into(input, weights, result, memory);
+  return result;
+}
+
+void resize_rows_into(const View& input, const FilterWeights& weights, const View& result, Scratch& memory) {
+  const Rect& from = input.rect;
+  const auto output = [&](int y) { return memory.data() + (y - result.rect.y) * result.stride; };
   int y = from.y;
 #ifdef FEEDLINE_X86
-  if (input.channels == 3 && use_avx2()) {
+  if (input.channels == 3 && result.rect.width >= 4 && use_avx2()) {
     int safe_end = from.bottom();
-    while (safe_end > y && input.end - input.at(from.right(), safe_end - 1) < 8) --safe_end;
+    while (safe_end > y && input.end - input.at(from.right(), safe_end - 1) < 13) --safe_end;
     for (; y < safe_end; y = std::min(y + 4, safe_end)) {
       const uint8_t* rows[4];
       uint8_t* targets[4];
@@ -67,7 +76,6 @@ View resize_rows(const View& input, const FilterWeights& weights, int x, Scratch
       for (int c = 0; c < input.channels; ++c) resize_row<1>(input, y, weights, c, output(y));
     }
   }
-  return result.part({x, from.y, width, from.height});
 }
 
 View resize_columns(const View& input, const FilterWeights& weights, int y, Scratch& memory) {

@@ -6,7 +6,6 @@
 #include <immintrin.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace feedline::avx2 {
 namespace {
@@ -26,45 +25,61 @@ struct Sum {
   }
 };
 
-FEEDLINE_AVX2 inline __m256i repeat_eight_bytes(const uint8_t* source) {
-  int64_t bytes;
-  std::memcpy(&bytes, source, 8);
-  return _mm256_set1_epi64x(bytes);
+// One output pixel of four rows. Each half of a vector holds one row's (r, g, b, 0).
+struct Column {
+  __m256i upper, lower;
+};
+
+// `kTaps` is 2 or 4 where no output has more, and else 0.
+template <int kTaps>
+FEEDLINE_AVX2 FEEDLINE_INLINE Column blend_pixels(const uint8_t* const (&rows)[4], ptrdiff_t at, const int32_t* split, int taps) {
+  // Two neighbouring pixels as 16-bit (r0 r1) (g0 g1) (b0 b1) (0 0), and the two after them.
+  const __m256i orders[2] = {
+      _mm256_broadcastsi128_si256(_mm_setr_epi8(0, -1, 3, -1, 1, -1, 4, -1, 2, -1, 5, -1, -1, -1, -1, -1)),
+      _mm256_broadcastsi128_si256(_mm_setr_epi8(6, -1, 9, -1, 7, -1, 10, -1, 8, -1, 11, -1, -1, -1, -1, -1))};
+  Sum upper, lower;
+  const int32_t* const end = split + taps;
+  do {
+    const auto row = [&](int i) { return reinterpret_cast<const __m128i*>(rows[i] + at); };
+    const __m256i above = _mm256_loadu2_m128i(row(1), row(0)), below = _mm256_loadu2_m128i(row(3), row(2));
+    for (int pair = 0; pair < (kTaps == 2 ? 1 : 2); ++pair) {
+      const __m256i high = _mm256_set1_epi32(split[2 * pair]), low = _mm256_set1_epi32(split[2 * pair + 1]);
+      upper.add(_mm256_shuffle_epi8(above, orders[pair]), high, low);
+      lower.add(_mm256_shuffle_epi8(below, orders[pair]), high, low);
+    }
+    split += 4, at += 12;
+  } while (kTaps == 0 && split < end);
+  return {upper.rounded(), lower.rounded()};
 }
 
-// Two neighbouring pixels of one row in each lane, as 16-bit (r0 r1) (g0 g1) (b0 b1) (0 0).
-FEEDLINE_AVX2 inline __m256i pixel_pairs(const uint8_t* upper, const uint8_t* lower) {
-  const __m256i order = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, -1, 3, -1, 1, -1, 4, -1, 2, -1, 5, -1, -1, -1, -1, -1));
-  return _mm256_shuffle_epi8(_mm256_blend_epi32(repeat_eight_bytes(upper), repeat_eight_bytes(lower), 0xF0), order);
-}
-
-FEEDLINE_AVX2 inline void store_pixel(uint8_t* target, int32_t pixel) { std::memcpy(target, &pixel, 4); }
-
-}  // namespace
-
-FEEDLINE_AVX2 void resize_four_rgb_rows(const uint8_t* const input[4], int input_x, const FilterWeights& weights,
-                                        uint8_t* const output[4]) {
-  const uint8_t *in0 = input[0], *in1 = input[1], *in2 = input[2], *in3 = input[3];
-  uint8_t *out0 = output[0], *out1 = output[1], *out2 = output[2], *out3 = output[3];
+template <int kTaps>
+FEEDLINE_AVX2 void resize_rows(const uint8_t* const input[4], int input_x, const FilterWeights& weights, uint8_t* const output[4]) {
+  const uint8_t* const rows[4] = {input[0], input[1], input[2], input[3]};
   const int *first = weights.first.data(), *taps = weights.taps.data();
   const int32_t* split = weights.split.data();
   const ptrdiff_t count = weights.first.size(), pitch = weights.pitch;
-  for (ptrdiff_t i = 0; i < count; ++i, split += pitch) {
-    Sum upper, lower;
-    ptrdiff_t at = ptrdiff_t{first[i] - input_x} * 3;
-    for (int t = 0, end = taps[i]; t < end; t += 2, at += 6) {
-      const __m256i high = _mm256_set1_epi32(split[t]), low = _mm256_set1_epi32(split[t + 1]);
-      upper.add(pixel_pairs(in0 + at, in1 + at), high, low);
-      lower.add(pixel_pairs(in2 + at, in3 + at), high, low);
+  const __m256i close_up = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1));
+  for (ptrdiff_t next = 0; next < count; next += 4) {
+    const ptrdiff_t x = std::min(next, count - 4);
+    Column words[2];
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half) {
+      const ptrdiff_t i = x + 2 * half;
+      const Column left = blend_pixels<kTaps>(rows, ptrdiff_t{first[i] - input_x} * 3, split + i * pitch, taps[i]);
+      const Column right = blend_pixels<kTaps>(rows, ptrdiff_t{first[i + 1] - input_x} * 3, split + (i + 1) * pitch, taps[i + 1]);
+      words[half] = {_mm256_packs_epi32(left.upper, right.upper), _mm256_packs_epi32(left.lower, right.lower)};
     }
-    const __m256i words = _mm256_packs_epi32(upper.rounded(), lower.rounded());
-    const __m256i bytes = _mm256_packus_epi16(words, words);
-    const __m128i even = _mm256_castsi256_si128(bytes), odd = _mm256_extracti128_si256(bytes, 1);
-    store_pixel(out0 + i * 3, _mm_cvtsi128_si32(even));
-    store_pixel(out1 + i * 3, _mm_cvtsi128_si32(odd));
-    store_pixel(out2 + i * 3, _mm_extract_epi32(even, 1));
-    store_pixel(out3 + i * 3, _mm_extract_epi32(odd, 1));
+    const auto row = [&](int i) { return reinterpret_cast<__m128i*>(output[i] + x * 3); };
+    _mm256_storeu2_m128i(row(1), row(0), _mm256_shuffle_epi8(_mm256_packus_epi16(words[0].upper, words[1].upper), close_up));
+    _mm256_storeu2_m128i(row(3), row(2), _mm256_shuffle_epi8(_mm256_packus_epi16(words[0].lower, words[1].lower), close_up));
   }
+}
+
+}  // namespace
+
+void resize_four_rgb_rows(const uint8_t* const input[4], int input_x, const FilterWeights& weights, uint8_t* const output[4]) {
+  const auto method = weights.most_taps <= 2 ? resize_rows<2> : weights.most_taps <= 4 ? resize_rows<4> : resize_rows<0>;
+  method(input, input_x, weights, output);
 }
 
 FEEDLINE_AVX2 void blend_rows(const uint8_t* top, ptrdiff_t stride, const int32_t* split, int taps, uint8_t* output,

@@ -10,6 +10,8 @@ namespace {
 
 // Room on both sides of a row of samples, for its edge's copy and for vectors that run past it.
 constexpr int kRowMargin = 4 * kColourSpan;
+// Rows that a sink gets at a time.
+constexpr int kBand = 8;
 
 int divide_up(int count, int by) { return (count + by - 1) / by; }
 
@@ -19,6 +21,8 @@ bool BaselineDecoder::open(const BaselineFrame& frame) {
   frame_ = &frame;
   grid_ = {divide_up(frame.size.width, 8 * frame.sampling.width), divide_up(frame.size.height, 8 * frame.sampling.height)};
   layout_.count = 0;
+  layout_.skip_width = 8;
+  while (layout_.skip_width < kWidestSkip && frame.source.size >> layout_.skip_width > 128) ++layout_.skip_width;
   for (int c = 0; c < frame.components; ++c) {
     const BaselineFrame::Component& own = frame.component[c];
     const int table = c == 2 && own.dc == frame.component[1].dc && own.ac == frame.component[1].ac ? 1 : c;
@@ -131,7 +135,8 @@ void BaselineDecoder::write_row(int x, int y, int width, uint8_t* rgb) {
   ycc_to_rgb(luma, chroma_row(1, x, y, width), chroma_row(2, x, y, width), width, rgb);
 }
 
-bool BaselineDecoder::decode(const Rect& region, int factor, bool to_the_end, Scratch& memory, View& pixels) {
+bool BaselineDecoder::decode(const Rect& region, int factor, bool to_the_end, Scratch& memory, View& pixels,
+                             const BandSink& sink) {
   lay_out(factor);
   const Rect mcus = mcus_for(region);
   make_room(mcus);
@@ -141,14 +146,20 @@ bool BaselineDecoder::decode(const Rect& region, int factor, bool to_the_end, Sc
   scan_.open(frame_->source, layout_, grid_.width, grid_.height, whole ? nullptr : current_index());
 
   // Each row may run into the next, which is written after it, and the last into the spare room.
-  const ptrdiff_t stride = ptrdiff_t{region.width} * 3, bytes = stride * region.height + 3 * kColourSpan;
-  uint8_t* rgb = memory.reserve(bytes);
-  pixels = {rgb, rgb + bytes, stride, 3, region};
+  const ptrdiff_t stride = ptrdiff_t{region.width} * 3, bytes = stride * (sink ? kBand : region.height) + 3 * kColourSpan;
+  uint8_t* const rgb = memory.reserve(bytes);
+  pixels = {rgb, rgb + bytes, stride, 3, {region.x, region.y, region.width, 0}};
   for (int row = mcus.y, y = region.y; row < mcus.bottom(); ++row) {
     if (!decode_row(mcus, row)) return false;
     const bool needs_next_row = heightens_ && interpolates_ && row + 1 < mcus.bottom();
     const int ready = std::min(region.bottom(), (row + 1) * planes_[0].mcu_height() - needs_next_row);
-    for (; y < ready; ++y, rgb += stride) write_row(region.x, y, region.width, rgb);
+    for (; y < ready; ++y) {
+      write_row(region.x, y, region.width, rgb + pixels.rect.height++ * stride);
+      if (sink && (pixels.rect.height == kBand || y + 1 == region.bottom())) {
+        sink(pixels);
+        pixels.rect.y = y + 1, pixels.rect.height = 0;
+      }
+    }
   }
   const int total = grid_.width * grid_.height;
   const bool at_the_end = mcus.right() == grid_.width && mcus.bottom() == grid_.height;

@@ -28,7 +28,7 @@ class BaselineDecoder {
   bool open(const BaselineFrame& frame);
   // `region` is part of the picture at 1 / `factor` of its size. With `to_the_end`, it also makes sure that the scan
   // reaches its last MCU. False if the data is damaged.
-  bool decode(const Rect& region, int factor, bool to_the_end, Scratch& memory, View& pixels);
+  bool decode(const Rect& region, int factor, bool to_the_end, Scratch& memory, View& pixels, const BandSink& sink);
 
  private:
   // MCUs that are decoded before their inverse DCT. So few stay in the first-level cache.

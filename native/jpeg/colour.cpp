@@ -94,6 +94,24 @@ FEEDLINE_AVX2 void ycc_to_rgb_avx2(const uint8_t* luma, const uint8_t* blue, con
     _mm256_storeu_si256(target + 2, _mm256_permute2x128_si256(parts[1], parts[2], 0x31));
   }
 }
+
+// For each two neighbouring samples, the output between them that is nearer to the first, or to the second.
+FEEDLINE_AVX2 FEEDLINE_INLINE __m256i between(const uint8_t* near, const uint8_t* far, bool nearer_first) {
+  const __m256i from_near = _mm256_maddubs_epi16(load(near), _mm256_set1_epi16(nearer_first ? 0x0309 : 0x0903));
+  const __m256i from_far = _mm256_maddubs_epi16(load(far), _mm256_set1_epi16(nearer_first ? 0x0103 : 0x0301));
+  return _mm256_srli_epi16(_mm256_add_epi16(_mm256_add_epi16(from_near, from_far), _mm256_set1_epi16(nearer_first ? 7 : 8)), 4);
+}
+
+FEEDLINE_AVX2 void enlarge_chroma_avx2(const uint8_t* near, const uint8_t* far, int count, uint8_t* output) {
+  for (int i = 0; i < count; i += 32) {
+    // The two outputs of each even sample, and of each odd one.
+    const __m256i even = _mm256_or_si256(between(near + i - 1, far + i - 1, false), _mm256_slli_epi16(between(near + i, far + i, true), 8));
+    const __m256i odd = _mm256_or_si256(between(near + i, far + i, false), _mm256_slli_epi16(between(near + i + 1, far + i + 1, true), 8));
+    auto* target = reinterpret_cast<__m128i*>(output + 2 * i);
+    _mm256_storeu2_m128i(target + 2, target, _mm256_unpacklo_epi16(even, odd));
+    _mm256_storeu2_m128i(target + 3, target + 1, _mm256_unpackhi_epi16(even, odd));
+  }
+}
 #endif
 
 }  // namespace
@@ -112,6 +130,9 @@ void heighten_chroma(const uint8_t* near, const uint8_t* far, bool far_is_below,
 }
 
 void enlarge_chroma(const uint8_t* near, const uint8_t* far, int count, uint8_t* output) {
+#ifdef FEEDLINE_X86
+  if (use_avx2()) return enlarge_chroma_avx2(near, far, count, output);
+#endif
   for_each_sample(count, [=](ptrdiff_t i) {
     const int own = 3 * (3 * near[i] + far[i]), left = 3 * near[i - 1] + far[i - 1], right = 3 * near[i + 1] + far[i + 1];
     output[2 * i] = static_cast<uint8_t>((own + left + 8) >> 4);

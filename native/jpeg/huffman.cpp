@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #include "cpu.h"
 
@@ -51,12 +52,13 @@ FEEDLINE_INLINE int16_t last_value(const HuffmanEntry& entry, uint64_t window) {
 }
 
 // Field by field. None of the sums that are made carries into the next.
-HuffmanEntry operator+(const HuffmanEntry& a, const HuffmanEntry& b) {
-  uint64_t first, second;
-  std::memcpy(&first, &a, 8), std::memcpy(&second, &b, 8);
+template <typename Entry>
+Entry sum_of(const Entry& a, const Entry& b) {
+  std::conditional_t<sizeof(Entry) == 8, uint64_t, uint32_t> first, second;
+  std::memcpy(&first, &a, sizeof a), std::memcpy(&second, &b, sizeof b);
   first += second;
-  HuffmanEntry sum;
-  std::memcpy(&sum, &first, 8);
+  Entry sum;
+  std::memcpy(&sum, &first, sizeof sum);
   return sum;
 }
 
@@ -74,8 +76,8 @@ bool HuffmanTable<kBits>::build(const HuffmanCode& source, bool is_dc) {
     for (; code < limit_[length]; ++code, ++at) {
       const int symbol = source.symbols[at];
       if (is_dc && symbol > 15) return false;
+      if (length <= kWidestSkip && (symbol & 15) > (is_dc ? 11 : 10)) return false;
       if (length >= kBits) continue;
-      if ((symbol & 15) > (is_dc ? 11 : 10)) return false;
       for (bool positive : {false, true})
         next = std::fill_n(next, 1 << (kBits - length - 1), entry_of(code, length, symbol, positive));
     }
@@ -111,17 +113,46 @@ bool AcTable::build(const HuffmanCode& code) {
     const HuffmanEntry before{first.bits, static_cast<uint8_t>(first.advance - 1), first.advance, first.bits, 0, value, 0};
     // Codes are sorted by length, so those that fit in the room together with their sign come first.
     for (int rest = 0, end = limit_[room - 1] * 2, shift = first.bits; rest < end; ++rest)
-      pairs[index + rest] = before + singles[rest << shift];
+      pairs[index + rest] = sum_of(before, singles[rest << shift]);
     index += 1 << room;
   }
+  for (size_t index = 0; index < pairs.size(); ++index) pair_bits[index] = pairs[index].bits;
+  skip_width = 0;
   return true;
+}
+
+// An entry is its first symbol, plus the entry of a narrower table for the bits that are left. With at most 12 bits,
+// at most 12 runs of 16 follow each other, so no sum exceeds a byte.
+void AcTable::build_skips(int wanted) {
+  for (int width = skip_width + 1; width <= wanted; ++width) {
+    Skip *next = &skips[1 << width], *const end = next + (1 << width);
+    for (int length = 1, code = 0; length <= width; ++length, code <<= 1)
+      for (; code < limit_[length]; ++code) {
+        const HuffmanEntry symbol = entry_of(code, length, code_.symbols[code + offset_[length]], true);
+        const Skip alone{symbol.bits, symbol.advance, 0, 0}, before{symbol.bits, symbol.advance, symbol.advance, 0};
+        const int room = width - symbol.bits, count = 1 << (width - length);
+        if (room <= 0 || symbol.advance == kEndOfBlock) {
+          next = std::fill_n(next, count, alone);
+          continue;
+        }
+        // The entries for one value, which are then copied for all others.
+        const Skip* rest = &skips[1 << room];
+        const int fitting = limit_[room], each = 1 << room;
+        for (int i = 0; i < fitting; ++i) next[i] = sum_of(before, rest[i]);
+        std::fill(next + fitting, next + each, alone);
+        for (int done = each; done < count; done *= 2) std::copy_n(next, done, next + done);
+        next += count;
+      }
+    std::fill(next, end, Skip{0, 0, kEndOfBlock, 0});
+    skip_width = width;
+  }
 }
 
 namespace {
 
 // The registers of the decoding loop.
 //
-// A lookup takes at most 20 bits, so two of them leave enough of a fresh window for the next index. That index then
+// A lookup takes at most 22 bits, so two of them leave enough of a fresh window for the next index. That index then
 // does not wait for the load of the window after it.
 struct Reader {
   const uint8_t* data;
@@ -144,27 +175,34 @@ struct Reader {
     return true;
   }
 
-  // False, with nothing read, for a long code or where the first coefficient may be the block's last.
-  template <bool kStore>
-  FEEDLINE_INLINE bool two_symbols(const AcTable& table, uint64_t whole, int16_t* values, size_t& place) {
-    const HuffmanEntry& entry = table.pairs[window >> (64 - AcTable::kLookahead)];
-    const size_t bits = entry.bits, first = place + entry.first_advance;
+  // These two return false, with nothing read, for a long code or where the block may end before their last symbol.
+  FEEDLINE_INLINE bool store_pair(const AcTable& table, uint64_t whole, int16_t* values, size_t& place) {
+    const size_t index = window >> (64 - AcTable::kLookahead), bits = table.pair_bits[index];
+    const HuffmanEntry* entry = &table.pairs[index];
+    const size_t first = place + entry->first_advance;
     if (__builtin_expect(first >= kLast, 0)) return false;
-    window = whole << bits, position += bits, place += entry.advance;
-    if (kStore) {
-      const int16_t last = last_value(entry, whole);
-      values[kPlaces[first]] = entry.first_value;
-      values[kPlaces[place]] = last;
-    }
+    window = whole << bits, position += bits, place += entry->advance;
+    const int16_t last = last_value(*entry, whole);
+    values[kPlaces[first]] = entry->first_value;
+    values[kPlaces[place]] = last;
+    return true;
+  }
+
+  FEEDLINE_INLINE bool skip_several(const AcTable::Skip* skips, int shift, uint64_t whole, size_t& place) {
+    const size_t index = window >> shift, bits = skips[index].bits;
+    if (__builtin_expect(place + skips[index].advance_before_last >= kLast, 0)) return false;
+    window = whole << bits, position += bits, place += skips[index].advance;
     return true;
   }
 
   template <bool kStore>
   FEEDLINE_INLINE bool ac_values(const AcTable& table, int16_t* values) {
+    const AcTable::Skip* skips = kStore ? nullptr : &table.skips[1 << table.skip_width];
+    const int shift = kStore ? 0 : 64 - table.skip_width;
     for (size_t place = 0;;) {
-      while (two_symbols<kStore>(table, fresh(), values, place)) {
+      while (kStore ? store_pair(table, fresh(), values, place) : skip_several(skips, shift, fresh(), place)) {
         if (place >= kLast) return true;
-        if (!two_symbols<kStore>(table, window, values, place)) break;
+        if (!(kStore ? store_pair(table, window, values, place) : skip_several(skips, shift, window, place))) break;
         if (place >= kLast) return true;
       }
       int16_t value;
@@ -211,6 +249,10 @@ FEEDLINE_AVX2 bool run_avx2(const McuLayout& layout, int first, int count, BitSt
 
 template <bool kStore>
 bool dispatch(const McuLayout& layout, int first, int count, BitStream& stream, DcValues& dc) {
+  for (int i = 0; i < layout.count; ++i) {
+    const McuLayout::Member& member = layout.members[i];
+    if ((!kStore || member.only_dc) && member.ac->skip_width < layout.skip_width) member.ac->build_skips(layout.skip_width);
+  }
 #ifdef FEEDLINE_X86
   if (use_avx2()) return run_avx2<kStore>(layout, first, count, stream, dc);
 #endif

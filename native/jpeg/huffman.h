@@ -29,6 +29,9 @@ struct alignas(8) HuffmanEntry {
   int16_t bias;
 };
 
+// The most bits by which blocks are passed over at a time.
+constexpr int kWidestSkip = 12;
+
 template <int kBits>
 class HuffmanTable {
  public:
@@ -49,11 +52,25 @@ class HuffmanTable {
 
 using DcTable = HuffmanTable<8>;
 
-class AcTable : public HuffmanTable<11> {
+class AcTable : public HuffmanTable<10> {
  public:
-  bool build(const HuffmanCode& code);
+  // As many symbols as some bits hold. Of the last, only the code must lie within them.
+  struct alignas(4) Skip {
+    uint8_t bits, advance;
+    uint8_t advance_before_last;  // past 63 where the first code is too long
+    uint8_t unused;
+  };
 
+  bool build(const HuffmanCode& code);
+  // For passing over blocks, by at least `width` bits at a time. Each more bit doubles the cost of this call.
+  void build_skips(int width);
+
+  // The bits of `pairs` again. The next lookup waits only for these, and so few always stay in the cache.
+  std::array<uint8_t, 1 << kLookahead> pair_bits;
   std::array<HuffmanEntry, 1 << kLookahead> pairs;
+  int skip_width = 0;
+  // The table for each width up to that, from the index 1 << width on.
+  std::array<Skip, 2 << kWidestSkip> skips;
 };
 
 // The blocks of an MCU (minimum coded unit), in the order of the scan.
@@ -61,7 +78,7 @@ struct McuLayout {
   struct Member {
     int component;
     const DcTable* dc;
-    const AcTable* ac;
+    AcTable* ac;
     Block* target;  // for the first MCU of a run; it must be zero
     int step;       // from one MCU's target to the next one's
     bool only_dc;
@@ -69,6 +86,7 @@ struct McuLayout {
 
   std::array<Member, 6> members;
   int count = 0;
+  int skip_width = 0;  // that pays off for this file
 };
 
 using DcValues = std::array<uint16_t, 3>;

@@ -110,9 +110,11 @@ bool JpegDecoder::has_end_marker() const {
   return false;
 }
 
-bool JpegDecoder::decode(const Rect& region, Scratch& memory, View& pixels) {
-  if (!open_baseline()) return decode_with_libjpeg(region, memory, pixels);
-  return baseline_->decoder.decode(region, factor_, !has_end_marker(), memory, pixels);
+bool JpegDecoder::decode(const Rect& region, Scratch& memory, View& pixels, const BandSink& sink) {
+  if (open_baseline()) return baseline_->decoder.decode(region, factor_, !has_end_marker(), memory, pixels, sink);
+  if (!decode_with_libjpeg(region, memory, pixels)) return false;
+  if (sink) sink(pixels);
+  return true;
 }
 
 bool JpegDecoder::decode_with_libjpeg(const Rect& region, Scratch& memory, View& pixels) {

@@ -35,8 +35,8 @@ class JpegDecoder {
   // Decodes this file at 1 / `factor` of its stored size, for a factor of 1, 2, 4 or 8.
   void reduce(int factor) { factor_ = factor; }
   Size size() const { return {reduced(info_.image_width), reduced(info_.image_height)}; }
-  // Once for each open().
-  bool decode(const Rect& region, Scratch& memory, View& pixels);
+  // Once for each open(). With a `sink`, the region goes there as it is decoded, instead of to `pixels`.
+  bool decode(const Rect& region, Scratch& memory, View& pixels, const BandSink& sink = {});
 
  private:
   struct Baseline;
