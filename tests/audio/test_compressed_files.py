@@ -2,6 +2,7 @@
 
 import functools
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -176,3 +177,19 @@ def test_whisper_features_equal_those_of_transformers(n_mels, samples):
     wave = sound(samples)
     (expected,) = transformers.WhisperFeatureExtractor(n_mels)(wave, sampling_rate=16000)["input_features"]
     assert np.abs(audio.WhisperFeatures(n_mels)(wave) - expected).max() < 1e-4
+
+
+def test_without_pyav_the_usual_files_are_read_and_the_others_say_what_to_install(monkeypatch):
+    whole, cut, unknown = made("mp3"), made("mp3, variable and piped"), made("m4a")
+    monkeypatch.setitem(sys.modules, "av", None)
+    assert audio.Decode()(whole).shape == WAVE.shape
+    with pytest.warns(fl.FeedlineWarning, match="may have stopped before the end"):
+        assert audio.Decode()(cut).shape[1] < WAVE.shape[1] / 2
+    with pytest.raises(ValueError, match=r"pip install 'feedline\[audio]'"):
+        audio.Decode()(unknown)
+
+
+def test_hugging_faces_dicts_are_opened(tmp_path):
+    (tmp_path / "a.wav").write_bytes(made("wav"))
+    for value in ({"bytes": made("wav"), "path": "gone.wav"}, {"bytes": None, "path": str(tmp_path / "a.wav")}):
+        assert audio.Decode()(value).shape == WAVE.shape

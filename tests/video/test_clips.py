@@ -10,6 +10,7 @@ import feedline as fl
 from feedline import video, vision
 from feedline.core.rng import Rng
 from feedline.testing import assert_same, check
+from tests.support.servers import http_server
 from tests.support.videos import encode, numbered, numbers, picture, remuxed, write_folder
 
 # Frame n begins at TIMES[n] milliseconds.
@@ -178,3 +179,19 @@ def test_a_cache_of_clips_from_paths_needs_a_key(tmp_path):
     for paths in (fl.NumpySlicesDataset({"video": ["a.mp4"]}, shuffle=False), fl.CSVDataset(tmp_path / "list.csv")):
         with pytest.raises(ValueError, match="UniformClip opens files that are not known beforehand"):
             paths.map(video.UniformClip(2)).cache(tmp_path / "cache")
+
+
+def test_a_clip_from_a_server_is_read_from_its_place_in_the_file():
+    rng = np.random.default_rng(0)
+    noisy = [picture(number, 192, 256) for number in range(100)]
+    for pixels in noisy:
+        pixels[64:] = rng.integers(256, size=(128, 256, 3))
+    data = encode(noisy, options={"preset": "ultrafast", "qp": "0"}, gop_size=5)
+    with http_server() as server:
+        server.files["long.mp4"] = data
+        assert numbers(video.Decode(0, 1)(f"{server.url}/long.mp4")) == [0]
+        server.requests.clear()
+        assert numbers(video.Decode(71, 74)(f"{server.url}/long.mp4")) == [71, 72, 73]
+        assert any(0.68 < begin / len(data) < 0.72 for _, begin in server.requests)
+        server.files["long.mp4"] = numbered(20)
+        assert numbers(video.Decode(-1)(f"{server.url}/long.mp4")) == [19]

@@ -1,5 +1,6 @@
 """From an audio file to samples."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from feedline.audio.sndfile import read_with_libsndfile
 from feedline.audio.wav import read_plain_wav
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.errors import warn
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.io.files import StorageOptions
 from feedline.io.media import Media
 
 _WHOLE = Part()
+_INSTALL = "PyAV reads more; install it with: pip install 'feedline[audio]'"
 _LONGEST_SECONDS = 1e9
 
 
@@ -26,8 +29,13 @@ def decode_audio(data: Media | bytes | memoryview, part: Part = _WHOLE) -> tuple
     if (plain := read_plain_wav(media, part)) is not None:
         return plain
     if (found := read_with_libsndfile(media, part)) is None:
+        if find_spec("av") is None:
+            raise ValueError(f"it is not a whole WAV, FLAC, OGG or MP3 file that libsndfile reads. {_INSTALL}")
         return read_with_ffmpeg(media, part)
     waveform, rate, more = found
+    if more and find_spec("av") is None:
+        warn(f"libsndfile may have stopped before the end of an MP3 or Ogg file. {_INSTALL}")
+        return waveform, rate
     # What libsndfile left unread may also be only a tag.
     if more and goes_on_after(media, (part.samples(rate)[0] + waveform.shape[1]) / rate):
         return read_with_ffmpeg(media, part)
@@ -74,12 +82,15 @@ class Decode(Transform, builtin=True):
         self.mono = checks.boolean("mono", mono)
         self.offset, self.duration = _seconds("offset", offset), _seconds("duration", duration)
         self.storage_options = storage_options
+        self._fixed_part = Part(self.offset or 0.0, self.duration)
 
     def given_arguments(self) -> dict[str, Any]:
         # They hold secrets, and say nothing about the sound.
         return {name: value for name, value in super().given_arguments().items() if name != "storage_options"}
 
     def _part(self, columns: tuple[Any, ...]) -> Part:
+        if not columns:
+            return self._fixed_part
         given = {"offset": self.offset, "duration": self.duration}
         missing = [name for name, value in given.items() if value is None]
         if len(columns) > len(missing):

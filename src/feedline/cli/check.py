@@ -18,6 +18,9 @@ from feedline.core import native
 from feedline.core.notices import Collecting, Notice, report, summarized
 from feedline.formats.audio_folder import AUDIO_EXTENSIONS
 from feedline.formats.images.image_folder import IMAGE_EXTENSIONS
+from feedline.formats.video_folder import VIDEO_EXTENSIONS
+from feedline.io.media import NoSuchStream
+from feedline.video.checking import checked_shape
 from feedline.vision.encoded import unwrapped
 
 _LABELS = ("label", "cls", "fine_label", "category_id")
@@ -43,7 +46,7 @@ def _checked_shape(image: bytes) -> tuple[int, ...]:
 
 
 class _Opened(fl.Transform, builtin=True):
-    """Decodes a file that a column holds, as its name or its first bytes suggest. Of an image, the shape is kept."""
+    """Decodes a file that a column holds, as its name or its first bytes suggest. Of pixels, the shape is kept."""
 
     label = "Decode"
 
@@ -51,6 +54,8 @@ class _Opened(fl.Transform, builtin=True):
         ending = f".{column.rpartition('.')[2]}".lower()
         self.image = column in ("image", "image/encoded", "img") or ending in IMAGE_EXTENSIONS
         self.audio = ending in AUDIO_EXTENSIONS
+        self.video = column == "video" or ending in VIDEO_EXTENSIONS
+        self.may_be_sound = column != "video"
 
     def compute(self, value: Any) -> Any:
         value = unwrapped(value)
@@ -61,7 +66,14 @@ class _Opened(fl.Transform, builtin=True):
             return np.load(io.BytesIO(bytes(value)), allow_pickle=False)
         if self.image or head.startswith(_IMAGE_SIGNATURES):
             return np.broadcast_to(np.uint8(0), _checked_shape(bytes(value)))
-        return fl.audio.Decode()(value) if self.audio else value
+        if self.video:
+            try:
+                return np.broadcast_to(np.uint8(0), checked_shape(value))
+            except NoSuchStream:
+                # MP4 and WebM are also used for sound alone.
+                if not self.may_be_sound:
+                    raise
+        return fl.audio.Decode()(value) if self.audio or self.video else value
 
 
 @dataclass
@@ -98,7 +110,7 @@ def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -
         class_names = {int(np.ravel(number)[0]): name for name, number in dataset.get_class_indexing().items()}
         findings.classes.update(dict.fromkeys(class_names.values(), 0))
         for name in dataset.get_col_names():
-            if name == "image" or data.format in _HOLD_ANY_FILE:
+            if name in ("image", "video") or data.format in _HOLD_ANY_FILE:
                 dataset = dataset.map(_Opened(name), name)
         loader = dataset.loader(as_dict=True, on_error="skip", max_errors=None, workers=workers)
         task = bar.add_task(place[-40:], total=dataset._plan.length())

@@ -1,5 +1,6 @@
 """Recognizes the format of a file or folder."""
 
+import itertools
 import json
 import os
 import re
@@ -10,17 +11,23 @@ from typing import Any
 
 import feedline as fl
 from feedline.cli.coco_files import is_coco, open_coco
-from feedline.cli.loose_files import AudioFiles, ImageFiles
+from feedline.cli.loose_files import AudioFiles, ImageFiles, VideoFiles
 from feedline.formats.audio_folder import AUDIO_EXTENSIONS
 from feedline.formats.images.image_folder import IMAGE_EXTENSIONS
 from feedline.formats.records.tfrecord_framing import stated_length
 from feedline.formats.text.annotations import read_text
+from feedline.formats.video_folder import VIDEO_EXTENSIONS
 from feedline.io import listing
 from feedline.io.files import File
 from feedline.io.text import without_mark
 
-_MEDIA = {**dict.fromkeys(IMAGE_EXTENSIONS, "images"), **dict.fromkeys(AUDIO_EXTENSIONS, "audio")}
-_LOOSE = {"images": ImageFiles, "audio": AudioFiles}
+_MEDIA = {
+    **dict.fromkeys(IMAGE_EXTENSIONS, "images"),
+    **dict.fromkeys(AUDIO_EXTENSIONS, "audio"),
+    **dict.fromkeys(VIDEO_EXTENSIONS, "video"),
+}
+_LOOSE = {"images": ImageFiles, "audio": AudioFiles, "video": VideoFiles}
+_FILES_TO_JUDGE_BY = 1000
 _HEAD_BYTES = 2**16
 _COMPRESSED = (".gz", ".zst")
 _BY_ENDING = {
@@ -56,6 +63,7 @@ def _readers() -> dict[str, Callable[..., fl.Dataset]]:
     return {
         "images": fl.ImageFolderDataset,
         "audio": fl.AudioFolderDataset,
+        "video": fl.VideoFolderDataset,
         "mnist": fl.MnistDataset,
         "cifar10": fl.Cifar10Dataset,
         "cifar100": fl.Cifar100Dataset,
@@ -150,7 +158,14 @@ def _format_of_folder(folder: Path) -> str | None:
 
 
 def _media_in_classes(folder: Path) -> str | None:
-    return next(filter(None, (_MEDIA.get(path.suffix.lower()) for path in folder.glob("[!.]*/**/*"))), None)
+    found = filter(None, (_MEDIA.get(path.suffix.lower()) for path in folder.glob("[!.]*/**/*")))
+    kinds = list(itertools.islice(found, _FILES_TO_JUDGE_BY))
+    return "video" if _mostly_videos(kinds) else next((kind for kind in kinds if kind != "video"), None)
+
+
+def _mostly_videos(kinds: list[str]) -> bool:
+    """Videos come with a thumbnail or a sound track each, and other data with a demo."""
+    return 0 < kinds.count("video") >= len(kinds) / 2
 
 
 def _matching(pattern: str, left_out: listing.LeftOut) -> list[str]:
@@ -190,6 +205,9 @@ def recognize(path: str, format: str | None = None) -> Data:
     formats = {format} if format else {kind for kind in kinds.values() if kind}
     if len(formats) > 1:
         formats.discard("text")  # A README beside the data.
+    if "video" in formats and len(formats & _LOOSE.keys()) > 1:
+        videos = _mostly_videos([kind for kind in kinds.values() if kind in _LOOSE])
+        formats -= {"images", "audio"} if videos else {"video"}
     if len(formats) > 1 and formats & _LOOSE.keys():
         # Photographs with a table of labels, or tables with a chart.
         media = sum(kind in _LOOSE for kind in kinds.values())

@@ -1,4 +1,4 @@
-"""Images and sounds that are not sorted into class folders, as sources without labels."""
+"""Images, videos and sounds that are not sorted into class folders, as sources without labels."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,8 +25,13 @@ class ImageFiles(RowSource, builtin=True):
         return (np.fromfile(self.paths[index], np.uint8),)
 
 
+class VideoFiles(ImageFiles, builtin=True):
+    columns = ("video",)
+
+
 class AudioFiles(ImageFiles, builtin=True):
     columns = ("waveform", "sample_rate")
+    sound_columns = ("waveform",)
 
     def read_row(self, index: int) -> Sequence[Any]:
         from feedline.audio.decode import decode_audio

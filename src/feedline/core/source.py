@@ -18,12 +18,14 @@ class BaseSource(Described):
     Attributes:
         columns: the names of the columns.
         label_columns: those that hold class numbers, which become int64 for torch.
+        sound_columns: those that hold waveforms of shape (channels, time), whose length is that of the last axis.
         frees_gil: reading is thread-safe and spends its time outside Python. Otherwise a user's source is treated
             like a plain function.
     """
 
     columns: Sequence[str]
     label_columns: Sequence[str] = ()
+    sound_columns: Sequence[str] = ()
     frees_gil: bool = False
     _copies_arguments = False
 

@@ -27,6 +27,10 @@ _OPTIONS = {"format_whitelist": ",".join(_CONTAINERS), "protocol_whitelist": "no
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
 
+class NoSuchStream(ValueError):
+    """A sound file has no video, or a video no sound."""
+
+
 class Stream:
     """A file for C libraries to read. They take a failed read for damage, so the fault is kept, to be raised later."""
 
@@ -70,8 +74,14 @@ class Media:
     @classmethod
     def of(cls, value: Any, kind: str, options: StorageOptions = None) -> "Media":
         """Takes bytes, a uint8 vector, a path or a URL. `kind` is for messages, such as "a video"."""
-        if isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "UO":
-            value = value.item()
+        if isinstance(value, np.ndarray):
+            if value.dtype == np.uint8 and value.ndim == 1:
+                return cls(np.ascontiguousarray(value).data)
+            value = value.item() if value.size == 1 and value.dtype.kind in "UO" else value
+        elif isinstance(value, dict) and "bytes" in value:
+            value = value.get("path") if value["bytes"] is None else value["bytes"]  # Hugging Face's form.
+        if isinstance(value, bytes | bytearray | memoryview) and not isinstance(value, FilePath):
+            return cls(memoryview(value))
         if isinstance(value, str | os.PathLike | FilePath):
             path = os.fsdecode(value)
             try:
@@ -81,10 +91,6 @@ class Media:
                     f"it got str {shown(path)[:200]!r}, and there is no such file; "
                     "for paths inside a folder, add transforms.ReadFile(root) first"
                 ) from None
-        if isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.ndim == 1:
-            value = np.ascontiguousarray(value).data
-        if isinstance(value, bytes | bytearray | memoryview):
-            return cls(memoryview(value))
         got = Spec.of(value) if isinstance(value, np.ndarray) else type(value).__name__
         raise TypeError(f"it needs the bytes or the path of {kind}, and got {got}; if it is decoded, leave Decode out")
 
@@ -142,7 +148,7 @@ def only_stream(container: Any, kind: str) -> Any:
     av = pyav()
     streams = [each for each in container.streams if not each.disposition & av.stream.Disposition.attached_pic]
     if (chosen := next((each for each in streams if each.type == kind), None)) is None:
-        raise ValueError(f"it has no {kind} stream")
+        raise NoSuchStream(f"it has no {kind} stream")
     if chosen.codec_context is None:
         raise ValueError(f"this build of PyAV has no decoder for its {kind} stream")
     for other in container.streams:
