@@ -1,6 +1,7 @@
 """Heavy augmentation of JPEGs: RandAugment with erasing and MixUp, and 2 + 6 views with colour jitter and blur."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -96,7 +97,9 @@ def torchvision_views(folder: Path, pillow: bool = False) -> Iterable[Any]:
     pipelines = [view(*crop) for crop in CROPS]
     read = datasets.folder.pil_loader if pillow else functools.partial(io.decode_image, mode="RGB")
     dataset = datasets.ImageFolder(folder, lambda image: [pipeline(image) for pipeline in pipelines], loader=read)
-    return (views[0] for views, _ in torch.utils.data.DataLoader(dataset, 32, shuffle=True, num_workers=CORES))
+    loader = torch.utils.data.DataLoader(dataset, 32, shuffle=True, num_workers=CORES)
+    # A whole epoch would take it too long.
+    return (views[0] for views, _ in itertools.islice(loader, 2 + 3 * CORES))
 
 
 def speed(epoch: Callable[..., Iterable[Any]], folder: Path, **options: Any) -> float:
