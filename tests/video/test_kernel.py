@@ -11,6 +11,7 @@ import feedline as fl
 from feedline import transforms, video, vision
 from feedline.core import native
 from feedline.testing import assert_same
+from feedline.video.kernel import ClipKernel
 from tests.support.videos import encode, numbered, picture, write_folder
 
 NORMALIZE = vision.Normalize([120, 110, 100], [60, 50, 70])
@@ -80,3 +81,22 @@ def test_memory_files_and_threads_are_flat_over_2000_clips(tmp_path):
         loader.close()
     memory, files, threads = np.subtract(seen[1], seen[0])
     assert (memory < 8e6, files <= 2, threads <= 0) == (True, True, True), (memory, files, threads)
+
+
+@pytest.mark.skipif(not native.ACTIVE, reason="needs the native kernels")
+def test_image_operators_are_also_fused_on_clips_that_are_decoded_already(monkeypatch):
+    rows = fl.GeneratorDataset([(numbered(20), [0.1, 0.5]), (numbered(30), [0.9])], ["video", "at"], shuffle=False)
+    steps = [video.FramesAt(), vision.RandomResizedCrop(20), vision.RandomHorizontalFlip(), vision.ToTensor()]
+    dataset = rows.map(steps, ["video", "at"], "clip")
+    plain = list(dataset.loader(seed=1, optimize=False))
+    monkeypatch.setattr(vision.RandomResizedCrop, "compute", None)
+    assert_same(list(dataset.loader(seed=1)), plain)
+
+
+@pytest.mark.skipif(not native.ACTIVE, reason="needs the native kernels")
+def test_the_kernel_splits_before_clips_become_floats():
+    kernel, keys = ClipKernel.match(CHAINS[1]), np.array([7], np.uint64)
+    first, second = kernel.split()
+    small, _ = first.run([numbered()], [1, 2, 3], keys)
+    assert small.dtype == np.uint8
+    assert np.array_equal(second.run(small, [4, 5], keys)[0], kernel.run([numbered()], [1, 2, 3, 4, 5], keys)[0])

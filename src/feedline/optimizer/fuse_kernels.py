@@ -34,8 +34,14 @@ def _fuse(ops: Sequence[Op], notes: list[str]) -> Iterator[Op | Fused]:
 
 def fuse_kernels(plan: Node, notes: list[str]) -> Node:
     def rule(node: Node) -> Node:
-        if not isinstance(node, Map) or len(node.reads) != 1:
+        if not isinstance(node, Map):
             return node
-        return replace(node, ops=tuple(_fuse(node.plain_ops, notes)))
+        ops = node.plain_ops
+        if len(node.reads) == 1:
+            return replace(node, ops=tuple(_fuse(ops, notes)))
+        # A decoder's further columns only say which part it takes, so one value goes on.
+        if len(node.writes) == 1 and ops and ops[0].transform.takes_paths:
+            return replace(node, ops=(ops[0], *_fuse(ops[1:], notes)))
+        return node
 
     return rewrite(plan, rule)

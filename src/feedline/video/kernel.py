@@ -37,6 +37,10 @@ class ClipKernel(Kernel):
     def stops_before(self, transform: Any) -> str:
         return self._images.stops_before(transform) if self._images else super().stops_before(transform)
 
+    def split(self) -> tuple[Kernel | None, Kernel] | None:
+        parts = self._images.split() if self._images else None
+        return parts and (ClipKernel(self.transforms, parts[0]), parts[1])
+
     def _result(self, spec: Spec) -> Spec:
         for transform in self.transforms[1:]:
             spec = transform.output_spec(spec)

@@ -13,6 +13,7 @@ from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.io.local import FilePath
 from feedline.vision.encoded import Upright, unwrapped
+from feedline.vision.fusion.clips import is_clip, run_on_clips
 from feedline.vision.fusion.parameters import Kind, native_operator
 from feedline.vision.fusion.table import PixelTable, pixel_table
 
@@ -85,6 +86,8 @@ class ImageKernel(Kernel):
     def run(self, column: Column, salts: Sequence[int], keys: Keys) -> tuple[Column, Sequence[int]]:
         if self._decode and isinstance(column[0], dict):
             column = [unwrapped(value) for value in column]
+        if not self._decode and is_clip(column[0]):
+            return run_on_clips(self, column, salts, keys)
         channels = 3 if self._decode else _channels(column[0])
         if channels is None or (table := self._table(channels)) is None:
             return column, range(len(column))
