@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.case import Case, Contender
 
-COLUMNS, FILES, GROUPS, GROUP_ROWS, BATCH = 200, 4, 4, 32_768, 8192
+COLUMNS, FILES, GROUPS, GROUP_ROWS, BATCH = 200, 4, 2, 32_768, 8192
 WINDOW, SIDE_BY_SIDE = 16_384, 32
 
 
@@ -60,14 +60,18 @@ def wide_pyarrow(folder: Path) -> float:
         held: list[Any] = []
         for first in range(0, len(parts), SIDE_BY_SIDE):
             wave = parts[first : first + SIDE_BY_SIDE]
-            readers = [file.iter_batches(BATCH // len(wave), [group], use_threads=False) for file, group in wave]
+            readers = [
+                file.iter_batches(max(1024, BATCH // len(wave)), [group], use_threads=False) for file, group in wave
+            ]
             for fresh in zip(*readers, strict=True):
                 held += fresh
                 if sum(map(len, held)) >= WINDOW:
                     pool = pa.concat_batches(held)
                     pool = pool.take(rng.permutation(len(pool)))
-                    held = [pool.slice(BATCH)]
-                    yield [column.to_numpy() for column in pool.slice(0, BATCH).columns]
+                    given = (len(pool) - WINDOW // 3) // BATCH * BATCH
+                    held = [pool.slice(given)]
+                    for start in range(0, given, BATCH):
+                        yield [column.to_numpy() for column in pool.slice(start, BATCH).columns]
         yield [column.to_numpy() for column in pa.concat_batches(held).columns]
 
     return per_cpu_second(batches)

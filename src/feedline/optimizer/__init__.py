@@ -7,6 +7,7 @@ from feedline.optimizer.fuse_kernels import fuse_kernels
 from feedline.optimizer.lend_cached_rows import lend_cached_rows
 from feedline.optimizer.merge_maps import merge_maps
 from feedline.optimizer.prune_columns import prune_columns
+from feedline.optimizer.shuffle_as_matrices import shuffle_as_matrices
 from feedline.plan.node import Node
 
 
@@ -21,6 +22,7 @@ def optimize(plan: Node) -> tuple[Node, list[str]]:
         defer_file_reads,
         lend_cached_rows,
         fuse_collate,
+        shuffle_as_matrices,
     ):
         plan = rewrite(plan, notes)
     return plan, list(dict.fromkeys(notes))

@@ -86,8 +86,18 @@ def to_column(array: Any, copy: bool = True) -> Column:
     return list(array.to_pylist())
 
 
+@functools.cache
+def _plain_numbers() -> frozenset[int]:
+    return frozenset(arrow().from_numpy_dtype(np.dtype(letter)).id for letter in "bhiqBHIQfd")
+
+
 def to_columns(batch: Any) -> Sequence[Column]:
-    return [to_column(array) for array in batch.columns]
+    """As `to_column`, with less work for each column of plain numbers."""
+    numbers = _plain_numbers()
+    return [
+        array.to_numpy().copy() if array.type.id in numbers and not array.null_count else to_column(array)
+        for array in batch.columns
+    ]
 
 
 def _decimals(array: Any) -> Column:
