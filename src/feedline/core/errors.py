@@ -60,12 +60,12 @@ def _attributes(error: BaseException) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _combined_class(original: type[Exception]) -> type[DataError]:
+def _combined_class(original: Any) -> type[DataError]:
     members = {"_original": original, "__str__": BaseException.__str__, "__reduce__": _reduce, "__module__": __name__}
     return DataError if issubclass(DataError, original) else type("DataError", (DataError, original), members)
 
 
-def _combined(original: type[Exception], message: str, attributes: dict[str, Any]) -> DataError:
+def _combined(original: Any, message: str, attributes: dict[str, Any]) -> DataError:
     kind = _combined_class(original)
     # The class's own constructors may want any arguments.
     base: Any = next(base for base in original.__mro__ if base.__module__ == "builtins")
