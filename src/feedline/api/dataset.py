@@ -17,6 +17,7 @@ from feedline.api.saving import SavingMethods
 from feedline.api.sequences import SequenceMethods
 from feedline.api.sharding import ShardingMethods
 from feedline.plan.node import Node, walk
+from feedline.plan.virtual_shards import with_steps_inside
 
 
 @record_steps
@@ -43,7 +44,7 @@ class Dataset(
         return self
 
     def __init__(self, plan: Node) -> None:
-        self._plan = plan
+        self._plan = with_steps_inside(plan)
         self._passes = OwnPasses()
 
     def to_json(self) -> str:

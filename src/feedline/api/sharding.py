@@ -2,18 +2,12 @@
 
 import os
 import sys
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase
+from feedline.api.dividing import MOST_VIRTUAL_SHARDS, sharded, virtually_sharded
 from feedline.core import checks
-from feedline.plan.analysis.ranks import shares
-from feedline.plan.leaves import Scan
-from feedline.plan.node import Node, check_distinct, walk
 from feedline.plan.orders import Shard
-from feedline.plan.rowwise import Map
-from feedline.plan.sequences import dealt_by_size
-from feedline.plan.structure import Reorder
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
@@ -39,37 +33,6 @@ def job_ranks() -> tuple[int, int]:
     return shard_numbers(*(int(value or 0) for value in given))
 
 
-def sharded(plan: Node, shard: Shard) -> Node:
-    if shares(plan):
-        raise ValueError("this dataset is sharded already, and sharding it again would lose rows")
-    check_distinct(Reorder(plan, shard).columns, "mask_column")
-    # Ranks that read different files get different numbers of rows, which does no harm where no epoch ends.
-    if shard.count > 1 and shard.mask_column is None and plan.endless:
-        divided = _by_parts(plan, replace(shard, remainder="pad"))
-        if divided is not None and any(node.rank_share and not node.inputs for node in walk(divided)):
-            return divided
-    return _beneath_maps(plan, shard)
-
-
-def _by_parts(node: Node, shard: Shard) -> Node | None:
-    """The plan with each source divided by itself, or None if a step depends on seeing all rows."""
-    if isinstance(node, Scan) and len(node.source.parts()) >= shard.count:
-        return replace(node, share=(shard.count, shard.index))
-    if node.indexed or not node.inputs:
-        return Reorder(node, shard)
-    if node.divisible:
-        inputs = [found for child in node.inputs if (found := _by_parts(child, shard)) is not None]
-        return node.with_inputs(inputs) if len(inputs) == len(node.inputs) else None
-    return None if node.endless else Reorder(node, shard)
-
-
-def _beneath_maps(plan: Node, shard: Shard) -> Node:
-    """On a stream, a rank would otherwise compute the rows of all the others too."""
-    if isinstance(plan, Map) and not plan.indexed and shard.mask_column not in plan.input.columns:
-        return plan.with_inputs([_beneath_maps(plan.input, shard)])
-    return dealt_by_size(plan, shard) or Reorder(plan, shard)
-
-
 class ShardingMethods(DatasetBase):
     def shard(
         self,
@@ -78,6 +41,7 @@ class ShardingMethods(DatasetBase):
         *,
         remainder: str = "pad",
         mask_column: str | None = None,
+        virtual_shards: int | None = None,
     ) -> "Dataset":
         """Takes every `num_shards`-th row, from row `shard_id`. After a batching step, it deals out whole batches.
 
@@ -88,9 +52,17 @@ class ShardingMethods(DatasetBase):
             remainder: what becomes of the last, incomplete round. "pad" fills it with repeated rows, "drop" leaves
                 it out, and "uneven" gives some ranks one row less.
             mask_column: the name of a new column that is false on the rows that "pad" added.
+            virtual_shards: divides the data among this many shards, a multiple of the number of ranks, and runs the
+                steps from here to `batch` apart for each. Row r of the job comes from shard r mod `virtual_shards`,
+                so the batches do not depend on the number of ranks, and `merge_states` carries a run to another.
         """
         count, index = job_ranks() if num_shards is None and shard_id is None else shard_numbers(num_shards, shard_id)
         checks.choice("remainder", remainder, ("pad", "drop", "uneven"))
         if mask_column is not None:
             checks.names("mask_column", checks.instance("mask_column", mask_column, str))
-        return self._derive(sharded(self._plan, Shard(count, index, remainder, mask_column)))
+        shard = Shard(count, index, remainder, mask_column)
+        if virtual_shards is None:
+            return self._derive(sharded(self._plan, shard))
+        if checks.integer("virtual_shards", virtual_shards, 1, MOST_VIRTUAL_SHARDS) % count:
+            raise ValueError(f"virtual_shards must be a multiple of the {count} ranks, not {virtual_shards}")
+        return self._derive(virtually_sharded(self._plan, shard, int(virtual_shards)))

@@ -5,14 +5,13 @@ from dataclasses import replace
 from feedline.plan.batching import Group
 from feedline.plan.node import Node, rewrite
 from feedline.plan.rowwise import OneToOne
-from feedline.plan.structure import Sampled
 
 
 def _counts_rows(node: Node) -> bool:
     """Whether a task knows beforehand how many rows it will give."""
     while isinstance(node, OneToOne):
         node = node.input
-    return not node.grouped and (node.folds or isinstance(node, Sampled))
+    return not node.grouped and (node.folds or node.selects)
 
 
 def fuse_collate(plan: Node, notes: list[str]) -> Node:

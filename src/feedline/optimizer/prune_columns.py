@@ -21,7 +21,7 @@ def _pruned(node: Node, used: set[str], notes: list[str]) -> Node:
         reads, writes = zip(*([pair for pair in pairs if pair[1] in used] or pairs[:1]), strict=True)
         return replace(node, input=_pruned(node.input, set(reads), notes), reads=reads, writes=writes)
     if isinstance(node, Merge):
-        names = tuple(name for name in node.columns if name in used) or node.columns[:1]
+        names = tuple(name for name in node.columns if name in node.needs(used)) or node.columns[:1]
         found: list[str] = []
         parts = [_pruned(part, set(names), found) for part in node.parts]
         if all(part.columns == node.columns for part in parts):
@@ -31,7 +31,7 @@ def _pruned(node: Node, used: set[str], notes: list[str]) -> Node:
         if all(part.columns == names or part.folds or part.row_wise for part in parts):
             notes += found
             return node.with_inputs([part if part.columns == names else Select(part, names, names) for part in parts])
-    if len(node.inputs) == 1:
+    if len(node.inputs) == 1 and not isinstance(node, Merge):
         return node.with_inputs([_pruned(node.inputs[0], node.needs(used) or set(node.inputs[0].columns), notes)])
     return node.with_inputs([_pruned(child, set(child.columns), notes) for child in node.inputs])
 

@@ -132,7 +132,8 @@ class Scan(SourceLeaf):
     """A stream source, part after part.
 
     With `round_rows`, several parts are read side by side, in rounds of about that many rows. With `share`, which is
-    (count, index), only every count-th part is read.
+    (count, index), only every count-th part is read. With `virtual_shards`, the source says which parts each of
+    those reads. With `borrows`, a share of an endless plan that turns out to have no rows reads the next one's.
     """
 
     tag = "Scan"
@@ -142,6 +143,8 @@ class Scan(SourceLeaf):
     shuffle_parts: bool = False
     round_rows: int | None = None
     share: tuple[int, int] | None = None
+    virtual_shards: int | None = None
+    borrows: bool = False
 
     def length(self) -> int | None:
         return None if self.share else self.source.count()
@@ -178,6 +181,8 @@ class Scan(SourceLeaf):
         facts = [f"{len(self.source.parts()):,} parts"]
         if self.share:
             facts.append(f"share {self.share[1]} of {self.share[0]}")
+        if self.virtual_shards:
+            facts.append(f"for {self.virtual_shards} virtual shards")
         if self.shuffle_parts:
             facts.append("shuffled")
         if self.round_rows:

@@ -1,34 +1,27 @@
-"""Interleaving inputs by weight.
+"""The node that interleaves its inputs by weight."""
 
-Which input gives the row at any position is a pure function, so a mix of random-access inputs has random access. The
-output is cut into rounds. Each holds the weights as exactly as whole rows can, in an order drawn for that round.
-"""
-
-import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-
-from feedline.core.permutation import Positions, permute
-from feedline.core.rng import Keys, combine_all
 from feedline.plan.leaves import Read
-from feedline.plan.node import INFINITE, Ids, walk
-from feedline.plan.structure import Merge
-
-ROUND = 256
-"""Changing it changes the order of every mix."""
-
-_BITS = 30
+from feedline.plan.mix_rounds import Course, Setting
+from feedline.plan.node import INFINITE, Ids, Node, number, walk
+from feedline.plan.structure import Merge, Reorder
 
 
 @dataclass(frozen=True, eq=False)
 class Mix(Merge):
     """An input that runs out ends the mix if `stop` is "first", and otherwise starts again.
 
-    With `frozen`, that key alone decides the order, in every loader and epoch.
+    Attributes:
+        frozen: that key alone decides the order, in every loader and epoch.
+        names: those of the inputs. They are the user's own with `names_inputs`, and otherwise places in a list.
+        by: the column whose lengths the weights count, in place of rows.
+        schedule: the weights that follow, each from some number of rows or tokens on.
+        copies: how many such mixes the job runs side by side, each on a share of the data and of the schedule.
+        history: after a resume that changed the mix, every setting of that pass.
     """
 
     tag = "Mix"
@@ -38,97 +31,123 @@ class Mix(Merge):
     stop: str
     frozen: int | None = None
     id: str = ""
+    names: tuple[str, ...] = ()
+    names_inputs: bool = False
+    by: str | None = None
+    schedule: tuple[tuple[int, tuple[float, ...]], ...] = ()
+    copies: int = 1
+    history: tuple[Setting, ...] = ()
 
     @cached_property
-    def _shares(self) -> list[int]:
-        """Each input's share of the rows that those before it leave, in fixed point."""
-        rests = np.cumsum(self.weights[::-1])[::-1].tolist()
-        shares = [round(2**_BITS * weight / rest) for weight, rest in zip(self.weights, rests, strict=True)]
-        return [*(min(max(share, 1), 2**_BITS - 1) for share in shares[:-1]), 2**_BITS]
-
-    def taken(self, totals: Positions) -> Positions:
-        """For each number of rows, how many of them each input gives. No count falls as the total grows."""
-        counts = np.empty((len(totals), len(self.parts)), np.int64)
-        for part, share in enumerate(self._shares):
-            high, low = totals >> _BITS, totals & (2**_BITS - 1)
-            counts[:, part] = high * share + ((low * share + 2 ** (_BITS - 1)) >> _BITS)
-            totals = totals - counts[:, part]
-        return counts
-
-    def rounds(self, numbers: Positions, keys: Keys, length: int) -> tuple[Positions, Positions]:
-        """For each place of each round: the input that fills it, and the position in that input's repeated rows.
-
-        `keys` has one item for all rounds, or one for each. Places past `length` hold nothing of use.
-        """
-        starts = numbers * ROUND
-        sizes = np.minimum(ROUND, length - starts)
-        before = self.taken(starts)
-        counts = self.taken(starts + sizes) - before
-        counts[:, -1] += ROUND - sizes
-        # Sorted by input, the rows of a round take the places that a permutation gives them, in rising order.
-        owners = np.repeat(np.tile(np.arange(len(self.parts)), len(numbers)), counts.ravel()).reshape(-1, ROUND)
-        firsts = before - (np.cumsum(counts, axis=1) - counts)
-        rows = np.arange(ROUND)
-        indices = np.take_along_axis(firsts, owners, axis=1) + rows
-        inside = rows < sizes[:, None]
-        drawn = permute(
-            np.where(inside, rows, 0).ravel(), np.repeat(sizes, ROUND), np.repeat(combine_all(keys, numbers), ROUND)
-        )
-        places = np.sort(owners * ROUND + np.where(inside, drawn.reshape(-1, ROUND), rows), axis=1) % ROUND
-        result = np.empty((2, *owners.shape), np.int64)
-        np.put_along_axis(result[0], places, owners, axis=1)
-        np.put_along_axis(result[1], places, indices, axis=1)
-        return result[0], result[1]
+    def setting(self) -> Setting:
+        later = {-(-amount // self.copies): weights for amount, weights in self.schedule}
+        names = self.names or tuple(map(str, range(len(self.parts))))
+        return Setting(names, tuple(({0: self.weights} | later).items()))
 
     @cached_property
-    def _known_lengths(self) -> dict[tuple[int, ...], int]:
+    def _courses(self) -> dict[tuple[int | None, ...], Course]:
         return {}
 
+    def course(self) -> Course:
+        """User objects may have other lengths in each epoch."""
+        sizes = tuple(part.length() for part in self.parts) if self._ends_by_position else (None,)
+        if sizes not in self._courses:
+            *earlier, last = self.history or (self.setting,)
+            last = replace(last, length=INFINITE)
+            known = {name: size for name, size in zip(last.names, sizes, strict=False) if size is not None}
+            if len(known) == len(self.parts):
+                last = replace(last, length=last.natural_length(known, self.stop))
+            self._courses[sizes] = Course([*earlier, last])
+        return self._courses[sizes]
+
     @cached_property
-    def _open_ended(self) -> bool:
+    def _ends_by_position(self) -> bool:
         """Known lengths change the last round, so those that only a cache has found out must not count."""
-        return self.stop != "never" and any(isinstance(node, Read) and node.uncounted for node in walk(self))
+        uncounted = any(isinstance(node, Read) and node.uncounted for node in walk(self))
+        return self.stop != "never" and self.by is None and not uncounted
 
     @property
-    def indexed(self) -> bool:
-        return super().indexed and not self._open_ended
-
-    @property
-    def folds(self) -> bool:
-        return super().folds and not self._open_ended
+    def _goes_by_position(self) -> bool:
+        return self._ends_by_position or (self.stop == "never" and self.by is None)
 
     def length(self) -> int | None:
         if self.stop == "never":
             return INFINITE
-        sizes = tuple(size for part in self.parts if (size := part.length()) is not None)
-        if len(sizes) < len(self.parts) or self._open_ended:
-            return None
-        if sizes not in self._known_lengths:
-            self._known_lengths[sizes] = self._length_for(np.array(sizes))
-        return self._known_lengths[sizes]
+        known = self._ends_by_position and all(part.length() is not None for part in self.parts)
+        return self.course().length if known else None
 
     def outlasts(self, endless_inputs: list[bool]) -> bool:
-        return all(endless_inputs) if self.stop == "first" else any(endless_inputs)
+        last = self.setting.schedule[-1][1]
+        used = [endless for endless, weight in zip(endless_inputs, last, strict=True) if weight]
+        return all(used) if self.stop == "first" else any(used)
 
-    def _length_for(self, sizes: Positions) -> int:
-        def over(total: int) -> bool:
-            taken = self.taken(np.array([total]))[0]
-            return bool((taken > sizes).any() if self.stop == "first" else (taken >= sizes).all())
+    @property
+    def indexed(self) -> bool:
+        return super().indexed and self._goes_by_position
 
-        found = bisect.bisect_left(range(INFINITE), True, key=over)
-        return found - 1 if self.stop == "first" and found < INFINITE else found
+    @property
+    def folds(self) -> bool:
+        return super().folds and self._goes_by_position
+
+    @property
+    def counts_alike(self) -> bool:
+        return self.by is None
+
+    @property
+    def may_fail(self) -> bool:
+        return self.by is None and super().may_fail
 
     @property
     def reshuffles(self) -> bool:
         return self.frozen is None
 
+    def passes(self, column: str) -> bool:
+        return column != self.by
+
+    def needs(self, used: set[str]) -> set[str]:
+        return used | {self.by} if self.by else used
+
     def fixed(self, key: Callable[[], int]) -> Self:
         return replace(self, frozen=key()) if self.reshuffles else self
 
     def numbered(self, ids: Ids) -> Self:
-        return replace(self, id=ids("mix"))
+        own = ids("mix")
+        if not self.names_inputs:
+            return replace(self, id=own)
+        # An input keeps its order and its draws whichever others are there.
+        parts = tuple(number(part, f"{own}/{name}/") for name, part in zip(self.names, self.parts, strict=True))
+        return replace(self, id=own, parts=parts)
 
     def describe(self) -> str:
-        total = sum(self.weights)
-        shares = ", ".join(f"{weight / total:.9g}" for weight in self.weights)
-        return f"Mix({shares}; stop {self.stop})" + ("" if self.frozen is None else f" fixed by {self.frozen}")
+        labels = [f"{name} " if self.names_inputs else "" for name in self.setting.names]
+
+        def shares(weights: tuple[float, ...]) -> str:
+            pairs = zip(labels, weights, strict=True)
+            return ", ".join(f"{label}{weight / sum(weights):.9g}" for label, weight in pairs)
+
+        later = "".join(f"; from {amount:,} {shares(weights)}" for amount, weights in self.schedule)
+        return self._text(shares(self.weights) + later)
+
+    def meaning(self) -> str:
+        """With names, the weights and the inputs may change."""
+        return self._text("by name") if self.names_inputs else self.describe()
+
+    def _text(self, weights: str) -> str:
+        by = "" if self.by is None else f"; counts {self.by}"
+        return f"Mix({weights}; stop {self.stop}{by})" + ("" if self.frozen is None else f" fixed by {self.frozen}")
+
+
+def mix_beneath(node: Node, position: int) -> tuple[Mix, int] | None:
+    """For a plan with random access: its mix, and how many rows of it the first `position` rows depend on.
+
+    None if there is none, or if a step in between needs all of it.
+    """
+    while not isinstance(node, Mix):
+        if isinstance(node, Reorder):
+            if (reach := node.order.reach(position, node.input.length() or 0)) is None:
+                return None
+            position = reach
+        elif not node.row_wise:
+            return None
+        node = node.inputs[0]
+    return node, min(position, node.course().length)

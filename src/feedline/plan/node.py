@@ -28,12 +28,13 @@ class Parallel:
 class Ids:
     """Hands out the ids that key random draws. Each kind is counted apart, so unrelated steps do not shift them."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
         self._counts: Counter[str] = Counter()
 
     def __call__(self, kind: str) -> str:
         self._counts[kind] += 1
-        return f"{kind} {self._counts[kind] - 1}"
+        return f"{self._prefix}{kind} {self._counts[kind] - 1}"
 
 
 class Node:
@@ -44,6 +45,8 @@ class Node:
 
     row_wise: ClassVar[bool] = False
     """It treats each row alone, so a stage runs it as steps on any worker."""
+    selects: ClassVar[bool] = False
+    """It chooses among the rows of an input with random access as it goes, so it is the feed of a stage."""
 
     @property
     def inputs(self) -> tuple["Node", ...]:
@@ -125,6 +128,16 @@ class Node:
     def counts_alike(self) -> bool:
         """Whether its length follows from its inputs' lengths, whatever the values are."""
         return self.indexed
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether it takes rows before it is done with them, and so reads some again after a resume."""
+        return not self.counts_alike
+
+    @property
+    def names_inputs(self) -> bool:
+        """Whether each input stands for itself, with ids of its own, so that others may come and go."""
+        return False
 
     @property
     def ignores_order(self) -> bool:
@@ -249,27 +262,31 @@ class Nary(Node):
         return replace(self, parts=tuple(inputs))
 
 
-def walk(node: Node) -> Iterator[Node]:
-    """Every node, inputs first."""
+def _all(node: Node) -> bool:
+    return True
+
+
+def walk(node: Node, into: Callable[[Node], bool] = _all) -> Iterator[Node]:
+    """Every node, inputs first. It leaves out the inputs of a node for which `into` is false."""
     found, waiting = [], [node]
     while waiting:
         found.append(waiting.pop())
-        waiting += found[-1].inputs
+        waiting += found[-1].inputs if into(found[-1]) else ()
     return reversed(found)
 
 
-def rewrite(node: Node, rule: Callable[[Node], Node]) -> Node:
-    """A copy of the plan with `rule` applied to every node, inputs first."""
+def rewrite(node: Node, rule: Callable[[Node], Node], into: Callable[[Node], bool] = _all) -> Node:
+    """A copy of the plan with `rule` applied to every node of its `walk`."""
     done: list[Node] = []
-    for each in walk(node):
-        first = len(done) - len(each.inputs)
-        done[first:] = [rule(each.with_inputs(done[first:]))]
+    for each in walk(node, into):
+        first = len(done) - len(each.inputs) * into(each)
+        done[first:] = [rule(each.with_inputs(done[first:]) if into(each) else each)]
     return done[0]
 
 
-def number(plan: Node) -> Node:
-    ids = Ids()
-    return rewrite(plan, lambda node: node.numbered(ids))
+def number(plan: Node, prefix: str = "") -> Node:
+    ids = Ids(prefix)
+    return rewrite(plan, lambda node: node.numbered(ids), lambda node: not node.names_inputs)
 
 
 def check_columns(node: Node, names: Sequence[str], argument: str) -> None:

@@ -47,6 +47,10 @@ class Order:
     def length(self, size: int) -> int:
         return size
 
+    def reach(self, count: int, size: int) -> int | None:
+        """How many of the input's rows the first `count` depend on, or None if that is all of them."""
+        return None
+
     def locate(self, positions: Positions, laps: Keys, size: int, keys: Keys) -> Located:
         """`laps` and `keys` have one item for all positions, or one for each."""
         raise NotImplementedError
@@ -102,6 +106,9 @@ class Window(Order):
             else f"reads up to {2 * self.step + self.held:,} rows again"
         )
 
+    def reach(self, count: int, size: int) -> int | None:
+        return None if size < INFINITE else count and self.size + (count - 1) // self.step * self.step
+
     @staticmethod
     def round_keys(keys: Keys, rounds: Positions) -> tuple[Keys, Keys]:
         """The keys that choose the held rows, and that mix the outgoing ones."""
@@ -141,6 +148,9 @@ class Slice(Order):
     def length(self, size: int) -> int:
         end = min(size, self.stop)
         return INFINITE if end >= INFINITE else max(0, end - self.start)
+
+    def reach(self, count: int, size: int) -> int:
+        return count and self.start + count
 
     def locate(self, positions: Positions, laps: Keys, size: int, keys: Keys) -> Located:
         return positions + self.start, laps
@@ -189,6 +199,9 @@ class Shard(Order):
             return INFINITE
         rounds, extra = divmod(max(0, size - self.offset), self.count)
         return rounds + {"pad": extra > 0, "drop": False, "uneven": extra > self.index}[self.remainder]
+
+    def reach(self, count: int, size: int) -> int:
+        return count * self.count
 
     def dealt(self, positions: Positions) -> Positions:
         """Positions in the input. Those past its end are padding."""

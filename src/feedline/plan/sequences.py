@@ -41,6 +41,11 @@ class Pack(_Uncounted):
     drop_remainder: bool = False
 
     @property
+    def holds_one_row(self) -> bool:
+        """Whether its state is its input's before one unfinished sequence, and an `offset` into that."""
+        return True
+
+    @property
     def columns(self) -> tuple[str, ...]:
         return (*self.input.columns, "segment_ids", "positions")
 

@@ -74,6 +74,10 @@ class Reorder(Unary):
         return self.order.divisible
 
     @property
+    def holds_rows(self) -> bool:
+        return self.order.shuffles
+
+    @property
     def passes_position_on(self) -> bool:
         steps = isinstance(self.order, Slice) and self.grouped
         return not self.folds and (steps or isinstance(self.order, Repeat))
@@ -132,6 +136,9 @@ class Merge(Join):
 
     def passes(self, column: str) -> bool:
         return True
+
+    def needs(self, used: set[str]) -> set[str]:
+        return used
 
     def specs(self) -> dict[str, Spec]:
         first, *others = (part.specs() for part in self.parts)
@@ -207,6 +214,7 @@ class Sampled(Unary):
     """
 
     tag = "Sampled"
+    selects = True
     reuses_rows = seeks = True
 
     sampler: Iterable[Any]

@@ -8,8 +8,10 @@ import numpy as np
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.analysis.traps import warn_of_own_generators
 from feedline.plan.batching import Group
+from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import split_row_wise
+from feedline.plan.virtual_shards import VirtualShards
 from feedline.runtime.epochs import begin_epoch
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.index.access import Access
@@ -20,8 +22,9 @@ from feedline.runtime.stage.feeds import Feed, IndexFeed, StreamFeed
 from feedline.runtime.stage.layout import StageLayout, lay_out
 from feedline.runtime.stage.on_demand import OnDemand, samples_beneath
 from feedline.runtime.stage.task import Env, Step
+from feedline.runtime.state.mix_records import reaching, with_history
 from feedline.runtime.stats.clock import ConsumerClock, Timed
-from feedline.runtime.stream.cursor import Cursor, Scope, State
+from feedline.runtime.stream.cursor import Cursor, Reaching, Scope, State
 from feedline.runtime.table import implementation
 from feedline.runtime.workers.base import Executor
 from feedline.runtime.workers.buffers import BufferPool
@@ -55,6 +58,9 @@ class Program:
         self._executors: dict[str, Executor] = {}
         self._pooled_windows = 0
         self._open_passes = 0
+        self.reaching: Reaching = lambda near, far: near
+        if any(isinstance(node, Mix | VirtualShards) for node in walk(plan)):
+            self.reaching = lambda near, far: reaching(near, far())
         self._sharded = any(count > 1 for count, _ in shares(plan))
         warn_of_own_generators([node for node in walk(plan) if self._on_several_workers(node)])
 
@@ -124,6 +130,7 @@ class Program:
         return [self.layout(chain[0], feed.size, feed), *later]
 
     def open(self, node: Node, scope: Scope, state: State | None, batch: int | None, failed: bool) -> Cursor:
+        node = with_history(node, state)
         # With other optimizer settings, a state may come from a stage where this plan has none.
         if not needs_stage(node, failed) and not (state and "replay" in state):
             return self._open_cursor(node, scope, state)
@@ -162,4 +169,4 @@ class Program:
 
 def needs_stage(node: Node, failed: bool) -> bool:
     """With `failed`, the reader of this node takes rows that are marked as failed."""
-    return node.row_wise or node.folds or implementation(node).feed is not None or (not failed and node.may_fail)
+    return node.row_wise or node.folds or node.selects or (not failed and node.may_fail)

@@ -8,18 +8,20 @@ from feedline.plan import batching, caching, leaves, orders, pipes, rowwise, seq
 from feedline.plan.mixing import Mix
 from feedline.plan.node import Node
 from feedline.plan.sample_with import SampleWith
+from feedline.plan.virtual_shards import ShareOfIndex, ShareOfStream, VirtualShards
 from feedline.runtime.cache.remember import RememberCursor
 from feedline.runtime.cache.running import CacheAccess, CacheCursor
 from feedline.runtime.index import access
 from feedline.runtime.index.access import Access, Builder
+from feedline.runtime.index.mixing import MixAccess
 from feedline.runtime.index.sample_with import SampleWithAccess
 from feedline.runtime.index.samples import SamplesAccess
-from feedline.runtime.stage.feeds import SamplerFeed
+from feedline.runtime.stage.feeds import Feed, SamplerFeed
 from feedline.runtime.stage.steps.apply import Keep
 from feedline.runtime.stage.steps.build import GivenSteps, map_steps, select_steps
 from feedline.runtime.stage.steps.groups import CollateGroups
 from feedline.runtime.stage.task import Step
-from feedline.runtime.stream import grouping, iterate, join, mixing, piped, reorder, sizing
+from feedline.runtime.stream import grouping, iterate, join, mixing, piped, reorder, sizing, virtual_shards
 from feedline.runtime.stream.branch import BranchCursor
 from feedline.runtime.stream.cursor import Cursor
 from feedline.runtime.stream.packing import PackCursor
@@ -42,7 +44,7 @@ class Implementation:
     steps: Callable[[Any], list[Step]] | None = None
     access: Callable[[Any, Builder], Access] | None = None
     cursor: type[Cursor] | None = None
-    feed: type[SamplerFeed] | None = None
+    feed: type[Feed] | None = None
 
 
 def _row_wise(steps: Callable[[Any], list[Step]]) -> Implementation:
@@ -72,7 +74,12 @@ TABLE: dict[type, Implementation] = {
     structure.Zip: Implementation(access=access.ZipAccess, cursor=join.ZipCursor),
     structure.FlatMap: Implementation(cursor=iterate.FlatMapCursor),
     structure.Sampled: Implementation(access=access.sampled_access, feed=SamplerFeed),
-    Mix: Implementation(access=mixing.MixAccess, cursor=mixing.MixCursor),
+    Mix: Implementation(access=MixAccess, cursor=mixing.MixCursor),
+    VirtualShards: Implementation(cursor=virtual_shards.VirtualShardsCursor),
+    ShareOfIndex: Implementation(
+        access=lambda node, builder: builder.access(node.dealing), feed=virtual_shards.ShareFeed
+    ),
+    ShareOfStream: Implementation(cursor=virtual_shards.ShareCursor),
     SampleWith: Implementation(access=SampleWithAccess),
     batching.Group: Implementation(access=access.GroupAccess, cursor=grouping.GroupCursor),
     batching.Buckets: Implementation(cursor=grouping.BucketCursor),

@@ -8,8 +8,9 @@ import torch
 from torch.utils.data import BatchSampler, DistributedSampler, IterableDataset, RandomSampler
 
 from feedline.api.base import DatasetBase, MakesPlan
+from feedline.api.dividing import sharded
 from feedline.api.output import converters
-from feedline.api.sharding import job_ranks, sharded
+from feedline.api.sharding import job_ranks
 from feedline.core.transform import Function, Transform
 from feedline.plan.analysis.reshuffling import fully_shuffled, stored_order
 from feedline.plan.batching import Collate, Group

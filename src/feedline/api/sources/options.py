@@ -3,7 +3,8 @@
 from typing import Any
 
 from feedline.api.caching import cached
-from feedline.api.sharding import shard_numbers, sharded
+from feedline.api.dividing import sharded
+from feedline.api.sharding import shard_numbers
 from feedline.core import checks
 from feedline.plan.node import Node
 from feedline.plan.orders import Permute, Shard, Slice

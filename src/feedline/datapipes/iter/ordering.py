@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from feedline.api.sharding import job_ranks, shard_numbers, sharded
+from feedline.api.dividing import sharded
+from feedline.api.sharding import job_ranks, shard_numbers
 from feedline.core import checks
 from feedline.core.rng import combine
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe

@@ -1,16 +1,20 @@
 """What a checkpoint must agree with: one line for each node, so that a refusal can show what differs."""
 
 import difflib
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from feedline.core.describe import digest
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.batching import Group
-from feedline.plan.leaves import Scan
+from feedline.plan.caching import Cached
+from feedline.plan.leaves import Read, Scan
+from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, walk
 
 _MOST_LINES = 24
 _LONGEST_LINE = 240
+_NAME_ENDS = " := "
 
 
 def adjustable_batch(plan: Node) -> Group | None:
@@ -20,23 +24,57 @@ def adjustable_batch(plan: Node) -> Group | None:
     return plan if isinstance(plan, Group) and not callable(plan.size) else None
 
 
-def fingerprint(plan: Node) -> list[str]:
-    """It leaves out the ranks, which a checkpoint holds apart, since some plans can change them."""
+def _lines(plan: Node, nodes: Iterable[Node]) -> Iterator[tuple[Node, str]]:
+    """They leave out the ranks, which a checkpoint holds apart, since some plans can change them."""
     batch, one_share = adjustable_batch(plan), len(shares(plan)) == 1
-
-    def line(node: Node) -> str:
+    for node in nodes:
         if node is batch:
-            return "Batch"
-        if one_share and isinstance(node, Scan):
-            node = replace(node, share=None)
-        text = node.meaning() + (f" as {', '.join(node.columns)}" if node.named and not node.inputs else "")
-        return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}... {digest(text)}"
+            yield node, "Batch"
+        elif not (one_share and node.rank_share and node.inputs):
+            shown = replace(node, share=None) if one_share and isinstance(node, Scan) else node
+            text = shown.meaning() + (f" as {', '.join(node.columns)}" if node.named and not node.inputs else "")
+            yield node, text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}... {digest(text)}"
 
-    lines = [line(node) for node in walk(plan) if not (one_share and node.rank_share and node.inputs)]
+
+def fingerprint(plan: Node) -> list[str]:
+    """A named input of a mix has one line for all its steps."""
+    nodes = list(walk(plan, lambda node: not node.names_inputs))
+    lines = [line for _, line in _lines(plan, nodes)]
     if len(lines) > _MOST_LINES:
         half = _MOST_LINES // 2
         lines[half:-half] = [f"{len(lines) - 2 * half} more steps {digest(*lines[half:-half])}"]
+    for mix in (node for node in nodes if isinstance(node, Mix) and node.names_inputs):
+        for name, part in zip(mix.names, mix.parts, strict=True):
+            steps = fingerprint(part)
+            lines.append(f"input {name!r} of {mix.id}{_NAME_ENDS}{steps[0]}, in all {digest(*steps)}")
     return lines
+
+
+def agree(saved: list[str], current: list[str]) -> bool:
+    """Whether they are equal, but for named inputs that only one of them has."""
+    names = [{line.partition(_NAME_ENDS)[0] for line in lines if _NAME_ENDS in line} for lines in (saved, current)]
+    alone = names[0] ^ names[1]
+    first, second = (
+        [line for line in lines if line.partition(_NAME_ENDS)[0] not in alone] for lines in (saved, current)
+    )
+    return first == second
+
+
+def outer_mixes(plan: Node) -> list[Mix]:
+    return [node for node in walk(plan, lambda node: not isinstance(node, Mix)) if isinstance(node, Mix)]
+
+
+def row_order(plan: Node, *, with_mixes: bool) -> str:
+    """A digest of what decides which record is at which position. What is done to the rows is no part of it."""
+    parts = []
+    nodes = walk(plan, lambda node: with_mixes or not isinstance(node, Mix))
+    for node, line in _lines(plan, (node for node in nodes if not (node.row_wise or isinstance(node, Cached)))):
+        if isinstance(node, Mix):
+            line = repr((node.stop, node.by, node.frozen, node.setting if with_mixes else None))
+        elif isinstance(node, Read):
+            line = "" if node.may_change_length else str(node.length())
+        parts += [line, getattr(node, "id", "") if node.reshuffles else ""]
+    return digest(*parts)
 
 
 def differences(saved: list[str], current: list[str]) -> str:

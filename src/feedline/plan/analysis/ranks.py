@@ -8,6 +8,7 @@ from feedline.plan.caching import Cached
 from feedline.plan.node import Node, walk
 from feedline.plan.orders import Shard
 from feedline.plan.structure import order_of
+from feedline.plan.virtual_shards import VirtualShards
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,17 @@ def warn_if_out_of_step(plan: Node, on_error: str) -> None:
     orders = [order for node in walk(plan) if isinstance(order := order_of(node), Shard)]
     if on_error == "replace" and any(order.mask_column for order in orders):
         warn('on_error="replace" puts another row in the place of a bad one, and mask_column will count that row too')
-    if all(count == 1 for count, _ in shares(plan)) or any(order.remainder == "uneven" for order in orders):
+    virtual = next((node for node in walk(plan) if isinstance(node, VirtualShards)), None)
+    allowed = any(order.remainder == "uneven" for order in orders) or (virtual is not None and virtual.uneven)
+    if allowed or all(count == 1 for count, _ in shares(plan)):
         return
     hang = "so the ranks may take different numbers of steps, and training would hang at the end of the epoch."
-    if (step := uneven_step(plan)) is not None:
+    if virtual is not None and not (virtual.counts_alike or virtual.endless or plan.endless):
+        warn(
+            f"the virtual shards end at different times, {hang} Call repeat() before shard(), and count the steps. "
+            'If the ranks never wait for each other, say so with shard(remainder="uneven")'
+        )
+    elif (step := uneven_step(plan)) is not None:
         warn(
             f"{step.describe()} comes after the shard, {hang} Call shard() after it, or repeat() without end and count "
             'the steps. If the ranks never wait for each other, say so with shard(remainder="uneven")'

@@ -10,6 +10,7 @@ import numpy as np
 
 from feedline.core.chunk import Chunk, Failure, merge
 from feedline.core.permutation import Positions
+from feedline.plan.batching import Collate
 from feedline.runtime.failures import can_skip
 from feedline.runtime.notices import tell
 from feedline.runtime.origins import Origins
@@ -19,6 +20,7 @@ from feedline.runtime.stage.layout import StageLayout
 from feedline.runtime.stage.substitutes import Substitutes
 from feedline.runtime.stage.task import Selection
 from feedline.runtime.stage.window import TaskWindow
+from feedline.runtime.state.mix_records import replaying
 from feedline.runtime.stream.cursor import Cursor, Mark, Scope, Span, State, lost_batch
 from feedline.runtime.workers.base import Executor
 
@@ -54,7 +56,9 @@ class Stage(Cursor):
         self._error: BaseException | None = None
         self._goes_on = self.env.on_error == "raise" and scope.goes_on_after_errors(layout.top)
         self._ready: deque[Span] = deque()
-        self._substitutes = Substitutes() if self.env.on_error == "replace" and not feed.absolute else None
+        # A batch that cannot be joined ends the pass, so a stage that only joins them replaces nothing.
+        replaces = not feed.absolute and not (isinstance(layout.top, Collate) and layout.top.input is layout.feed)
+        self._substitutes = Substitutes() if self.env.on_error == "replace" and replaces else None
         # No cycle through the windows, so that dropped batches go back to the pool at once.
         host: Stage = weakref.proxy(self)
         self._pull: Callable[[int], Task | None] = lambda want: feed.take(host._task_rows(), want)
@@ -64,7 +68,8 @@ class Stage(Cursor):
             self._windows.append(self._pull)
 
     def budget(self) -> int:
-        return self._resources.window_budget()
+        shard = self._scope.shard
+        return self._resources.window_budget() // (shard.on_this_rank if shard else 1)
 
     def name_sample(self, origin: int) -> str:
         return self._resources.origins.name(origin)
@@ -183,6 +188,7 @@ class Stage(Cursor):
     def _mark(self, task: Task, positions: Positions, anchors: Callable[[int], tuple[int, Mark]] | None) -> Mark:
         feed_mark, seed_rows, group = task.mark, self._feed.seed_rows or 1, self._layout.group
         absolute, unit, origin = self._feed.absolute, self._layout.unit, self.env.batch_origin
+        reaching = self._scope.program.reaching
         first = min(max(task.start, self._feed.lead), int(positions[0]))
 
         def mark(count: int) -> State:
@@ -193,7 +199,9 @@ class Stage(Cursor):
                 return feed_mark(position)
             anchor, anchor_mark = anchors(position) if anchors else (position - position % seed_rows, feed_mark)
             state = anchor_mark(anchor)
-            return {"replay": position - anchor, "input": state} if position > anchor else state
+            if position == anchor:
+                return state
+            return replaying(position - anchor, state, lambda: feed_mark(position), reaching)
 
         return mark
 

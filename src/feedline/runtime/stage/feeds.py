@@ -1,10 +1,11 @@
 """Where a stage's tasks come from. A task starts at a block's first position, and never cuts a block."""
 
 import contextlib
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from feedline.core.chunk import Chunk
 from feedline.core.errors import data_error, explain_error
 from feedline.core.permutation import Positions
 from feedline.core.rng import as_keys, combine, combine_all
+from feedline.plan.mixing import mix_beneath
 from feedline.plan.node import Node, walk
 from feedline.plan.orders import Shard, next_laps
 from feedline.plan.structure import Sampled, order_of
 from feedline.runtime.index.access import size_of
-from feedline.runtime.stage.task import Selection
+from feedline.runtime.index.mixing import round_keys
+from feedline.runtime.stage.task import Env, Selection
+from feedline.runtime.state.mix_records import MixRecord, record_at
 from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, State
 from feedline.runtime.stream.iterate import ItemCount
 from feedline.usercode.copying import snapshot
@@ -68,6 +72,14 @@ class Feed:
 
 class IndexState(TypedDict):
     position: int
+    mix: NotRequired[MixRecord]
+
+
+def _index_state(node: Node, env: Env, lap: int, position: int) -> State:
+    if (found := mix_beneath(node, position)) is None:
+        return {"position": position}
+    mix, reach = found
+    return {"position": position, "mix": record_at(mix.course(), reach, round_keys(mix, as_keys(lap), env))}
 
 
 class IndexFeed(Feed):
@@ -95,18 +107,21 @@ class IndexFeed(Feed):
             self._size = size_of(node)
         self.position = self.lead - self.lead % (seed_rows or 1)
         self.ended = self.lead >= self._size
+        self._state: Mark = functools.partial(
+            _index_state, node.inputs[0] if isinstance(order, Shard) else node, scope.env, scope.lap
+        )
 
     def take(self, count: int, want: int) -> Task | None:
         if self.ended:
             return None
-        start, ranks, offset = self.position, self._ranks, self._offset
+        start, ranks, offset, state = self.position, self._ranks, self._offset, self._state
         self.position = min(start + count, self._size)
         self.ended = self.position == self._size
         positions = np.arange(start, self.position)
         selection = Selection(
             positions, as_keys(self._scope.lap), positions, self._seed_groups(positions), shard_offset=offset
         )
-        return Task(start, len(positions), lambda position: {"position": position * ranks + offset}, selection)
+        return Task(start, len(positions), lambda position: state(position * ranks + offset), selection)
 
     def substitute(self, position: int, attempt: int) -> Selection:
         return replace(self._random_selection(self._scope, self._size, position, attempt), shard_offset=self._offset)

@@ -6,7 +6,6 @@ from feedline.core import config
 from feedline.plan.batching import Group
 from feedline.plan.node import Node, Parallel
 from feedline.plan.rowwise import split_row_wise
-from feedline.plan.structure import Sampled
 from feedline.runtime.index.access import Access, Builder
 from feedline.runtime.settings import Settings
 from feedline.runtime.stage.steps.columns import StackRows
@@ -58,7 +57,7 @@ def lay_out(
         steps += [StackRows(), GroupRows(batch, group.drop_remainder), *builder.steps(node)]
     elif batch is not None and node.named:
         steps.append(StackRows())
-    access = builder.access(feed) if feed.folds or isinstance(feed, Sampled) else None
+    access = builder.access(feed) if feed.folds or feed.selects else None
     fetchers = list(access.user_code()) if access else []
 
     seed_rows = None

@@ -3,25 +3,36 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, TypedDict, get_type_hints
+from typing import Any, NotRequired, TypedDict, get_type_hints
 
+from feedline.core import checks
+from feedline.core.describe import digest
 from feedline.core.errors import warn
 from feedline.core.source import Source
 from feedline.io.sizes import Beforehand
-from feedline.plan.analysis.fingerprint import adjustable_batch, differences, fingerprint
+from feedline.plan.analysis.fingerprint import adjustable_batch, agree, differences, fingerprint, outer_mixes, row_order
 from feedline.plan.analysis.ranks import Ranks, ranks_of
 from feedline.plan.leaves import Read
+from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, walk
-from feedline.plan.structure import order_of
+from feedline.plan.structure import Sampled, order_of
+from feedline.plan.virtual_shards import VirtualShards
 from feedline.runtime.state.forms import State, fits
+from feedline.runtime.state.merging import merged, settled
+from feedline.runtime.state.mix_changes import CannotChange, change, converted, mix_at
 from feedline.runtime.state.rescaling import CannotRescale, rescaled
-from feedline.runtime.state.validation import impossible_at
-from feedline.runtime.table import implementation
+from feedline.runtime.state.validation import Impossible, places
 
-VERSION = 1
+VERSION = 2
+"""Version 2 adds mixes that can change, and virtual shards. A plan with neither is still saved as version 1."""
 _MANY_ROWS = 10_000
+
+
+class StoredMix(TypedDict):
+    setting: str
+    inputs: dict[str, str]
 
 
 class Stored(TypedDict):
@@ -33,6 +44,10 @@ class Stored(TypedDict):
     plan: list[str]
     batch_size: int | None
     ranks: State
+    order: NotRequired[str]
+    step: NotRequired[int]
+    mixes: NotRequired[dict[str, StoredMix]]
+    virtual_shards: NotRequired[int]
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,8 @@ class Checkpoint:
     seed: int
     epoch: int
     position: State | None
+    step: int = 0
+    """How many rows or batches of the epoch were delivered."""
 
 
 def cursor_shape(node: Node) -> str:
@@ -50,8 +67,10 @@ def cursor_shape(node: Node) -> str:
         return "index"
     if node.row_wise:
         return cursor_shape(node.inputs[0])
-    if implementation(node).feed:
+    if isinstance(node, Sampled):
         return "sampler"
+    if node.names_inputs:
+        return node.tag.lower()
     inner = ",".join(map(cursor_shape, node.inputs))
     return (order_of(node) or node).tag.lower() + (f"({inner})" if inner else "")
 
@@ -62,6 +81,8 @@ class CheckpointFormat:
     def __init__(self, plan: Node, skips: bool = False) -> None:
         self._plan, self._skips = plan, skips
         self._looking: Beforehand | None = None
+        self._mixes = outer_mixes(plan)
+        self._virtual = next((node for node in walk(plan) if isinstance(node, VirtualShards)), None)
         self._shape = cursor_shape(plan)
         self._ranks = ranks_of(plan)
         batch = adjustable_batch(plan)
@@ -84,9 +105,26 @@ class CheckpointFormat:
             self._looking.join()
         return fingerprint(self._plan)
 
+    @functools.cached_property
+    def _order(self) -> str:
+        return row_order(self._plan, with_mixes=False)
+
+    @functools.cached_property
+    def _mix_orders(self) -> dict[str, Any]:
+        return {
+            mix.id: {
+                "setting": digest(repr(mix.setting)),
+                "inputs": {
+                    name: digest(row_order(part, with_mixes=True), cursor_shape(part))
+                    for name, part in zip(mix.setting.names, mix.parts, strict=True)
+                },
+            }
+            for mix in self._mixes
+        }
+
     def write(self, checkpoint: Checkpoint) -> dict[str, Any]:
         return {
-            "version": VERSION,
+            "version": VERSION if self._mixes or self._virtual else 1,
             "seed": checkpoint.seed,
             "epoch": checkpoint.epoch,
             "position": copy.deepcopy(checkpoint.position),
@@ -94,10 +132,20 @@ class CheckpointFormat:
             "plan": list(self._fingerprint),
             "batch_size": self._batch_size,
             "ranks": asdict(self._ranks),
+            "order": self._order,
+            "step": checkpoint.step,
+            **({"mixes": copy.deepcopy(self._mix_orders)} if self._mixes else {}),
+            **({"virtual_shards": self._virtual.count} if self._virtual else {}),
         }
 
     def read(self, state: Any, strict: bool) -> Checkpoint:
         ranks = _checked(state)
+        if strict and not agree(state["plan"], self._fingerprint):
+            raise ValueError(
+                "this state was saved from another pipeline or other data:\n"
+                f"{differences(state['plan'], self._fingerprint)}\n"
+                "With strict=False its position is kept if that still means the same rows."
+            )
         try:
             position = self._position(state, ranks)
         except _NoMeaning as reason:
@@ -105,37 +153,53 @@ class CheckpointFormat:
                 raise ValueError(f"{reason}\nPass strict=False to start epoch {state['epoch']} again.") from None
             warn(f"{reason}\nSo epoch {state['epoch']} starts again")
             position = None
-        if strict and state["plan"] != self._fingerprint:
-            raise ValueError(
-                "this state was saved from another pipeline or other data:\n"
-                f"{differences(state['plan'], self._fingerprint)}\n"
-                "Pass strict=False to keep its position all the same."
-            )
-        return Checkpoint(state["seed"], state["epoch"], position)
+        step = 0 if position is None else state.get("step", position.get("batch", 0))
+        return Checkpoint(state["seed"], state["epoch"], position, step)
 
     def _position(self, state: Mapping[str, Any], ranks: Ranks) -> State | None:
         if state["position"] is None:
             return None
         position = copy.deepcopy(dict(state["position"]))
         self._check_ranks(ranks)
-        if state["shape"] != self._shape:
+        # A state from before `order` was saved cannot tell what changed. Only in a mix is the harm great.
+        unchanged = state["plan"] == self._fingerprint
+        same_rows = unchanged or state.get("order", None if self._mixes else self._order) == self._order
+        saved = state.get("mixes", {})
+        changed = {mix for mix in self._mixes if mix.id in saved and saved[mix.id] != self._mix_orders[mix.id]}
+        other = differences([*state["plan"], state["shape"]], [*self._fingerprint, self._shape])
+        if not same_rows or (state["shape"] != self._shape and not changed):
+            raise _NoMeaning(f"this state is from another pipeline or other data, and means other rows here:\n{other}")
+        try:
+            for place in places(self._plan, position, ranks.count, converted if changed else lambda *_: None):
+                if (mix := mix_at(place)) in changed:
+                    changed.remove(mix)
+                    change(mix, place, self._same_inputs(mix, saved[mix.id]["inputs"]), self._ranks.alone)
+            if changed:
+                raise CannotChange("it was not under way, or a later step needs all its rows")
+        except CannotChange as reason:
+            raise _NoMeaning(f"the mix has changed, and cannot go on from this state, since {reason}.") from None
+        except Impossible as step:
+            if unchanged and not changed:
+                raise ValueError(f"{damaged('position')}: no pass over {step} comes to that place") from None
             raise _NoMeaning(
-                "this state was saved from another pipeline, and its position has no meaning in this one:\n"
-                + differences([*state["plan"], state["shape"]], [*self._fingerprint, self._shape])
-            )
-        if (node := impossible_at(self._plan, position, ranks.count)) is not None:
-            if state["plan"] == self._fingerprint:
-                raise ValueError(f"{damaged('position')}: no pass over {node.describe()} comes to that place")
-            raise _NoMeaning(
-                f"this state is from another pipeline or other data, and {node.describe()} has no such position:\n"
-                + differences(state["plan"], self._fingerprint)
-            )
+                f"this state is from another pipeline, and {step} has no such position:\n{other}"
+            ) from None
         if (ranks.count, state["batch_size"]) == (self._ranks.count, self._batch_size):
             return position
+        if self._virtual is not None and self._ranks.fixed_by is None:
+            return settled(position)[0]
         try:
             return rescaled(self._plan, position, ranks.count, state["batch_size"])
         except CannotRescale as step:
             raise _NoMeaning(f"this position in {step} needs the batch size that it was saved with.") from None
+
+    def _same_inputs(self, mix: Mix, saved: Mapping[str, str]) -> list[str]:
+        now = self._mix_orders[mix.id]["inputs"]
+        if others := [name for name in now if saved.get(name, now[name]) != now[name]]:
+            if not mix.names_inputs:
+                raise CannotChange(f"datasets[{others[0]}] now gives other rows; pass dicts to mix, to name its inputs")
+            warn(f"the input {others[0]!r} of the mix now gives other rows, so it starts again. The others go on")
+        return [name for name in now if saved.get(name) == now[name]]
 
     def _check_ranks(self, saved: Ranks) -> None:
         now = self._ranks
@@ -143,18 +207,39 @@ class CheckpointFormat:
             raise _NoMeaning(
                 f"this state was saved on {saved.count} ranks and cannot go on with {now.count}, because {step} keeps "
                 "a position in the rows of one rank. Resume on as many ranks as before; to be free of that, call "
-                "shard() after that step, on rows with random access."
+                "shard() after that step, on rows with random access, or pass virtual_shards= to it."
+            )
+        if self._virtual is not None and (now.count % saved.count or now.index % saved.count != saved.index):
+            raise _NoMeaning(
+                f"this state holds the virtual shards of rank {saved.index} of {saved.count}, and this is rank "
+                f"{now.index} of {now.count}. Load what feedline.merge_states makes of the states of all ranks."
             )
         if saved.index != now.index and now.alone:
             raise _NoMeaning(
                 f"this state is from rank {saved.index}, and this is rank {now.index}. Because of {now.fixed_by}, each "
                 "rank is at a place of its own, and must save and load its own state."
             )
-        if self._skips and saved.count > 1 and saved != now:
+        if self._skips and not self._virtual and saved.count > 1 and saved != now:
             warn(
                 'with on_error="skip" the ranks drift apart, so another rank\'s state may repeat or leave out a few '
                 'rows. With on_error="replace" it is exact'
             )
+
+
+def merge_states(states: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """One state from those that all ranks saved after the same step, in any order.
+
+    With `shard(virtual_shards=V)`, it loads on any number of ranks that divides V.
+    """
+    given = checks.sequence("states", states)
+    if not given:
+        raise ValueError("states must hold the state of each rank")
+    for state in given:
+        _checked(state)
+    try:
+        return merged(given)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise damaged("position") from error
 
 
 def _identify(sources: list[Source]) -> None:
@@ -177,7 +262,7 @@ def _checked(state: Any) -> Ranks:
     if isinstance(state.get("version"), int) and state["version"] > VERSION:
         raise ValueError(f"this state has format version {state['version']}, and needs a newer feedline")
     for name, form in get_type_hints(Stored).items():
-        if not fits(state.get(name, ...), form):
+        if (name in state or name in Stored.__required_keys__) and not fits(state.get(name, ...), form):
             raise damaged(name)
     try:
         ranks = Ranks(**state["ranks"])

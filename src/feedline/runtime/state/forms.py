@@ -1,6 +1,7 @@
 """Whether data from outside has the form that a TypedDict declares. Integers are counts, and so never negative."""
 
 import functools
+import math
 import numbers
 import types
 import typing
@@ -24,6 +25,10 @@ def fits(value: Any, form: Any) -> bool:
         return any(fits(value, option) for option in arguments)
     if origin is list:
         return isinstance(value, list | tuple) and all(fits(item, arguments[0]) for item in value)
+    if origin is dict:
+        return isinstance(value, Mapping) and all(fits(item, arguments[1]) for item in value.values())
+    if form is float:
+        return isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
     if origin is typing.Literal:
         return any(value is option for option in arguments)
     if form is int:

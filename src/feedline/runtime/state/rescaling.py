@@ -10,6 +10,7 @@ from feedline.plan.node import Node
 from feedline.plan.rowwise import split_row_wise
 from feedline.runtime.index.access import size_of
 from feedline.runtime.state.forms import State
+from feedline.runtime.state.mix_records import with_history
 
 
 class CannotRescale(Exception):
@@ -32,7 +33,8 @@ def rescaled(plan: Node, position: State, ranks: int, batch_size: int | None) ->
             ahead, state = ahead + state["replay"], state["input"]
         if feed.folds:
             position = state["position"] + ahead * (ranks if dealt else 1)
-            return {"position": min(position, size_of(feed.inputs[0] if dealt else feed))}
+            whole = with_history(feed.inputs[0] if dealt else feed, state)
+            return {**state, "position": min(position, size_of(whole))}
         if dealt:
             return {**state, "skip": state.get("skip", 0) + ahead * ranks} if ahead else state
         counters = {name: state[name] + ahead for name in ("batch", "position") if name in state}

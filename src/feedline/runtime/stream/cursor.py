@@ -9,11 +9,12 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from feedline.core.chunk import Chunk, concatenate
+from feedline.core.rng import combine
 from feedline.plan.node import Node
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.origins import Origins
@@ -22,6 +23,8 @@ from feedline.runtime.stage.task import Env
 from feedline.runtime.state.forms import State as State
 
 Mark = Callable[[int], State]
+Reaching = Callable[[State, Callable[[], State | None]], State]
+"""For a cursor that holds rows: takes its input's state before those, and a way to the state after them."""
 InputStates = Iterable[tuple[Node, State | None]] | None
 
 
@@ -102,8 +105,17 @@ class Opener(Protocol):
     origins: Origins
     bases: dict[str, int]
     kept: dict[Node, Any]
+    reaching: Reaching
 
     def open(self, node: Node, scope: "Scope", state: State | None, batch: int | None, failed: bool) -> Cursor: ...
+
+
+class VirtualShard(NamedTuple):
+    """Which one a cursor runs, how many its rank runs, and whether they go on without end."""
+
+    number: int
+    on_this_rank: int
+    endless: bool
 
 
 @dataclass(frozen=True)
@@ -115,6 +127,12 @@ class Scope:
     log: FailureLog
     lap: int = 0
     advice: str | None = None
+    shard: VirtualShard | None = None
+
+    @property
+    def order_lap(self) -> int:
+        """Keys an order that is drawn for a stream, so that the virtual shards do not all draw the same."""
+        return self.lap if self.shard is None else combine(self.lap, "shard", self.shard.number)
 
     def open(self, node: Node, state: State | None, *, batch: int | None = None, failed: bool = False) -> Cursor:
         """Opens an input.
@@ -157,6 +175,10 @@ class Reader:
             else:
                 self._spans.append(span)
                 self.buffered += len(span)
+
+    def peek(self) -> Iterator[Chunk]:
+        """The buffered rows."""
+        return (span.chunk.take(slice(0 if at else self._used, None)) for at, span in enumerate(self._spans))
 
     def check(self) -> None:
         """Raises if the input ended with an exception. Call it before acting on a short read."""

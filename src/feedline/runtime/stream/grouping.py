@@ -1,6 +1,7 @@
 """Cursors that decide which rows make a batch."""
 
 import bisect
+import functools
 import itertools
 from typing import NamedTuple, TypedDict
 
@@ -74,7 +75,7 @@ class BucketCursor(Cursor):
         return super().input_states(node, state) if len(state["starts"]) == len(node.sizes) else None
 
     def __init__(self, node: Buckets, scope: Scope, state: BucketState | None) -> None:
-        self._node = node
+        self._node, self._reaching = node, scope.program.reaching
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._buckets: list[list[_Waiting]] = [[] for _ in node.sizes]
         self._starts = state["starts"] if state else [0] * len(node.sizes)
@@ -115,7 +116,8 @@ class BucketCursor(Cursor):
         starts = [
             max(first.position, start) - oldest.position for first, start in zip(firsts, self._starts, strict=True)
         ]
-        return lambda _: {"batch": number, "starts": starts, "input": mark(row)}
+        far, reaching = functools.partial(self._span.mark, self._row), self._reaching
+        return lambda _: {"batch": number, "starts": starts, "input": reaching(mark(row), far)}
 
     def _emit(self, bucket: int) -> Span:
         before = self._snapshot()

@@ -11,7 +11,7 @@ from feedline.core.describe import qualified_name
 from feedline.core.rng import as_keys, combine, combine_all
 from feedline.plan.leaves import Iterate
 from feedline.runtime.index.access import sample_keys
-from feedline.runtime.stream.cursor import Cursor, Mark, Reader, Scope, Span, State
+from feedline.runtime.stream.cursor import Cursor, Mark, Reaching, Reader, Scope, Span, State
 from feedline.usercode.iterating import Replayed
 
 
@@ -95,16 +95,16 @@ class Expanding(Cursor):
         numbers = self._child + np.arange(len(found[0]))
         keys = combine_all(parent.chunk.keys, numbers)
         chunk = Chunk(found, keys, np.repeat(parent.chunk.origins, len(numbers)), failed=failed)
-        span = Span(chunk, _child_mark(parent.mark, self._child, self._failed))
+        span = Span(chunk, _child_mark(parent.mark, self._child, self._failed, self.scope.program.reaching))
         self._child += len(numbers)
         return span
 
 
-def _child_mark(parent: Mark, first: int, failed: bool) -> Mark:
+def _child_mark(parent: Mark, first: int, failed: bool, reaching: Reaching) -> Mark:
     def mark(count: int) -> State:
         if failed and count:
-            return {"input": parent(1), "child": 0}
-        return {"input": parent(0), "child": first + count}
+            return {"input": reaching(parent(1), lambda: parent(1)), "child": 0}
+        return {"input": reaching(parent(0), lambda: parent(1)), "child": first + count}
 
     return mark
 

@@ -36,7 +36,7 @@ class PackCursor(Cursor):
     form = PackState
 
     def __init__(self, node: Pack, scope: Scope, state: PackState | None) -> None:
-        self._node = node
+        self._node, self._reaching = node, scope.program.reaching
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._spans: deque[Span] = deque()
         self._row = 0
@@ -53,6 +53,9 @@ class PackCursor(Cursor):
                 self._ended = True
             else:
                 tokens = sum(map(len, span.chunk.columns[0])) + len(span) * (node.eos is not None)
+                if not self._spans and self._offset and self._offset >= (size := self._first_size(span)):
+                    # After strict=False, a changed tokenizer may have made the unfinished sequence shorter.
+                    self._waiting, self._offset = self._waiting + self._offset - size, size
                 self._spans.append(span)
                 self._waiting += tokens
                 self._typical = (3 * self._typical + tokens // len(span)) // 4 + 1
@@ -60,6 +63,9 @@ class PackCursor(Cursor):
             return None
         first, *others = self._spans
         return self._pack(join_spans([first.part(self._row, len(first)), *others]))
+
+    def _first_size(self, span: Span) -> int:
+        return len(span.chunk.columns[0][0]) + (self._node.eos is not None)
 
     def _pack(self, span: Span) -> Span:
         node, width, offset = self._node, self._node.size, self._offset
@@ -101,5 +107,10 @@ class PackCursor(Cursor):
         self._row += int(unfinished[-1])
         while self._spans and self._row >= len(self._spans[0]):
             self._row -= len(self._spans.popleft())
-        mark = span.mark
-        return Span(chunk, lambda done: {"offset": int(given[done]), "input": mark(int(unfinished[done]))})
+        inner, reaching = span.mark, self._reaching
+
+        def mark(done: int) -> State:
+            row, out = int(unfinished[done]), int(given[done])
+            return {"offset": out, "input": reaching(inner(row), lambda: inner(row + (out > 0)))}
+
+        return Span(chunk, mark)

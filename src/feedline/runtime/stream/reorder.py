@@ -167,7 +167,8 @@ class WindowCursor(Cursor):
     def __init__(self, node: Reorder, scope: Scope, state: WindowState | None) -> None:
         assert isinstance(node.order, Window)
         self._order, self._live = node.order, node.live
-        self._keys = order_keys(node, as_keys(scope.lap), scope.env)
+        self._keys = order_keys(node, as_keys(scope.order_lap), scope.env)
+        self._reaching = scope.program.reaching
         self.inputs = (scope.open(node.input, state["input"] if state else None, failed=True),)
         self._reader = Reader(self.inputs[0])
         self._round = max(0, state["round"] - 1) if state else 0
@@ -210,7 +211,12 @@ class WindowCursor(Cursor):
         pool = concatenate(parts)
         self._piece = max(1, min(self._PIECE, 2**22 * len(pool) // max(1, pool.estimate_bytes())))
         order = permute(np.arange(len(pool)), len(pool), mix)
-        self._outgoing = (pool, order, lambda given: {"round": number, "given": given, "input": start(0)})
+        reaching, end = self._reaching, None if fresh is None or self._last else fresh.mark
+
+        def mark(given: int) -> State:
+            return {"round": number, "given": given, "input": reaching(start(0), lambda: end(wanted) if end else None)}
+
+        self._outgoing = (pool, order, mark)
         # On a resume, the round before the saved one is read only for the rows that it holds back.
         saved_round, saved_given = self._resume
         self._given = len(pool) if number < saved_round else saved_given if number == saved_round else 0

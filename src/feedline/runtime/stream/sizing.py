@@ -45,7 +45,7 @@ class BySizeCursor(Cursor):
         return super().input_states(node, state) if state["given"] < node.window else None
 
     def __init__(self, node: BySize, scope: Scope, state: BySizeState | None) -> None:
-        self._node = node
+        self._node, self._reaching = node, scope.program.reaching
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._reader = Reader(self.inputs[0])
         self._given: int = state["given"] if state else 0
@@ -67,12 +67,15 @@ class BySizeCursor(Cursor):
         seats = np.arange(len(rows)) - np.repeat(edges[:-1], sizes)
         rows.columns[-1] = np.stack([rows.keys.view(np.int64), rows.origins, seats, np.repeat(sizes, sizes)], axis=1)
         groups = group_rows(rows, edges, np.arange(len(sizes)))
-        inner, size = window.mark, len(window)
+        inner, size, reaching = window.mark, len(window), self._reaching
 
         def mark(count: int) -> State:
             if count == len(sizes):
-                return {"given": 0, "input": inner(size)}
-            return {"given": given + count, "input": inner(0)}
+                return {"given": 0, "input": reaching(inner(size), lambda: inner(size))}
+            return {
+                "given": given + count,
+                "input": reaching(inner(0), lambda: inner(size) if size == node.window else None),
+            }
 
         return Span(groups.with_columns(groups.columns[:-2]), mark)
 
