@@ -25,6 +25,7 @@ from feedline.runtime import (
     explain,
     gather,
     open_device,
+    records_of,
 )
 
 
@@ -135,6 +136,28 @@ class Loader:
             self._device.begin_pass()
         return self._passes.peek()
 
+    def skip(self, batches: int) -> None:
+        """Steps over the next `batches` batches, inside the loop or before it. It stops at the end of the epoch.
+
+        They count as delivered, in `state_dict()` too. Call it on every rank.
+        """
+        self._passes.skip(checks.integer("batches", batches, 0))
+
+    def origins(self, step: int, epoch: int | None = None) -> list[list[str]]:
+        """The files and records in a batch: for each of its samples, the names of the records that it was made from.
+
+        It reads that batch again, and on a stream a few of those before it.
+
+        Args:
+            step: the batch's number in its epoch, from 0, also across resumes.
+            epoch: by default, that of the latest pass.
+        """
+        passes, step = self._passes, checks.integer("step", step, 0)
+        epoch = passes.latest.epoch if epoch is None else checks.integer("epoch", epoch, 0)
+        if (found := records_of(self._plan, passes.program, passes.before(epoch, step), step)) is None:
+            raise IndexError(f"epoch {epoch} ends before step {step:,}")
+        return found
+
     @functools.cached_property
     def _format(self) -> CheckpointFormat:
         return CheckpointFormat(self._plan, skips=self._passes.program.settings.on_error == "skip")
@@ -146,8 +169,9 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
         """Makes the next pass go on from `state`, with its seed.
 
-        A state from another pipeline or other data is refused. With `strict=False`, its position is kept if the
-        pipeline can still read it, and otherwise its epoch starts again.
+        A state from another pipeline or other data is refused. With `strict=False`, its position is kept if that
+        still means the same rows, and otherwise its epoch starts again. The weights and the inputs of a mix with
+        names may change in any case.
         """
         self._passes.restore(self._format.read(state, checks.boolean("strict", strict)))
 
@@ -157,7 +181,7 @@ class Loader:
 
     def stats(self) -> Statistics:
         """What each step has cost so far, how long the consumer waited, and what would help. Print it."""
-        return gather(self._passes.program)
+        return gather(self._passes.program, self._passes.latest.position)
 
     def close(self) -> None:
         """Ends any open pass, and stops the workers."""

@@ -72,8 +72,8 @@ class Divided(StreamSource, builtin=True):
         self._ranged: dict[int, bool] = {}
         if 0 < _WASTEFUL * len(source.parts()) <= shards and not any(map(self._is_range, self._parts[:1])):
             warn(
-                f"{self.label} has {len(source.parts())} parts for {shards} virtual shards, and they cannot be read from "
-                "the middle, so each shard reads far more than it keeps. Use more files, or uncompressed ones"
+                f"{self.label} has {len(source.parts())} parts for {shards} virtual shards, and they cannot be read "
+                "from the middle, so each shard reads far more than it keeps. Use more files, or uncompressed ones"
             )
 
     @property

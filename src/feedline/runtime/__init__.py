@@ -15,10 +15,12 @@ from feedline.runtime.passes import Deliver as Deliver
 from feedline.runtime.passes import Passes as Passes
 from feedline.runtime.passes import Purpose as Purpose
 from feedline.runtime.program import Program as Program
+from feedline.runtime.seeking import records_of as records_of
 from feedline.runtime.settings import EXECUTORS as EXECUTORS
 from feedline.runtime.settings import ON_ERROR as ON_ERROR
 from feedline.runtime.settings import Settings as Settings
 from feedline.runtime.state.checkpoint import CheckpointFormat as CheckpointFormat
+from feedline.runtime.state.checkpoint import merge_states as merge_states
 from feedline.runtime.stats.explain import explain as explain
 from feedline.runtime.stats.statistics import Statistics as Statistics
 from feedline.runtime.stats.statistics import gather as gather

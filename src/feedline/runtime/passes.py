@@ -3,7 +3,9 @@
 import atexit
 import enum
 import functools
+import itertools
 import weakref
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +16,10 @@ from feedline.plan.analysis.ranks import shares
 from feedline.runtime.epochs import EpochCounter
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.program import Program
+from feedline.runtime.seeking import Landmarks, seek
 from feedline.runtime.stage.cursor import Stage
 from feedline.runtime.state.checkpoint import Checkpoint
+from feedline.runtime.state.mix_records import records_in
 from feedline.runtime.stream.cursor import Cursor, LostBatch, Mark
 
 Deliver = Callable[[Chunk], Iterable[Any]]
@@ -23,6 +27,7 @@ Deliver = Callable[[Chunk], Iterable[Any]]
 
 Delivered = tuple[Iterator[Any], Mark]
 
+_EPOCHS_REMEMBERED = 2
 _everyone: "weakref.WeakSet[Passes]" = weakref.WeakSet()
 
 
@@ -59,13 +64,18 @@ class _Pass:
     start: Checkpoint
     mark: Mark | None = None
     given: int = 0
+    earlier: int = 0
+    """The rows of this pass that came before those of `mark`."""
+    rows: "weakref.ref[Iterator[Any]] | None" = None
     open: bool = False
     finished: bool = False
 
     def checkpoint(self) -> Checkpoint:
         if self.mark is None:
             return self.start
-        return Checkpoint(self.start.seed, self.start.epoch, self.mark(self.given))
+        return Checkpoint(
+            self.start.seed, self.start.epoch, self.mark(self.given), self.start.step + self.earlier + self.given
+        )
 
 
 class Passes:
@@ -80,13 +90,16 @@ class Passes:
         self._run_on = program.wholly_built_in and purpose == Purpose.EPOCHS
         self._seed, self._epochs = seed, EpochCounter()
         self._current: _Pass | None = None
+        self._loaded_step = 0
+        self._landmarks: dict[int, Landmarks] = {}
         self._ahead: tuple[Checkpoint, Cursor, FailureLog] | None = None
         self._iterators: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
         _everyone.add(self)
 
     @property
     def _next(self) -> Checkpoint:
-        return Checkpoint(self._seed, self._epochs.epoch, self._epochs.loaded)
+        loaded = self._epochs.loaded
+        return Checkpoint(self._seed, self._epochs.epoch, loaded, 0 if loaded is None else self._loaded_step)
 
     @property
     def _unfinished(self) -> _Pass | None:
@@ -102,7 +115,33 @@ class Passes:
 
     def restore(self, checkpoint: Checkpoint) -> None:
         self._seed, self._epochs = checkpoint.seed, EpochCounter(checkpoint.epoch, checkpoint.position)
-        self._current = None
+        self._current, self._loaded_step = None, checkpoint.step
+
+    @property
+    def latest(self) -> Checkpoint:
+        """Like `checkpoint`, but a finished pass stays at its end."""
+        return self._next if self._current is None else self._current.checkpoint()
+
+    def skip(self, count: int) -> None:
+        current = self._unfinished
+        rows: Any = current and current.rows and current.rows()
+        if rows is not None and rows.gi_frame is not None:
+            deque(itertools.islice(rows, count), 0)
+        else:
+            start = self._next
+            self.restore(seek(self.program, start, count) or Checkpoint(start.seed, start.epoch + 1, None))
+
+    def before(self, epoch: int, step: int) -> Checkpoint:
+        """The nearest known checkpoint from which that step can be reached."""
+        known = self._landmarks.get(epoch) or Landmarks(self._next)
+        if known.start.epoch == epoch and known.start.step <= step:
+            return known.before(step)
+        changed = (len(state["mix"]["course"]) > 1 for state in records_in(known.start.position))
+        if known.start.epoch == epoch and any(changed):
+            raise ValueError(
+                f"the mix was changed at a resume, so this loader knows only the steps from {known.start.step:,}"
+            )
+        return Checkpoint(self._seed, epoch, None)
 
     def set_epoch(self, epoch: int) -> None:
         self._epochs.set(epoch)
@@ -116,6 +155,7 @@ class Passes:
             self._epochs.take()
         iterator = self._rows(self._current)
         self._iterators.add(iterator)
+        self._current.rows = weakref.ref(iterator)
         return iterator
 
     def peek(self) -> Any:
@@ -164,7 +204,8 @@ class Passes:
             self._epochs.take()
         cursor, log = self._open(run.start)
         self.errors, run.open = log.errors, True
-        earlier = 0
+        self._landmarks = dict(list(self._landmarks.items())[1 - _EPOCHS_REMEMBERED :])
+        landmarks = self._landmarks[run.start.epoch] = Landmarks(run.start)
         pull: Callable[[], Delivered | None] = functools.partial(self._delivered, cursor)
         if self._early:
             pull = _OneAhead(pull)
@@ -173,15 +214,16 @@ class Passes:
                 rows, mark = delivered
                 del delivered
                 row = next(rows)
-                earlier += run.given
-                run.mark, run.given = mark, 1
+                run.mark, run.given, run.earlier = mark, 1, run.earlier + run.given
+                if (step := run.start.step + run.earlier + 1) >= landmarks.due:
+                    landmarks.add(step, _Pass(run.start, mark, 1, run.earlier).checkpoint)
                 yield row
                 for run.given, row in enumerate(rows, 2):
                     yield row
                 del rows, row
             run.finished = True
         except GeneratorExit:
-            if earlier + run.given == 1 and run.start.position is None:
+            if run.earlier + run.given == 1 and run.start.position is None:
                 self._warn_of_a_look()
             raise
         finally:

@@ -26,6 +26,7 @@ from feedline.runtime.state.mix_records import reaching, with_history
 from feedline.runtime.stats.clock import ConsumerClock, Timed
 from feedline.runtime.stream.cursor import Cursor, Reaching, Scope, State
 from feedline.runtime.table import implementation
+from feedline.runtime.trace import Trace
 from feedline.runtime.workers.base import Executor
 from feedline.runtime.workers.buffers import BufferPool
 from feedline.runtime.workers.factory import make_executor
@@ -58,6 +59,7 @@ class Program:
         self._executors: dict[str, Executor] = {}
         self._pooled_windows = 0
         self._open_passes = 0
+        self.trace: Trace | None = None
         self.reaching: Reaching = lambda near, far: near
         if any(isinstance(node, Mix | VirtualShards) for node in walk(plan)):
             self.reaching = lambda near, far: reaching(near, far())

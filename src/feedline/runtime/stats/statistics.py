@@ -9,8 +9,10 @@ from feedline.plan.node import Node, walk
 from feedline.runtime.program import Program
 from feedline.runtime.stage.layout import Section
 from feedline.runtime.stage.task import Step
+from feedline.runtime.state.forms import State
 from feedline.runtime.stats.clock import CursorCost
 from feedline.runtime.stats.meter import Event
+from feedline.runtime.stats.mixes import InputStatistics, mixes_at
 
 _NEGLIGIBLE_WAIT = 0.05
 
@@ -36,7 +38,10 @@ class StageStatistics:
 
 @dataclass(frozen=True)
 class Statistics:
-    """Totals since the loader was made. `start_up`, the wait for the very first batch, is not part of `waiting`."""
+    """Totals since the loader was made. `start_up`, the wait for the very first batch, is not part of `waiting`.
+
+    `mixes` has a dict for each mix, with what each of its inputs has given in this epoch.
+    """
 
     stages: list[StageStatistics]
     delivered: int
@@ -46,6 +51,7 @@ class Statistics:
     bottleneck: str
     remedy: str
     timeline: list[tuple[str, Event]] = field(repr=False)
+    mixes: list[dict[str, InputStatistics]] = field(default_factory=list)
 
     @property
     def waiting_share(self) -> float:
@@ -55,7 +61,12 @@ class Statistics:
         """Everything but the timeline, ready for JSON."""
         stages = [{**asdict(stage), "rows_per_second": stage.rows_per_second} for stage in self.stages]
         names = ("delivered", "start_up", "waiting", "consuming", "waiting_share", "bottleneck", "remedy")
-        return {"stages": stages, **{name: getattr(self, name) for name in names}}
+        mixes = [{name: asdict(each) for name, each in mix.items()} for mix in self.mixes]
+        return {
+            "stages": stages,
+            **({"mixes": mixes} if mixes else {}),
+            **{name: getattr(self, name) for name in names},
+        }
 
     def table(self) -> list[tuple[str, ...]]:
         rows: list[tuple[str, ...]] = [("stage", "runs on", "rows", "rows/s", "busy s", "waited s", "MB")]
@@ -86,7 +97,13 @@ class Statistics:
             ).rstrip()
             for row in rows
         ]
-        return "\n".join([*lines, "", *self.verdict()])
+        inputs = (
+            f"Mix input {name}: {each.share:.1%} of the {'rows' if each.tokens is None else 'tokens'}, "
+            f"{each.rows:,} rows, {each.passes:.2f} passes"
+            for mix in self.mixes
+            for name, each in mix.items()
+        )
+        return "\n".join([*lines, "", *inputs, *self.verdict()])
 
 
 def _of_section(section: Section) -> StageStatistics:
@@ -143,7 +160,7 @@ def _section_remedy(section: Section, slowest: str, program: Program) -> str:
     return 'every core is busy. Shrink the data before this step, or use more machines with executor="ray"'
 
 
-def gather(program: Program) -> Statistics:
+def gather(program: Program, position: State | None) -> Statistics:
     clock = program.clock
     sections = [s for layout in program.layouts.values() for s in layout.sections if s.meter.rows and s.label]
     found: list[tuple[StageStatistics, Node | Section]] = [
@@ -166,4 +183,5 @@ def gather(program: Program) -> Statistics:
         *((section.label, event) for section in sections for event in section.meter.events),
     ]
     stages = [stage for stage, _ in found]
-    return Statistics(stages, clock.delivered, clock.start_up, waiting, clock.consuming, bottleneck, remedy, timeline)
+    times, mixes = (clock.start_up, waiting, clock.consuming), mixes_at(program.plan, position)
+    return Statistics(stages, clock.delivered, *times, bottleneck, remedy, timeline, mixes)

@@ -21,6 +21,7 @@ from feedline.runtime.origins import Origins
 from feedline.runtime.settings import Settings
 from feedline.runtime.stage.task import Env
 from feedline.runtime.state.forms import State as State
+from feedline.runtime.trace import Trace
 
 Mark = Callable[[int], State]
 Reaching = Callable[[State, Callable[[], State | None]], State]
@@ -106,6 +107,7 @@ class Opener(Protocol):
     bases: dict[str, int]
     kept: dict[Node, Any]
     reaching: Reaching
+    trace: Trace | None
 
     def open(self, node: Node, scope: "Scope", state: State | None, batch: int | None, failed: bool) -> Cursor: ...
 

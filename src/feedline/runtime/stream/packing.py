@@ -36,7 +36,7 @@ class PackCursor(Cursor):
     form = PackState
 
     def __init__(self, node: Pack, scope: Scope, state: PackState | None) -> None:
-        self._node, self._reaching = node, scope.program.reaching
+        self._node, self._reaching, self._trace = node, scope.program.reaching, scope.program.trace
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._spans: deque[Span] = deque()
         self._row = 0
@@ -102,6 +102,8 @@ class PackCursor(Cursor):
         given = np.maximum(0, edges - np.append(starts, edges[-1])[unfinished]) + offset * (unfinished == 0)
         keys = combine_all(np.add.reduceat(span.chunk.keys[owners], firsts), given[:-1])
         chunk = Chunk([column.reshape(count, width) for column in columns], keys, span.chunk.origins[owners[firsts]])
+        if self._trace is not None:
+            chunk.origins = self._trace.joined(np.split(span.chunk.origins[owners], firsts[1:]))
         self._waiting -= used
         self._offset = int(given[-1])
         self._row += int(unfinished[-1])
