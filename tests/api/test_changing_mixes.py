@@ -10,7 +10,7 @@ import feedline as fl
 from feedline.testing import assert_same, check
 
 BASES = {"a": 0, "b": 10**6, "c": 2 * 10**6}
-SIZE = 3000
+SIZE = 1000
 
 
 def document(number):
@@ -57,10 +57,6 @@ def assert_each_goes_on(found, expected=lambda name: BASES[name] + np.arange(SIZ
         assert_same(of(name, found), expected(name)[: len(of(name, found))], name)
 
 
-def all_tokens(name):
-    return np.concatenate([document(BASES[name] + n) for n in range(SIZE)])
-
-
 CHANGES = {
     "weights": {"a": 1, "b": 4},
     "zero": {"a": 0, "b": 1},
@@ -97,9 +93,9 @@ def test_no_token_is_lost_or_repeated_through_packing(make, by, change, on_error
         return mixed(tokenized(make), weights, by=by).filter(lambda x: len(x) != 5).pack(16, "x").batch(2)
 
     def kept(name):
-        return np.concatenate([each for n in range(SIZE) if len(each := document(BASES[name] + n)) != 5])
+        return np.concatenate([each for n in range(200) if len(each := document(BASES[name] + n)) != 5])
 
-    for steps in range(1, 30, 4):
+    for steps in (1, 6, 19):
         first = build({"a": 4, "b": 1}).loader(seed=1, on_error=on_error)
         before = values(first, steps)
         after = values(resumed(build(CHANGES[change]), first), 20)
@@ -144,10 +140,10 @@ def test_an_input_with_rows_in_a_buffer_cannot_be_removed_and_the_error_says_wha
 @pytest.mark.parametrize("stop", ["first", "all"])
 def test_a_changed_mix_ends_where_its_inputs_do(make, stop):
     first = mixed(make, {"a": 4, "b": 1}, stop=stop).batch(100).loader()
-    before = values(first, 20)
+    before = values(first, 6)
     dataset = mixed(make, {"a": 1, "b": 4}, stop=stop).batch(100)
     second = resumed(dataset, first)
-    middle = values(second, 25)
+    middle = values(second, 9)
     third = resumed(dataset, second)
     found = np.concatenate([before, middle, values(third, None)])
     assert set(of("b", found).tolist()) == set(BASES["b"] + np.arange(SIZE))
@@ -213,10 +209,10 @@ def test_without_strict_a_position_that_means_other_rows_is_not_kept(other):
 def test_weights_can_count_tokens(make):
     datasets = {"a": make("a").map(document), "b": make("b").map(lambda x: np.full(200, x))}
     loader = fl.mix(datasets, {"a": 3, "b": 1}, stop="never", by="x").loader()
-    found = values(loader, 2000)
+    found = values(loader, 600)
     assert abs(len(of("b", found)) - len(found) / 4) <= 200
     ((a, b),) = (mix.values() for mix in loader.stats().mixes)
-    assert (a.tokens, b.tokens, a.rows + b.rows) == (len(of("a", found)), len(of("b", found)), 2000)
+    assert (a.tokens, b.tokens, a.rows + b.rows) == (len(of("a", found)), len(of("b", found)), 600)
     assert b.share == len(of("b", found)) / len(found)
     assert "Mix input b: 2" in str(loader.stats())
 

@@ -109,7 +109,9 @@ class Reorder(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Join(Nary):
-    counts_alike = True
+    @property
+    def counts_alike(self) -> bool:
+        return True
 
     @property
     def indexed(self) -> bool:
