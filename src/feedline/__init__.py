@@ -46,7 +46,7 @@ from feedline.plan.samplers import (
     SubsetSampler,
     WeightedRandomSampler,
 )
-from feedline.runtime import WorkerLost
+from feedline.runtime import WorkerLost, merge_states
 
 __version__ = "0.1.0"
 
@@ -111,6 +111,7 @@ __all__ = [
     "from_huggingface",
     "from_json",
     "from_source",
+    "merge_states",
     "mix",
     "text",
     "transforms",

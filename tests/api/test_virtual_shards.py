@@ -43,7 +43,9 @@ def folder(tmp_path_factory):
 
 
 SOURCES = {
-    "byte ranges": lambda at, shuffle: fl.JsonLinesDataset(at / "*.jsonl", ["x"], shuffle=shuffle and fl.Shuffle.PARTIAL),
+    "byte ranges": lambda at, shuffle: fl.JsonLinesDataset(
+        at / "*.jsonl", ["x"], shuffle=shuffle and fl.Shuffle.PARTIAL
+    ),
     "indexed lines": lambda at, shuffle: fl.JsonLinesDataset(at / "*.jsonl", ["x"]).shuffle(),
     "compressed": lambda at, shuffle: fl.JsonLinesDataset(at / "*.gz", ["x"], shuffle=shuffle),
     "csv": lambda at, shuffle: fl.CSVDataset(at / "*.csv", shuffle=False).project("x").map(int),
@@ -126,7 +128,11 @@ def test_new_weights_on_other_ranks_lose_and_repeat_no_token(folder, by):
         return mixed.shard(ranks, rank, virtual_shards=SHARDS).pack(16, "x")
 
     found, state = [], None
-    for ranks, weights, steps in ((2, {"web": 3, "code": 1}, 5), (3, {"web": 1, "code": 3}, 5), (1, {"code": 0, "more": 1}, 5)):
+    for ranks, weights, steps in (
+        (2, {"web": 3, "code": 1}, 5),
+        (3, {"web": 1, "code": 3}, 5),
+        (1, {"code": 0, "more": 1}, 5),
+    ):
         batches, state = job(lambda n, k, weights=weights: build(weights, n, k), ranks, steps, state)
         found.append(np.concatenate(batches).ravel())
     shares = [np.mean(tokens // 10**6 == 1) for tokens in found]
@@ -148,7 +154,10 @@ def test_a_schedule_counts_the_rows_of_the_whole_job():
 def test_a_finite_job_gives_each_row_once_although_some_ranks_have_ended(folder):
     def loaders(ranks):
         rows = SOURCES["compressed"](folder, False).filter(lambda x: x < 200 or x % 4 == 0)
-        return [rows.shard(ranks, rank, remainder="uneven", virtual_shards=SHARDS).batch(5).loader() for rank in range(ranks)]
+        return [
+            rows.shard(ranks, rank, remainder="uneven", virtual_shards=SHARDS).batch(5).loader()
+            for rank in range(ranks)
+        ]
 
     first, second = loaders(6), loaders(2)
     found = [x for loader in first for (batch,) in itertools.islice(loader, 8) for x in batch]
@@ -160,7 +169,9 @@ def test_a_finite_job_gives_each_row_once_although_some_ranks_have_ended(folder)
     assert sorted(found) == [x for x in range(sum(SIZES)) if x < 200 or x % 4 == 0]
 
 
-@pytest.mark.parametrize("rows", [lambda: numbers(50, shuffle=True), lambda: fl.from_source(Parts([20, 0, 9]), shuffle=True)])
+@pytest.mark.parametrize(
+    "rows", [lambda: numbers(50, shuffle=True), lambda: fl.from_source(Parts([20, 0, 9]), shuffle=True)]
+)
 def test_the_one_rule(rows):
     check(rows().shard(2, 1, remainder="uneven", virtual_shards=SHARDS).map(Jitter()).shuffle(4).batch(4))
 

@@ -179,6 +179,8 @@ def test_a_position_with_a_missing_or_negative_number_is_refused_when_it_is_load
         holder = functools.reduce(operator.getitem, path[:-1], state["position"])
         if "carry" in path:
             continue  # Only a pipe's own routine knows what it carries.
+        if damage is ... and (path[-1] in ("mix", "share") or "mix" in path[:-2]):
+            continue  # A state may lack these, and the count of an input that has given nothing.
         holder[path[-1]] = damage
         if damage is ...:
             del holder[path[-1]]
@@ -201,7 +203,7 @@ def test_a_position_past_the_end_is_refused_when_it_is_loaded(name, key):
 def test_a_position_past_the_end_of_smaller_data_starts_the_epoch_again():
     state, _ = state_after(fl.NumpySlicesDataset(np.arange(40)), 30)
     loader = fl.NumpySlicesDataset(np.arange(10)).loader()
-    with pytest.warns(fl.FeedlineWarning, match="no such position"):
+    with pytest.warns(fl.FeedlineWarning, match="means other rows"):
         loader.load_state_dict(state, strict=False)
     assert len(list(loader)) == 10
 

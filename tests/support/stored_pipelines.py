@@ -148,6 +148,14 @@ DATASETS = {
     "sql": lambda: fl.SQLDataset(database, "select x from rows order by x"),
 }
 
+DATASETS |= {
+    "mix by name": lambda: fl.mix({"a": numbers(), "b": numbers()}, stop="never").shuffle(4),
+    "mix by tokens": lambda: fl.mix({"a": generator().map(tokens), "b": numbers().map(tokens)}, by="x").pack(4, "x"),
+    "virtual shards of an index": lambda: numbers().shard(2, 1, virtual_shards=4).map(Noise()),
+    "virtual shards of a stream": lambda: generator().shard(1, 0, virtual_shards=3).shuffle(3),
+    "virtual shards of files": lambda: fl.JsonLinesDataset(files("*.jsonl.gz"), shuffle=True).shard(virtual_shards=3),
+    "virtual shards of ranges": lambda: fl.ParquetDataset(files("rows.parquet")).shard(virtual_shards=3),
+}
 LOADERS = {
     **{
         name: lambda name=name: DATASETS[name]().loader(seed=7, on_error="replace" if "stand-in" in name else "raise")

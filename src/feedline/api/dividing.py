@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from feedline.core.errors import warn
+from feedline.core.source import ParallelStream
 from feedline.formats.divided import divided, weights_of
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.leaves import Scan
@@ -59,7 +60,7 @@ def _one_of(node: Node, count: int) -> Node:
 def _warn_if_unequal(scan: Scan, count: int) -> None:
     weights = weights_of(scan.source)
     loads = [sum(weights[rank::count]) for rank in range(count)]
-    if max(loads) > _MOST_IMBALANCE * min(loads):
+    if isinstance(scan.source, ParallelStream) and max(loads) > _MOST_IMBALANCE * min(loads):
         warn(
             f"the {len(weights):,} parts of {scan.source.label} do not divide evenly among {count} ranks: the smallest "
             f"share is {min(loads) / max(loads):.0%} of the largest, so its rows are drawn more often. "

@@ -179,6 +179,17 @@ class ParallelStream(StreamSource):
         """In proportion to the part's rows, roughly. Parts that are read together go at this pace, and end together."""
         return 1
 
+    def has_ranges(self, part: Any) -> bool:
+        """Whether it can read any range of the part, in the units of `weight`, without reading what comes before."""
+        return False
+
+    def range_tasks(self, part: Any, begin: int, end: int, offset: Any) -> Iterator[ReadTask]:
+        """Like `read_tasks`, for the records that start from `begin` up to `end`."""
+        raise NotImplementedError
+
+    def locate_in_range(self, part: Any, begin: int, record: int) -> str:
+        raise NotImplementedError
+
     def row_bytes(self) -> int:
         """The size of a typical row, which must depend on the data alone."""
         raise NotImplementedError(f"{self.label} must define row_bytes()")

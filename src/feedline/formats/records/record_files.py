@@ -8,8 +8,10 @@ import contextlib
 import copy
 import functools
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Self
+
+import numpy as np
 
 from feedline.core.columns import Array
 from feedline.core.describe import digest
@@ -50,6 +52,11 @@ class Opening:
         if self.encoding == "utf-8":
             return open_content(file, offset, self.compression)
         return pass_over(as_utf8(open_content(file, 0, self.compression), self.encoding), offset)
+
+
+def _from_byte(file: File, begin: int) -> File:
+    """The lines before a range are not counted, so messages say where the count starts."""
+    return replace(file, given=f"{file.name}, from byte {begin:,}") if begin else file
 
 
 class RecordFiles(RecordStream, builtin=True):
@@ -136,19 +143,41 @@ class RecordFiles(RecordStream, builtin=True):
     def parts(self) -> Sequence[File]:
         return self.files
 
-    def read_tasks(self, part: File, offset: Any) -> Iterator[ReadTask]:
+    def read_tasks(self, part: File, offset: Any, end: int | None = None) -> Iterator[ReadTask]:
         """The lost rest of a file is one bad record. Its offset is that of the record before it, and then a 1."""
         passed_over = offset[2] if offset and len(offset) > 2 else 0
         last = None
         try:
             for last in self.records(part, offset and offset[:2], reports=True):
-                if len(last) > passed_over:
-                    yield functools.partial(self._blocks, part, last[passed_over:])
+                wanted = len(last) if end is None else int(np.searchsorted(last.spans[:, 0], end - last.base))
+                if wanted > passed_over:
+                    yield functools.partial(self._blocks, part, last[passed_over:wanted])
+                if wanted < len(last):
+                    return
                 passed_over = 0
         except LostRest as error:
             cause = ValueError(f"{explain_error(error)}. The rest of the file cannot be read")
             lost = BadRecord(cause, offset if last is None else [*last[-1:].offset, 1])
             yield lambda: [lost]
+
+    def has_ranges(self, part: File) -> bool:
+        opening = self.opening(part)
+        return opening.as_stored and getattr(opening.framing, "at_each_newline", False)
+
+    def range_tasks(self, part: File, begin: int, end: int, offset: Any) -> Iterator[ReadTask]:
+        if begin > self.opening(part).offset:
+            if offset is None:
+                with part.open(begin - 1) as stream:
+                    offset = [begin - 1 + len(stream.readline()), 1]
+            part = _from_byte(part, begin)
+        yield from self.read_tasks(part, offset, end)
+
+    def locate_in_range(self, part: File, begin: int, record: int) -> str:
+        if not self._finds_lines(part):
+            return self.locate(_from_byte(part, begin), record)
+        with contextlib.suppress(OSError, ValueError):
+            record += sum(int(np.searchsorted(each.spans[:, 0], begin - each.base)) for each in self.records(part))
+        return self.locate(part, record)
 
     def _blocks(self, part: File, records: Records) -> Iterable[Block | BadRecord]:
         try:

@@ -224,6 +224,19 @@ class Parquet(ArrowStream, builtin=True):
     def read_tasks(self, part: Part, offset: int | None) -> Iterator[ReadTask]:
         return (functools.partial(_block, batch, row) for row, batch in self.batches(part, offset or 0))
 
+    def has_ranges(self, part: Part) -> bool:
+        return part.group is not None and self._filter is None
+
+    def range_tasks(self, part: Part, begin: int, end: int, offset: int | None) -> Iterator[ReadTask]:
+        for row, batch in self.batches(part, offset or begin):
+            if row < end:
+                yield functools.partial(_block, batch.slice(0, end - row), row)
+            if row + len(batch) >= end:
+                return
+
+    def locate_in_range(self, part: Part, begin: int, record: int) -> str:
+        return self.locate(part, begin + record)
+
     def batches(self, part: Part, offset: int = 0) -> Iterator[tuple[int, Any]]:
         """Arrow batches from row `offset` of the part on, each with the number of its first row."""
         size = max(1, min(_MOST_BLOCK_ROWS, max(BLOCK_BYTES, _COLUMN_BYTES * len(self.columns)) // self._row_bytes))

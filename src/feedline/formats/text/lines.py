@@ -29,6 +29,11 @@ class Lines:
     unit = "line"
     limit = LONGEST_LINE
 
+    @property
+    def at_each_newline(self) -> bool:
+        """Whether a record starts after every LF, so that reading can start anywhere."""
+        return self.delimiter is None and not self.lone_cr
+
     def cut(self, data: bytes, final: bool) -> Cut:
         found, used, lines, _ = self._scan(data, final)
         spans, blank = as_spans(found), None

@@ -10,6 +10,7 @@ import numpy as np
 
 from feedline.core.chunk import Chunk, Failure, merge
 from feedline.core.permutation import Positions
+from feedline.plan.analysis.fingerprint import outer_mixes
 from feedline.plan.batching import Collate
 from feedline.runtime.failures import can_skip
 from feedline.runtime.notices import tell
@@ -56,8 +57,9 @@ class Stage(Cursor):
         self._error: BaseException | None = None
         self._goes_on = self.env.on_error == "raise" and scope.goes_on_after_errors(layout.top)
         self._ready: deque[Span] = deque()
-        # A batch that cannot be joined ends the pass, so a stage that only joins them replaces nothing.
-        replaces = not feed.absolute and not (isinstance(layout.top, Collate) and layout.top.input is layout.feed)
+        # A stage that only joins batches replaces none, and a batch to replay would keep a mix from losing an input.
+        only_joins = isinstance(layout.top, Collate) and layout.top.input is layout.feed
+        replaces = not feed.absolute and not (only_joins and outer_mixes(layout.feed))
         self._substitutes = Substitutes() if self.env.on_error == "replace" and replaces else None
         # No cycle through the windows, so that dropped batches go back to the pool at once.
         host: Stage = weakref.proxy(self)

@@ -92,7 +92,7 @@ class IndexFeed(Feed):
         """The last round of a shard may go past the end. A user's dataset may have another length in that epoch."""
         if any(part.may_change_length for part in walk(node)):
             return True
-        end = size_of(node.inputs[0]) + ranks - 1 if node.rank_share else size_of(node)
+        end = size_of(node.inputs[0]) + max(ranks, node.rank_share[0]) - 1 if node.rank_share else size_of(node)
         return bool(state["position"] <= end)
 
     def __init__(self, node: Node, scope: Scope, state: State | None, seed_rows: int | None) -> None:

@@ -25,8 +25,7 @@ from feedline.runtime.state.mix_changes import CannotChange, change, converted, 
 from feedline.runtime.state.rescaling import CannotRescale, rescaled
 from feedline.runtime.state.validation import Impossible, places
 
-VERSION = 2
-"""Version 2 adds mixes that can change, and virtual shards. A plan with neither is still saved as version 1."""
+VERSION = 1
 _MANY_ROWS = 10_000
 
 
@@ -124,7 +123,7 @@ class CheckpointFormat:
 
     def write(self, checkpoint: Checkpoint) -> dict[str, Any]:
         return {
-            "version": VERSION if self._mixes or self._virtual else 1,
+            "version": VERSION,
             "seed": checkpoint.seed,
             "epoch": checkpoint.epoch,
             "position": copy.deepcopy(checkpoint.position),
@@ -169,12 +168,13 @@ class CheckpointFormat:
         other = differences([*state["plan"], state["shape"]], [*self._fingerprint, self._shape])
         if not same_rows or (state["shape"] != self._shape and not changed):
             raise _NoMeaning(f"this state is from another pipeline or other data, and means other rows here:\n{other}")
+        waiting = set(changed)
         try:
             for place in places(self._plan, position, ranks.count, converted if changed else lambda *_: None):
                 if (mix := mix_at(place)) in changed:
-                    changed.remove(mix)
+                    waiting.discard(mix)
                     change(mix, place, self._same_inputs(mix, saved[mix.id]["inputs"]), self._ranks.alone)
-            if changed:
+            if waiting:
                 raise CannotChange("it was not under way, or a later step needs all its rows")
         except CannotChange as reason:
             raise _NoMeaning(f"the mix has changed, and cannot go on from this state, since {reason}.") from None

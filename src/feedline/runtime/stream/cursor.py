@@ -23,6 +23,8 @@ from feedline.runtime.stage.task import Env
 from feedline.runtime.state.forms import State as State
 from feedline.runtime.trace import Trace
 
+_MOST_WANTED = 2**31
+
 Mark = Callable[[int], State]
 Reaching = Callable[[State, Callable[[], State | None]], State]
 """For a cursor that holds rows: takes its input's state before those, and a way to the state after them."""
@@ -169,7 +171,7 @@ class Reader:
         """Reads until `count` rows are buffered, or the input ends."""
         while self.buffered < count and not self.ended:
             try:
-                span = self._cursor.next(max(count, want) - self.buffered)
+                span = self._cursor.next(min(max(count, want) - self.buffered, _MOST_WANTED))
             except Exception as error:
                 span, self._error = None, error
             if span is None:

@@ -9,11 +9,12 @@ import numpy as np
 
 from feedline.core.chunk import Chunk, Failure, concatenate
 from feedline.core.columns import as_values
-from feedline.core.errors import PipelineMistake
+from feedline.core.errors import PipelineMistake, warn
 from feedline.core.notices import Collecting
 from feedline.core.permutation import Positions, permute
 from feedline.core.rng import as_keys, combine
 from feedline.core.source import BadRecord, Block, ParallelStream
+from feedline.formats.divided import Divided
 from feedline.plan.leaves import RECORDS_PER_PART, Scan
 from feedline.runtime.index.access import sample_keys
 from feedline.runtime.notices import tell
@@ -37,20 +38,31 @@ class WaveState(TypedDict):
 
 
 class ScanState(TypedDict):
-    """`part` counts the parts or waves that have ended, and the other keys are those of the current one."""
+    """`part` counts the parts or waves that have ended, and the other keys are those of the current one.
+
+    `share` says whose parts these are, unless they are a rank's own. With `barren`, they have had no good row so far.
+    """
 
     part: int
+    share: NotRequired[int]
+    barren: NotRequired[bool]
     block: NotRequired[list[Any]]
     round: NotRequired[int]
     given: NotRequired[int]
     parts: NotRequired[list[Any]]
 
 
-def _parts_and_steps(node: Scan) -> tuple[Positions, int]:
-    """This rank's parts, and the number of waves or single parts that they are read in."""
-    count, index = node.share or (1, 0)
-    parts = np.arange(index, len(node.source.parts()), count)
-    return parts, -(-len(parts) // WAVE) if node.round_rows else len(parts)
+def _share_count(node: Scan) -> int:
+    return node.virtual_shards or (node.share[0] if node.share else 1)
+
+
+def _parts_and_steps(node: Scan, share: int) -> tuple[Positions, int]:
+    """The parts of a rank or a virtual shard, and the number of waves or single parts that they are read in."""
+    if isinstance(node.source, Divided):
+        parts, wave = node.source.parts_of(share), max(1, WAVE // node.source.shards)
+    else:
+        parts, wave = np.arange(share, len(node.source.parts()), _share_count(node)), WAVE
+    return parts, -(-len(parts) // wave) if node.round_rows else len(parts)
 
 
 def _is_in_a_block(state: Any) -> bool:
@@ -76,11 +88,24 @@ class PartCursor(Cursor):
             first, offset = self._record, block.offset
             chunk = self._as_chunk(block)
             self._record += len(chunk)
+            if isinstance(source := self._node.source, Divided):
+                kept = source.kept(source.parts()[self._part], np.arange(first, self._record))
+                if kept is not None:
+                    if (span := self._kept(chunk, kept, offset, first)) is None:
+                        continue
+                    return span
             skipped = min(self._skip, len(chunk))
             self._skip -= skipped
             if skipped < len(chunk):
                 return Span(chunk, lambda count: {"block": [offset, first, count]}).part(skipped, len(chunk))  # noqa: B023
         return None
+
+    def _kept(self, chunk: Chunk, kept: Positions, offset: Any, first: int) -> Span | None:
+        """Its marks count the rows that were read, since a resume may cut the blocks at other places."""
+        kept, used = kept[kept >= self._skip], min(self._skip, len(chunk))
+        self._skip -= used
+        edges = [used, *(kept + 1).tolist()]
+        return Span(chunk.take(kept), lambda count: {"block": [offset, first, edges[count]]}) if len(kept) else None
 
     def _read(self) -> Block | BadRecord | None:
         source = self._node.source
@@ -180,8 +205,10 @@ class ScanCursor(Cursor):
 
     @classmethod
     def input_states(cls, node: Scan, state: ScanState) -> InputStates:
-        parts, steps = _parts_and_steps(node)
-        inner: State = {name: value for name, value in state.items() if name != "part"}
+        if (share := state.get("share", node.share[1] if node.share else 0)) >= _share_count(node):
+            return None
+        parts, steps = _parts_and_steps(node, share)
+        inner: State = {name: value for name, value in state.items() if name not in ("part", "share", "barren")}
         if steps == len(parts):
             sound = _is_in_a_block(inner)
         else:
@@ -191,16 +218,23 @@ class ScanCursor(Cursor):
 
     def __init__(self, node: Scan, scope: Scope, state: ScanState | None) -> None:
         self._node, self._scope = node, scope
-        order, self._steps = _parts_and_steps(node)
+        shard = scope.shard if node.virtual_shards else None
+        self._own = shard.number if shard else node.share[1] if node.share else 0
+        self._barren = node.borrows and (shard is None or shard.endless) and (state is None or "barren" in state)
+        self._ahead: ReadAhead | None = None
+        self._begin(state.get("share", self._own) if state else self._own, state)
+
+    def _begin(self, share: int, state: ScanState | None) -> None:
+        node, scope, settings = self._node, self._scope, self._scope.program.settings
+        order, self._steps = _parts_and_steps(node, share)
         if node.shuffle_parts and len(order):
-            key = combine(scope.env.salt(node.id), scope.lap, "parts")
+            key = combine(scope.env.salt(node.id), scope.order_lap, "parts")
             order = order[permute(np.arange(len(order)), len(order), key)]
-        self._order = order
+        self._share, self._order = share, order
         self._side_by_side = self._steps < len(order)
-        settings = scope.program.settings
-        self._ahead = None
+        among_others = scope.shard is not None and scope.shard.on_this_rank > 1
         if isinstance(node.source, ParallelStream) and settings.place(None) != "inline":
-            self._ahead = ReadAhead(node.source, settings, self._side_by_side)
+            self._ahead = ReadAhead(node.source, settings, self._side_by_side or among_others)
         self._step = state["part"] if state else 0
         self._open(state)
 
@@ -216,21 +250,34 @@ class ScanCursor(Cursor):
             self.inputs += (self._cursor(self._step + len(self.inputs), None if self.inputs else state),)
 
     def next(self, want: int) -> Span | None:
-        while self.inputs:
+        while self.inputs or self._borrow():
             if (span := self.inputs[0].next(want)) is not None:
-                return _in_step(span, self._step)
+                return self._placed(span)
             self.inputs[0].close()
             self.inputs = self.inputs[1:]
             self._step += 1
             self._open(None)
         return None
 
+    def _borrow(self) -> bool:
+        """A rank that ended here would leave the others waiting for ever, so it reads the next share as well."""
+        while self._barren and not self.inputs and (share := (self._share + 1) % _share_count(self._node)) != self._own:
+            warn(f"share {self._share} of {self._node.describe()} has no good row, so another is read twice")
+            self.close()
+            self._begin(share, None)
+        return bool(self.inputs)
+
+    def _placed(self, span: Span) -> Span:
+        place = {"part": self._step}
+        if self._node.virtual_shards or self._share != self._own:
+            place["share"] = self._share
+        mark, bad = span.mark, -1
+        if self._barren:
+            bad = next((row for row, failure in enumerate(span.chunk.failed or [None]) if not failure), len(span))
+            self._barren = bad == len(span)
+        return Span(span.chunk, lambda count: place | ({"barren": True} if count <= bad else {}) | dict(mark(count)))
+
     def close(self) -> None:
         super().close()
         if self._ahead is not None:
             self._ahead.close()
-
-
-def _in_step(span: Span, step: int) -> Span:
-    mark = span.mark
-    return Span(span.chunk, lambda count: {"part": step, **mark(count)})
