@@ -34,7 +34,8 @@ def read_with_libsndfile(media: Media, part: Part) -> tuple[Array, int, bool] | 
             early = min(start, WARM_UP_SECONDS * rate) if unsure else 0
             # In blocks, since a damaged header may promise any length. But the seek after each would garble MP3.
             block = _MOST_MP3_SAMPLES_IN_A_BYTE * media.size if mp3 else _BLOCK_FRAMES
-            blocks, left = [], stop - start + early
+            blocks: list[Array] = []
+            left = stop - start + early
             try:
                 if start > early and file.seek(start - early) != start - early:
                     return None

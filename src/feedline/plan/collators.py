@@ -27,7 +27,8 @@ class Stack(Collator, builtin=True):
 
 def _lengths(values: Column, padded: Any, time: TimeAxis) -> Array:
     if axis := max(map(time.of, values)):
-        return np.minimum([np.shape(value)[axis] if has_axes(value) else 0 for value in values], padded.shape[axis + 1])
+        found = (np.shape(value)[axis] if has_axes(value) else 0 for value in values)
+        return np.array([min(length, padded.shape[axis + 1]) for length in found], np.int64)
     lengths = np.array([length_of(value) for value in values], np.int64)
     if isinstance(padded, dict):
         padded = next((array for array in padded.values() if getattr(array, "ndim", 0) > 1), None)

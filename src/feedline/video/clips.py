@@ -144,6 +144,7 @@ class RandomClip(ClipOperator, builtin=True):
     """
 
     random = True
+    decodes = False  # A cache would keep one clip of each video.
     frames: int
 
     def __init__(

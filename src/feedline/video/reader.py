@@ -91,8 +91,7 @@ class _Reading:
     def attempt(self, track: Track, back: int, hurry: bool) -> None:
         """Starts `back` keyframes early. In a `hurry` it seeks, and leaves out what it can."""
         cursor = _Cursor(track)
-        if not (hurry and self.index.regular):
-            track.hold_frames_back()
+        track.hold_frames_back()
         for start, frames in self._runs(back):
             cursor.move_to(start, hurry)
             self._run(track, cursor, start, frames, hurry and self.index.regular)
