@@ -3,6 +3,8 @@
 import io
 import re
 import struct
+import sys
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -49,3 +51,25 @@ def lossless(height, width):
             b"\xff\xd9",
         ]
     )
+
+
+def write_seeds(folder):
+    """Small files of each kind, for fuzzing. Most are just large enough to be indexed."""
+    files = [lossless(20, 30), encoded(textured(40, 50), progressive=True), encoded(textured(40, 50), keep_rgb=True)]
+    for options in ({}, {"optimize": True}, {"restart_marker_blocks": 2}, {"restart_marker_blocks": 11}):
+        for height, width in [(9, 5), (75, 107)]:
+            pixels = textured(height, width)
+            files += [encoded(pixels, quality=96, subsampling=kind, **options) for kind in range(3)]
+            files += [
+                encoded(pixels[..., 0], quality=96, **options),
+                half_height_chroma(height, width, quality=96, **options),
+            ]
+    files.append(encoded(textured(130, 130), quality=97, subsampling=0))
+    paths = [Path(folder) / f"seed-{number}.jpg" for number in range(len(files))]
+    for path, data in zip(paths, files, strict=True):
+        path.write_bytes(data)
+    return paths
+
+
+if __name__ == "__main__":
+    write_seeds(sys.argv[1])
