@@ -89,6 +89,13 @@ class BoundJob {
     return rows;
   }
 
+  // In all, and in the images that could have been decoded at a reduced size.
+  std::array<int64_t, 2> decoded_pixels() const {
+    std::array<int64_t, 2> sums{};
+    for (const ImageResult& result : job_.results) sums[0] += result.decoded_pixels, sums[1] += result.decoded_pixels * result.oversized;
+    return sums;
+  }
+
   // The bytes of one result, shaped (height, width, bytes per pixel) whatever its layout.
   nb::ndarray<nb::numpy, uint8_t> release(size_t row) {
     require(row < job_.results.size() && job_.results[row].memory, "this row has no result");
@@ -142,6 +149,7 @@ void bind_images(nb::module_& module) {
       .def("write_to", &BoundJob::write_to, "target"_a.noconvert(), "height"_a, "width"_a)
       .def("run", &BoundJob::run)
       .def("undone", &BoundJob::undone)
+      .def("decoded_pixels", &BoundJob::decoded_pixels)
       .def("release", &BoundJob::release);
 }
 

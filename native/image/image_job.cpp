@@ -22,6 +22,12 @@ bool read_file(const std::string& path, Scratch& memory, size_t& bytes) {
   return std::fread(memory.reserve(bytes), 1, bytes, file.get()) == bytes;
 }
 
+bool is_oversized(const std::vector<Move>& moves) {
+  for (const Move& move : moves)
+    if (move.kind == Move::Kind::kResize) return reduction(move.input, move.output) > 1;
+  return false;
+}
+
 void shrink_crop(JpegDecoder& decoder, Move& crop, Move& resize) {
   const int factor = reduction(crop.output, resize.output);
   decoder.reduce(factor);
@@ -79,8 +85,8 @@ bool ImageJob::process(size_t index, Workspace& workspace) {
   const bool mirror = !moves.empty() && moves.back().kind == Move::Kind::kFlipX;
   if (mirror) moves.pop_back();
 
-  const Rect region = workspace.renderer.prepare(moves, size);
   Renderer& renderer = workspace.renderer;
+  const Rect region = renderer.prepare(moves, size);
   const bool in_bands = encoded && renderer.begin_bands(moves, region, channels);
   const BandSink sink = in_bands ? [&](const View& band) { renderer.add_band(band); } : BandSink{};
   View pixels;
@@ -96,6 +102,7 @@ bool ImageJob::process(size_t index, Workspace& workspace) {
   const size_t bytes = static_cast<size_t>(size.pixels()) * channels * table.item_size;
   if (!target) result.memory.reset(new uint8_t[bytes]);
   result.size = size;
+  if (encoded) result.decoded_pixels = int64_t{region.width} * region.height, result.oversized = is_oversized(moves);
   write_pixels(pixels, mirror, table, target ? target + index * bytes : result.memory.get());
   return true;
 }

@@ -21,6 +21,8 @@ struct ImageInput {
 struct ImageResult {
   bool done = false;  // the kernels leave odd and damaged images to the caller
   Size size;
+  int64_t decoded_pixels = 0;
+  bool oversized = false;  // its first resize at least halves it
   std::unique_ptr<uint8_t[]> memory;  // where the job has no target
 };
 

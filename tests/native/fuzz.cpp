@@ -2,6 +2,7 @@
 // Usage: fuzz ROUNDS FILE... Without files, it runs the other kernels.
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <iterator>
 
@@ -48,6 +49,7 @@ void damage(std::vector<uint8_t>& file) {
 }  // namespace
 
 void fuzz_kernels(int rounds);
+int check_jpeg(const uint8_t* data, size_t size);
 
 int main(int argc, char** argv) {
   if (argc == 2) {
@@ -59,7 +61,7 @@ int main(int argc, char** argv) {
     std::ifstream stream(argv[i], std::ios::binary);
     files.emplace_back(std::istreambuf_iterator<char>(stream), std::istreambuf_iterator<char>());
   }
-  int done = 0, refused = 0;
+  int done = 0, refused = 0, compared = 0;
   for (int round = std::atoi(argv[1]); round > 0; --round) {
     allow_simd(below(4));
     ImageJob job;
@@ -76,13 +78,22 @@ int main(int argc, char** argv) {
     }
     // A copy has no spare capacity, in which an overrun could hide.
     const std::vector<uint8_t> exact(bytes.begin(), bytes.end());
+    if (size.width == 0 && round % 8 == 0) compared += check_jpeg(exact.data(), exact.size());
     job.inputs.push_back({{}, exact.data(), exact.size(), size});
     for (int count = below(4); count > 0; --count) {
       job.operators.push_back(random_operator());
       job.salts.push_back(round + count);
     }
+    if (size.width == 0 && below(3) == 0) {
+      job.draft = !job.operators.empty() && job.operators[0].kind == Operator::Kind::kRandomResizedCrop;
+      job.min_size = job.draft ? 0 : length();
+    }
     const int item_size = 1 << below(4);
-    const std::vector<uint8_t> table(256 * job.channels * item_size);
+    std::vector<uint8_t> table(256 * job.channels * item_size);
+    for (int i = 0; item_size == sizeof(float) && i < 256 * job.channels; ++i) {
+      const float normalized = (i % 256 - 100.5f) / 58;
+      std::memcpy(&table[i * sizeof normalized], &normalized, sizeof normalized);
+    }
     if (below(4)) {
       job.table.values = table.data();
       job.table.item_size = item_size;
@@ -93,5 +104,5 @@ int main(int argc, char** argv) {
     job.run();
     ++(job.results[0].done ? done : refused);
   }
-  std::printf("%d %d\n", done, refused);
+  std::printf("%d %d %d\n", done, refused, compared);
 }

@@ -6,6 +6,7 @@ import pytest
 
 from feedline.core import native
 from tests.support.images import encoded, textured
+from tests.support.jpegs import write_seeds
 
 NATIVE = Path(__file__).parents[2] / "native"
 ROUNDS = 20_000
@@ -39,12 +40,13 @@ def test_edits_blends_and_record_readers_on_odd_sizes_and_damaged_input(fuzz):
 
 
 def test_damaged_jpegs_and_odd_sizes_under_address_and_undefined_behaviour_sanitizers(fuzz, tmp_path):
-    files = []
+    files = write_seeds(tmp_path)
     for height, width in [(1, 1), (1, 70), (70, 1), (16, 16), (17, 33), (90, 121), (150, 170)]:
         for number, options in enumerate([{"subsampling": 0}, {"subsampling": 1}, {"progressive": True}, {}]):
             pixels = textured(height, width)
             files.append(tmp_path / f"{height}x{width}-{number}.jpg")
             files[-1].write_bytes(encoded(pixels[..., 0] if number == 3 else pixels, **options))
-    done, refused = fuzz(*files)
+    done, refused, compared = fuzz(*files)
+    assert compared > ROUNDS / 20
     assert done > ROUNDS / 2
     assert refused > ROUNDS / 20

@@ -6,6 +6,7 @@ from PIL import Image
 
 import feedline as fl
 from feedline import vision
+from feedline.core import native
 from tests.support.images import encoded, textured
 
 KINDS = [{"subsampling": 0}, {"subsampling": 1}, {"subsampling": 2}, {"progressive": True}, {"restart_marker_rows": 1}]
@@ -76,3 +77,24 @@ def test_a_draft_of_a_cut_file_says_so():
 def test_boxes_cannot_follow_a_reduced_decode(step):
     with pytest.raises(ValueError, match="targets cannot follow"):
         vision.Joint([step], boxes="boxes")
+
+
+@pytest.mark.skipif(not native.ACTIVE, reason="the remedy is then to get the kernels")
+@pytest.mark.parametrize(
+    ("steps", "remedy"),
+    [
+        ([vision.Decode(), vision.RandomResizedCrop(32)], "Use RandomCropDecodeResize(32, draft=True)"),
+        ([vision.Decode(), vision.Resize(48), vision.CenterCrop(32)], "Pass min_size=48 to Decode"),
+        ([vision.Decode(), vision.Resize((20, 30))], "Pass min_size=30 to Decode"),
+        ([vision.Decode(), vision.RandomResizedCrop(400)], None),
+        ([vision.Decode(), vision.RandomCrop(200), vision.Resize(8)], None),
+        ([vision.Decode(min_size=300), vision.Resize(8)], None),
+        ([vision.RandomCropDecodeResize(8, draft=True)], None),
+    ],
+)
+def test_the_statistics_suggest_them_only_where_they_would_help(steps, remedy):
+    photos = fl.NumpySlicesDataset([encoded(textured(600, 600), quality=95)]).repeat(96)
+    loader = photos.map(steps).batch(8).loader(seed=0)
+    assert len(list(loader)) == 12
+    found = loader.stats().remedy
+    assert remedy in found if remedy else "draft" not in found and "min_size" not in found

@@ -48,6 +48,10 @@ class Kernel:
         """Why it does not also take the operator that follows, for `explain()`."""
         return "has no native form"
 
+    def advice(self) -> str:
+        """A change that would make it much faster on the data that it has seen in this process, for `stats()`."""
+        return ""
+
     def split(self) -> "tuple[Kernel | None, Kernel] | None":
         """Optionally two kernels that do the same, where the second only makes the values larger.
 

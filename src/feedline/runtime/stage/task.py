@@ -83,6 +83,10 @@ class Step:
     def __call__(self, chunk: Chunk, env: Env) -> Chunk:
         raise NotImplementedError
 
+    def advice(self) -> str:
+        """A change to its arguments that would make it much faster, if it knows one."""
+        return ""
+
 
 class Fetcher(Protocol):
     def fetch(self, selection: Selection, env: Env) -> Chunk: ...

@@ -13,10 +13,15 @@ from feedline.core.rng import Keys, Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.vision import decode, erasing
+from feedline.vision.fusion.parameters import Kind
 
 
 class Decode(decode.Decode, builtin=True):
     """Opens what is not a JPEG as torchvision does: 16-bit images are clipped, and Pillow's plugins count."""
+
+    def kernel_parameters(self) -> dict[str, Any]:
+        # Without `min_size`, which is then never suggested: the user has no Decode to pass it to.
+        return {"kind": Kind.DECODE, "max_pixels": self.max_pixels}
 
     def compute(self, data: Any) -> Any:
         encoded = decode.as_encoded(data)

@@ -14,6 +14,7 @@ from feedline.core.transform import Transform
 from feedline.io.local import FilePath
 from feedline.vision.encoded import Upright, unwrapped
 from feedline.vision.fusion.clips import is_clip, run_on_clips
+from feedline.vision.fusion.oversize import Oversize
 from feedline.vision.fusion.parameters import Kind, native_operator
 from feedline.vision.fusion.table import PixelTable, pixel_table
 
@@ -58,6 +59,9 @@ class ImageKernel(Kernel):
         self.opens_files = bool(self._decode)
         self.saves = "decodes only the region that it needs" if self._decode and self._geometry else ""
         self._tables: dict[int, PixelTable | None] = {}
+        self._decoding = _parameters(self._decode[0]) if self._decode else {}
+        self._moves = [_parameters(transform) for transform in self._geometry]
+        self._oversize = Oversize.watch(self._decoding, self._moves[0]) if self._moves else None
 
     @classmethod
     def match(cls, transforms: Sequence[Transform]) -> Self | None:
@@ -76,6 +80,9 @@ class ImageKernel(Kernel):
 
     def stops_before(self, transform: Transform) -> str:
         return "must come before the kernel's pointwise operators" if _phase(transform) else "has no native form"
+
+    def advice(self) -> str:
+        return self._oversize.advice() if self._oversize else ""
 
     def split(self) -> tuple[Kernel | None, Kernel] | None:
         if not any(table is not None and table.dtype.itemsize > 1 for table in map(self._table, (3, 1))):
@@ -121,20 +128,24 @@ class ImageKernel(Kernel):
         height, width, _ = spec.shape
         return None if height is None or width is None else (height, width)
 
+    def _run(self, job: Any) -> None:
+        workspace.share(job.run)
+        if self._oversize:
+            self._oversize.add(*job.decoded_pixels())
+
     def _render(
         self, column: Column, salts: Sequence[int], keys: Keys, channels: int, table: PixelTable
     ) -> tuple[Column, Sequence[int]]:
-        decoding = _parameters(self._decode[0]) if self._decode else {}
         job = native.kernels.ImageJob(
-            [native_operator(_parameters(transform)) for transform in self._geometry],
+            list(map(native_operator, self._moves)),
             list(salts[len(self._decode) :][: len(self._geometry)]),
             np.ascontiguousarray(keys),
             channels,
             table.values,
             table.planar,
-            decoding.get("max_pixels", 0),
+            self._decoding.get("max_pixels", 0),
         )
-        job.reduce(decoding.get("min_size") or 0, decoding.get("draft", False))
+        job.reduce(self._decoding.get("min_size") or 0, self._decoding.get("draft", False))
         if isinstance(column, np.ndarray) and not self._decode:
             job.add_arrays([np.ascontiguousarray(column)])
         elif isinstance(column[0], FilePath):
@@ -144,9 +155,9 @@ class ImageKernel(Kernel):
         if (size := self._output_size(column, channels)) is not None:
             images = workspace.allocate((len(column), *table.shape(*size, channels)), table.dtype)
             job.write_to(images.reshape(-1).view(np.uint8), *size)
-            workspace.share(job.run)
+            self._run(job)
             return images, job.undone()
-        workspace.share(job.run)
+        self._run(job)
         undone = set(job.undone())
         rows = range(len(column))
         return [None if row in undone else table.view(job.release(row), channels) for row in rows], sorted(undone)

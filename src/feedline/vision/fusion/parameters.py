@@ -1,6 +1,7 @@
 """How operators describe themselves to the native image kernel. The numbers are those of `native/image/geometry.h`."""
 
 import enum
+import functools
 from typing import Any
 
 from feedline.core import native
@@ -36,4 +37,10 @@ _DEFAULTS: dict[str, Any] = {
 
 
 def native_operator(parameters: dict[str, Any]) -> Any:
-    return native.kernels.Operator(**{**_DEFAULTS, **parameters, "kind": int(parameters["kind"])})
+    return _operator(**{name: tuple(value) if isinstance(value, list) else value for name, value in parameters.items()})
+
+
+# Not kept by the kernels that use them, since those are pickled.
+@functools.lru_cache(1024)
+def _operator(kind: Kind, **parameters: Any) -> Any:
+    return native.kernels.Operator(**{**_DEFAULTS, **parameters, "kind": int(kind)})

@@ -48,6 +48,9 @@ class RunKernel(Step):
                 self._plain[1:] = [RunKernel(Fused(fused.ops[1:], rest), keep, width, named)]
             self._plain.insert(0, OpenFiles(reader))
 
+    def advice(self) -> str:
+        return self.fused.kernel.advice()
+
     def __call__(self, chunk: Chunk, env: Env) -> Chunk:
         if len(chunk.columns) != self.keep + 1 or self.width not in (None, 1):
             return run_steps(self._plain, chunk, env)

@@ -1,0 +1,37 @@
+"""Notices JPEGs that are much larger than what is made of them, and names the argument that would save the work."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from feedline.vision.fusion.parameters import Kind
+
+
+@dataclass
+class Oversize:
+    """Counts decoded pixels, and those of images that were then halved at least. Threads may lose a count."""
+
+    change: str
+    pixels: int = 0
+    oversized: int = 0
+
+    @classmethod
+    def watch(cls, decoding: dict[str, Any], first_move: dict[str, Any]) -> Self | None:
+        """None unless the decoder has a `min_size` that is not in use, and a resize follows it."""
+        if decoding.get("min_size", 0) is not None:
+            return None
+        height, width = first_move.get("height", 0), first_move.get("width", 0)
+        if first_move["kind"] == Kind.RANDOM_RESIZED_CROP:
+            size = height if height == width else (height, width)
+            return cls(f"Use RandomCropDecodeResize({size}, draft=True)")
+        if first_move["kind"] in (Kind.RESIZE, Kind.RESIZE_SHORTER):
+            return cls(f"Pass min_size={max(height, width)} to Decode")
+        return None
+
+    def add(self, pixels: int, oversized: int) -> None:
+        self.pixels += pixels
+        self.oversized += oversized
+
+    def advice(self) -> str:
+        if self.oversized <= self.pixels / 2:
+            return ""
+        return f"{self.change}: these JPEGs can be decoded at half their size or less, to slightly different pixels"
