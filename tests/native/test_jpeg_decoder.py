@@ -105,8 +105,9 @@ def test_real_photographs(shared_data):
         assert_regions_match(path.read_bytes(), count=3, factors=(1, 4))
 
 
-def test_a_lossless_file_is_left_to_pillow():
-    data = lossless(120, 200)
+@pytest.mark.parametrize("tables", [b"", b"\xff\xdb\0\x43\0" + b"\1" * 64], ids=["plain", "with unused tables"])
+def test_a_lossless_file_is_left_to_pillow(tables):
+    data = b"\xff\xd8" + tables + lossless(120, 200)[2:]
     assert decoded(data) is None
     ramp = (129 + np.add.outer(np.arange(120), np.arange(200))).astype(np.uint8)
     for decode in (vision.Decode(), vision.Decode(min_size=8)):

@@ -15,7 +15,7 @@ from feedline.core.rng import Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.vision.decode import MAX_PIXELS, Decode
-from feedline.vision.encoded import Upright, unwrapped
+from feedline.vision.encoded import Upright, is_reducible, unwrapped
 from feedline.vision.fusion.kernel import ImageKernel
 from feedline.vision.fusion.parameters import Kind
 from feedline.vision.moves import NO_DRAWS, Window
@@ -30,11 +30,13 @@ def _reducible_size(data: Any) -> tuple[int, int] | None:
         return None
     if not isinstance(data, bytes | bytearray | memoryview) and not (isinstance(data, np.ndarray) and data.ndim == 1):
         return None
+    if not is_reducible(content := bytes(data)):
+        return None
     try:
-        header = JpegImagePlugin.JpegImageFile(io.BytesIO(bytes(data)))
+        header = JpegImagePlugin.JpegImageFile(io.BytesIO(content))
     except (OSError, SyntaxError, IndexError, ValueError, TypeError, struct.error):
         return None
-    return (header.height, header.width) if header.quantization else None
+    return header.height, header.width
 
 
 class DraftDecode(Transform, builtin=True):
@@ -50,6 +52,7 @@ class DraftDecode(Transform, builtin=True):
         return {"kind": Kind.DECODE, "max_pixels": MAX_PIXELS, "draft": True} if self.fusable else None
 
     def compute(self, data: Any) -> Any:
+        data = unwrapped(data)
         data = unwrapped(data)
         return data if _reducible_size(data) else Decode().compute(data)
 

@@ -1,6 +1,7 @@
 """An image file as a column holds it, and opening it with Pillow."""
 
 import io
+import re
 import struct
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -11,6 +12,8 @@ from PIL import Image
 from feedline.core.columns import Array
 
 MAX_PIXELS = 2**28
+_JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+_JPEG_FRAMES = b"\xc0\xc1\xc2\xc3\xc9\xca\xcb"
 
 # Not EPS, WMF and the like: a data file must never start another program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF", "QOI", "PCX", "ICO")
@@ -107,12 +110,21 @@ def too_large(width: int, height: int, max_pixels: int) -> ValueError:
     return ValueError(f"it has {width:,} x {height:,} pixels, more than max_pixels={max_pixels:,}")
 
 
+def is_reducible(data: bytes) -> bool:
+    """Whether it is a JPEG that can be decoded at a reduced size. Pillow would also try a lossless one, and fail."""
+    at = 2 if data.startswith(b"\xff\xd8") else len(data)
+    while found := _JPEG_SEGMENT.search(data, at):
+        if found[1] in _JPEG_FRAMES:
+            return found[1][0] % 4 != 3
+        at = found.start(2) + int.from_bytes(found[2])
+    return False
+
+
 def _load(factory: Any, name: str, data: bytes, max_pixels: int, min_size: int | None) -> Image.Image:
     try:
         image: Image.Image = factory(io.BytesIO(data), "")
         if image.width * image.height <= max_pixels:
-            # Only JPEGs have these tables, and not the lossless ones, which cannot be reduced.
-            if min_size and getattr(image, "quantization", None):
+            if min_size and is_reducible(data):
                 image.draft(None, (min_size, min_size))
             image.load()
             return image
