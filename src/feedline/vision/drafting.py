@@ -53,7 +53,6 @@ class DraftDecode(Transform, builtin=True):
 
     def compute(self, data: Any) -> Any:
         data = unwrapped(data)
-        data = unwrapped(data)
         return data if _reducible_size(data) else Decode().compute(data)
 
 

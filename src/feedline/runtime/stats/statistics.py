@@ -132,6 +132,11 @@ def _cursor_remedy(node: Node) -> str:
 
 def _section_remedy(section: Section, slowest: str, program: Program) -> str:
     step = next((step for step in section.function.steps if step.label == slowest), Step())
+    remedy = _placement_remedy(section, step, slowest, program)
+    return f"{advice}. Otherwise, {remedy}" if (advice := step.advice()) else remedy
+
+
+def _placement_remedy(section: Section, step: Step, slowest: str, program: Program) -> str:
     function, meter, cores = section.function, section.meter, config.available_cores()
     blocked = meter.cpu_seconds < meter.seconds / 3
     if step.decodes and not native.ACTIVE:

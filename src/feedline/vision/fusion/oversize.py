@@ -34,4 +34,4 @@ class Oversize:
     def advice(self) -> str:
         if self.oversized <= self.pixels / 2:
             return ""
-        return f"{self.change}: these JPEGs can be decoded at half their size or less, to slightly different pixels"
+        return f"the JPEGs are much larger than the result. {self.change}, which changes the pixels slightly"
