@@ -13,8 +13,8 @@ import feedline as fl
 from feedline.plan.node import walk
 from feedline.plan.orders import Order
 from feedline.runtime.table import TABLE
-from feedline.testing import assert_same
-from tests.support.plans import Parts, random_pipeline
+from feedline.testing import assert_same, check
+from tests.support.plans import Parts, generated, numbers, random_pipeline
 from tests.support.serial import Serial, run_serially
 from tests.support.wide_plans import refuse_some, wide_pipeline
 
@@ -103,8 +103,6 @@ def test_the_wide_plans_hold_every_node():
 @WIDE
 @pytest.mark.parametrize("on_error", POLICIES)
 def test_wide_plans_give_the_serial_result_and_resume(on_error, number):
-    if (on_error, number) in {("raise", 14), ("raise", 25), ("replace", 31)}:
-        pytest.xfail("a full shuffle above a stream's shard overflows, and two shard counts are refused on resume")
     (dataset, expected), rng = wide(number, on_error), random.Random(number)
     with loader_of(dataset, number, on_error, rng) as loader:
         assert_same(plain(dataset, loader), expected[0], loader.explain())
@@ -142,3 +140,12 @@ def test_a_rank_whose_only_row_is_bad_keeps_in_step(failing):
         return stream.shard(3, index).map(refuse_some, "x").loader(on_error="replace")
 
     assert [[int(x) for x, _ in rank(index)] for index in range(3)] == [[0], [0], [2]]
+
+
+def test_a_stream_is_shuffled_fully_after_its_shard():
+    assert sorted(x for x, _ in generated(9).shard(3, 1).shuffle()) == [1, 4, 7]
+
+
+def test_inputs_with_different_numbers_of_shards_resume():
+    pairs = generated(8).shard(2, 0).zip(numbers(7).shard(3, 2).rename(["x", "y"], ["u", "v"]))
+    check(pairs, workers=())

@@ -125,6 +125,7 @@ class Serial:
     epoch: int
     on_error: str = "raise"
     by_position: bool = False
+    virtual_shard: int | None = None
 
     def salt(self, name):
         return combine(self.seed, self.epoch, name)
@@ -136,7 +137,7 @@ class Serial:
         """For a node that only moves rows, and so can pass unreadable records on."""
         if self.by_position:
             return self.placed(node, lap)
-        settles = node.row_wise or node.folds or isinstance(node, structure.Sampled)
+        settles = node.row_wise or node.folds or node.selects
         return self.stream(node, lap) if settles else self.method(node)(node, lap)
 
     def placed(self, node, lap):
@@ -147,7 +148,7 @@ class Serial:
     def stream(self, node, lap):
         """The rows once the bad ones are skipped or replaced."""
         feed, chain = rowwise.split_row_wise(node)
-        indexed = feed.folds or isinstance(feed, structure.Sampled)
+        indexed = feed.folds or feed.selects
         serial = replace(self, by_position=indexed)
         rows = [self.through(chain, row) for row in serial.method(feed)(feed, lap)]
         if self.on_error == "raise" and any(row.bad for row in rows):
@@ -227,7 +228,7 @@ class Serial:
         order = list(range(index, len(parts), count))
         if node.shuffle_parts:
             order = [order[at] for at in permutation(len(order), combine(self.salt(node.id), lap, "parts"))]
-        assert not node.round_rows, "parts that are read side by side have no reference"
+        assert not (node.round_rows or node.virtual_shards), "parts that are interleaved or divided have no reference"
         for part in order:
             records = []
             for block in node.source.read(parts[part], None):
@@ -311,6 +312,7 @@ class Serial:
         ]
 
     def mix(self, node, lap):
+        assert node.by is None and not node.schedule, "only a mix by rows, at fixed weights, has a reference"
         sizes, length = [part.length() for part in node.parts], INFINITE
         if node.length() is not None:
             counts = (shares_of(total, node.weights) for total in itertools.count())
@@ -334,6 +336,8 @@ class Serial:
     # Orders
 
     def order_key(self, node, lap):
+        if self.virtual_shard is not None:
+            lap = combine(lap, "shard", self.virtual_shard)
         return combine(self.salt(node.id), lap) if node.frozen is None else node.frozen
 
     def reorder(self, node, lap):
@@ -377,6 +381,19 @@ class Serial:
             return real + padding
         masks = [{order.mask_column: at < len(real)} for at in range(len(real + padding))]
         return [replace(row, values=row.values | mask) for row, mask in zip(real + padding, masks, strict=True)]
+
+    def virtualshards(self, node, lap):
+        own = range(node.rank, node.count, node.ranks)
+        shards = [replace(self, virtual_shard=number).stream(node.input, lap) for number in own]
+        return [row for turn in itertools.zip_longest(*shards) for row in turn if row is not None]
+
+    def dealing(self, node):
+        return structure.Reorder(node.input, replace(node.order, index=self.virtual_shard))
+
+    def shareofindex(self, node, lap):
+        return replace(self, virtual_shard=None).reorder(self.dealing(node), lap)
+
+    shareofstream = shareofindex
 
     # Samplers
 

@@ -141,6 +141,12 @@ class Maker:
     def shard(self, data):
         return plans.any_shard(data, self.rng)
 
+    def virtually_sharded(self, data):
+        remainder = self.rng.choice(["pad", "drop", "uneven"])
+        sharded = data.shard(2, self.rng.randrange(2), remainder=remainder, virtual_shards=4)
+        divides_files = any(getattr(node, "virtual_shards", None) for node in walk(sharded._plan))
+        return data if divides_files else sharded.shuffle(self.rng.choice([1, 3]))
+
     def by_size(self, data):
         data = data.map(lambda y: y % 4, "y").map(self.one_of(Jitter, bad=[RefuseSome]), "x")
         data = data.batch_by_size(6, "y", window=self.rng.choice([1, 5, 64]))
@@ -201,7 +207,8 @@ class Maker:
         return data
 
     def dataset(self):
-        data = self.jitter(self.rows(1))
+        data = self.rows(1)
+        data = self.jitter(self.maybe(data, self.virtually_sharded) if self.rng.random() < 0.2 else data)
         return data.batch(self.rng.randint(1, 4)) if self.rng.random() < 0.4 else data
 
     def pipe_step(self, pipe):
