@@ -1,6 +1,7 @@
 // Kernels for deferred images. An image is a bytes object of packed RGB with its (width, height).
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
@@ -127,6 +128,12 @@ void bind_deferred(nb::module_& module) {
   module.def("check_jpeg", [](const nb::bytes& data) {
     const SoundJpeg found = check_jpeg(start_of(data), data.size());
     return std::tuple(found.bytes, std::tuple(found.size.width, found.size.height));
+  });
+  module.def("read_jpeg_header", [](const nb::bytes& data) {
+    const JpegHeader header = read_jpeg_header(start_of(data), data.size());
+    nb::dict tables;
+    for (const auto& table : header.quantization) tables[nb::int_(table.number)] = table.steps;
+    return std::tuple(header.bytes, header.described, tables);
   });
   module.def("rgb_render", render);
   module.def("rgb_render_into", render_into, "source"_a, "length"_a, "size"_a, "moves"_a, "table"_a, "planar"_a,

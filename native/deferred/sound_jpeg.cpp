@@ -21,7 +21,7 @@ enum Marker : uint8_t {
 
 int word(const uint8_t* at) { return at[0] << 8 | at[1]; }
 
-class Header {
+class Segments : public JpegHeader {
  public:
   // `body` is the segment without its marker and length. False if it is not in order.
   bool read(uint8_t marker, const uint8_t* body, int length) {
@@ -43,9 +43,6 @@ class Header {
     }
   }
 
-  Size size;
-  bool restarts = false;
-
  private:
   bool read_frame(const uint8_t* body, int length) {
     if (components_ || length < 6 || body[0] != 8) return false;
@@ -61,7 +58,17 @@ class Header {
   }
 
   bool read_quantization_tables(const uint8_t* body, int length) {
-    for (; length >= 65 && body[0] < 4; body += 65, length -= 65) has_quantization_[body[0]] = true;
+    for (; length >= 65 && body[0] < 4; body += 65, length -= 65) {
+      has_quantization_[body[0]] = true;
+      Table& table = quantization.emplace_back(Table{body[0], {}});
+      const uint8_t* step = body + 1;
+      for (int diagonal = 0; diagonal < 15; ++diagonal) {
+        for (int along = 0; along <= diagonal; ++along) {
+          const int y = diagonal % 2 ? along : diagonal - along, x = diagonal - y;
+          if (x < 8 && y < 8) table.steps[8 * y + x] = *step++;
+        }
+      }
+    }
     return length == 0;
   }
 
@@ -111,18 +118,25 @@ const uint8_t* end_of_scan(const uint8_t* at, const uint8_t* end, bool restarts)
 
 }  // namespace
 
-SoundJpeg check_jpeg(const uint8_t* data, size_t size) {
+JpegHeader read_jpeg_header(const uint8_t* data, size_t size) {
   if (size < 2 || word(data) != 0xFFD8) return {};
   const uint8_t *at = data + 2, *end = data + size;
-  Header header;
+  Segments header;
   for (uint8_t marker = 0; marker != kScan;) {
     if (end - at < 4 || at[0] != 0xFF) return {};
     marker = at[1];
     const int length = word(at + 2);
     if (length < 2 || length > end - at - 2 || !header.read(marker, at + 4, length - 2)) return {};
+    if (marker <= kExtendedFrame || marker >= kFirstApplication) header.described.emplace_back(0xFF00 | marker, at + 2 - data);
     at += 2 + length;
   }
-  end = end_of_scan(at, end, header.restarts);
+  header.bytes = at - data;
+  return header;
+}
+
+SoundJpeg check_jpeg(const uint8_t* data, size_t size) {
+  const JpegHeader header = read_jpeg_header(data, size);
+  const uint8_t* end = header.bytes ? end_of_scan(data + header.bytes, data + size, header.restarts) : nullptr;
   return {end ? static_cast<size_t>(end - data) : 0, header.size};
 }
 

@@ -5,8 +5,11 @@
 // to the end marker, cannot fail, and decoding it can wait. Whatever is unusual counts as not sound.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 #include "image/image.h"
 
@@ -18,5 +21,21 @@ struct SoundJpeg {
 };
 
 SoundJpeg check_jpeg(const uint8_t* data, size_t size);
+
+struct JpegHeader {
+  struct Table {
+    int number;
+    std::array<uint8_t, 64> steps;  // row by row
+  };
+
+  size_t bytes = 0;  // up to the coded data; 0 if the header is not sound, or not all there
+  Size size;
+  bool restarts = false;
+  std::vector<Table> quantization;
+  // The frame, application and comment segments: each one's marker, and where its length is.
+  std::vector<std::pair<int, size_t>> described;
+};
+
+JpegHeader read_jpeg_header(const uint8_t* data, size_t size);
 
 }  // namespace feedline

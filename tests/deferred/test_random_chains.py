@@ -206,3 +206,20 @@ def test_on_damaged_images(tolerant, monkeypatch):
         name, file = rng.choice(files)
         compare(seed, functools.partial(io.BytesIO, damaged(file, rng)), name, tally)
     assert tally[Event.DEFERRED, ""] > 100 and tally[Event.REFUSED, "damaged or unusual"] > 100
+
+
+def test_on_damaged_copies_of_photographs_that_were_read_before(shared_data):
+    """The decoder remembers where the blocks of a file are, which must not carry over to a file that is nearly it."""
+    tally = Counter()
+    for number, path in enumerate(sorted((shared_data / "imagenet").glob("*/*"))[: 20 * EFFORT]):
+        rng, whole = random.Random(number), path.read_bytes()
+        for file in [whole, *(damaged(whole, rng) for _ in range(5))]:
+            corners = box(rng, Image.open(path))
+
+            def crop(file=file, corners=corners):
+                return outcome(lambda: hash(Image.open(io.BytesIO(file)).crop(corners).tobytes()))
+
+            expected = crop()
+            with Deferring(tally=tally):
+                assert [crop(), crop()] == [expected] * 2, path.name
+    assert tally[Event.DEFERRED, ""] > 80

@@ -103,7 +103,7 @@ class IteratingMethods(DatasetBase):
             memory: bytes that prefetched results may take, such as "512MB". By default 64 MiB for each worker, and
                 128 MiB at least. One task for each step runs whatever its size.
             timeout: seconds to wait for a worker before raising TimeoutError. Without it, a wait warns each minute.
-            optimize: False runs the plan as it is written.
+            optimize: False runs the plan as it is written, and leaves your functions' Pillow calls to Pillow.
             progress: shows a progress bar.
         """
         return Loader(

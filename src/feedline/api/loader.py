@@ -68,7 +68,7 @@ class Loader:
             checks.count_or_share("max_errors", max_errors),
             None if memory is None else checks.byte_count("memory", memory),
             None if timeout is None else checks.positive("timeout", timeout),
-            **(_settings or {}),
+            **{"defers_images": optimize, **(_settings or {})},
         )
         seed = choose_seed(bool(shares(plan))) if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
         self._progress = checks.boolean("progress", progress)

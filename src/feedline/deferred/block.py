@@ -27,8 +27,14 @@ def _loading() -> ModuleType:
     return loading
 
 
+def expect_images() -> None:
+    """For code that hands Pillow images to the user's transforms without opening a file."""
+    if (block := current.block) is not None and block.images is None:
+        _loading().begin()
+
+
 class Deferring:
-    """A context manager for one use. Until a JPEG is opened in it, it only watches files being opened.
+    """A context manager for one use. Until an image is opened in it, it only watches files being opened.
 
     Args:
         on: false leaves all work to Pillow.
@@ -41,7 +47,7 @@ class Deferring:
         self.on, self._settles = on, settles
         self.tally: Tally = Counter() if tally is None else tally
         self.images: weakref.WeakValueDictionary[int, Any] | None = None
-        """Those that were given a stand-in; None until the first JPEG."""
+        """Those that were given a stand-in; None until the first image."""
         self._held: list[PatchSet] = []
 
     def hold(self, patches: PatchSet) -> None:

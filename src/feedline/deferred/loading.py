@@ -11,8 +11,7 @@ from typing import Any
 from PIL import Image, ImageFile, JpegImagePlugin
 
 from feedline.core import native
-from feedline.deferred import pillow_calls, self_check, storage
-from feedline.deferred.block import Deferring
+from feedline.deferred import header, pillow_calls, self_check, storage
 from feedline.deferred.patches import Patch, PatchSet, shortcut
 from feedline.deferred.pixels import LONGEST_SIDE, Jpeg
 from feedline.deferred.state import current
@@ -26,8 +25,10 @@ def _torchvision_calls(version: int) -> PatchSet:
     return PatchSet(torchvision_calls.patches(version))
 
 
-def _begin(block: Deferring) -> None:
-    """Readies a block for its first JPEG, or turns it off."""
+def begin() -> None:
+    """Readies this thread's block for its first image, or turns it off."""
+    if (block := current.block) is None or block.images is not None:
+        return
     if not native.ACTIVE:
         reason: str | None = f"the native kernels are not active ({native.REASON})"
     elif not isinstance(vars(Image.Image).get("im"), property):
@@ -100,8 +101,7 @@ def _watching_jpegs(entry: tuple[Callable[..., Any], Any]) -> tuple[Callable[...
 
     def open_jpeg(fp: Any, filename: Any = None) -> Any:
         _note_file(filename, fp)
-        if (block := current.block) is not None and block.images is None:
-            _begin(block)
+        begin()
         return factory(fp, filename)
 
     return open_jpeg, accepts
@@ -112,6 +112,8 @@ def _watching_loads(plain: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def load(image: Any) -> Any:
         if image.tile:
             _note_file(getattr(image, "filename", None), image.fp)
+            if image.mode == "RGB":
+                begin()
         return plain(image)
 
     return load
@@ -120,5 +122,5 @@ def _watching_loads(plain: Callable[[Any], Any]) -> Callable[[Any], Any]:
 # Through the table of formats, since user code may hold `Image.open` itself.
 WATCH = PatchSet([Patch(Image.OPEN, "JPEG", _watching_jpegs), Patch(ImageFile.ImageFile, "load", _watching_loads)])
 _PILLOW_CALLS = PatchSet(
-    [shortcut(JpegImagePlugin.JpegImageFile, "load", _load), *storage.PATCHES, *pillow_calls.PATCHES]
+    [shortcut(JpegImagePlugin.JpegImageFile, "load", _load), *header.PATCHES, *storage.PATCHES, *pillow_calls.PATCHES]
 )

@@ -39,6 +39,16 @@ _WHOLE = (int, np.int32, np.int64)
 _REAL = (*_WHOLE, float, np.float32, np.float64)
 
 
+def _resizes_rows_first() -> bool:
+    """The order shows in the rounding. Our kernel, like Pillow 13, starts with columns where mostly they shrink."""
+    image = Image.frombytes("L", (8, 32), bytes(level * 89 % 256 for level in range(256))).im
+    narrowed = image.resize((7, 32), _Resampling.BICUBIC)
+    return list(image.resize((7, 9), _Resampling.BICUBIC)) == list(narrowed.resize((7, 9), _Resampling.BICUBIC))
+
+
+_ROWS_FIRST = _resizes_rows_first()
+
+
 def _numbers(values: Any, count: int, low: float, high: float, kinds: tuple[type, ...] = _REAL) -> bool:
     if type(values) not in (tuple, list) or len(values) != count:
         return False
@@ -88,12 +98,18 @@ def _resize(image: Any, size: Any, resample: Any = None, box: Any = None, reduci
     size, filter = _size(size), _choice(_FILTERS, _Resampling.BICUBIC if resample is None else resample)
     if size is None or size == image.size or filter is None or box is not None or reducing_gap is not None:
         return NotImplemented
-    pixels = any_pixels(image) if filter else deferred_pixels(image)
-    return derived(image, pixels.resized(size, filter)) if pixels else NotImplemented
+    # Some versions of Pillow resize a very tall image in a way of its own.
+    if image.height > 100 * image.width or not (pixels := any_pixels(image) if filter else deferred_pixels(image)):
+        return NotImplemented
+    if _ROWS_FIRST and size[0] != image.width and size[1] < image.height:
+        pixels = pixels.resized((size[0], image.height), filter)
+    return derived(image, pixels.resized(size, filter))
 
 
 def _transpose(image: Any, method: Any) -> Any:
-    if not (turn := _choice(_TURNS, method)) or not (pixels := deferred_pixels(image)):
+    turn = _choice(_TURNS, method)
+    # Pillow turns one channel faster than we turn three.
+    if not turn or (turn[1] and image.mode == "L") or not (pixels := deferred_pixels(image)):
         return NotImplemented
     for flip in turn[0]:
         pixels = pixels.flipped(flip)
@@ -119,6 +135,9 @@ def _transform(
     a, b, c, d, e, f = inverse = [float(entry) for entry in data]
     # Beyond the range of its fixed point, Pillow finds the nearest pixel in another way.
     if max(abs(a), abs(d)) * size[0] + max(abs(b), abs(e)) * size[1] + max(abs(c), abs(f)) > FARTHEST_POINT:
+        return NotImplemented
+    # The kernel copies its whole source, which does not pay for a small patch.
+    if image.width * image.height > 16 * math.prod(size):
         return NotImplemented
     if not (pixels := any_pixels(image) if degree else deferred_pixels(image)):
         return NotImplemented
@@ -163,7 +182,7 @@ def _histogram(image: Any, mask: Any = None) -> Any:
 def _tobytes(image: Any) -> Any:
     if not (pixels := deferred_pixels(image)):
         return NotImplemented
-    return pixels.private_data() if image.mode == "RGB" else pixels.data()[::3]
+    return pixels.private_data() if image.mode == "RGB" else pixels.grey_data()
 
 
 def _blend(im1: Any, im2: Any, alpha: Any) -> Any:

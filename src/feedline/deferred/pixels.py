@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ImageFile, JpegImagePlugin
+from PIL import Image, ImageFile, JpegImagePlugin
 
 from feedline.core.native import kernels
 from feedline.deferred.state import current
@@ -47,6 +47,10 @@ class Pixels:
     def private_data(self) -> bytes:
         """For a caller that may write to the bytes, as torch does to an array that NumPy made of them."""
         return self._compute() if self._data is None and not self._shared() else bytes(memoryview(self.data()))
+
+    def grey_data(self) -> bytes:
+        """One of the three equal channels of a grey image."""
+        return np.frombuffer(self.data(), np.uint8)[::3].copy().tobytes()
 
     def write(self, table: bytes, planar: bool, target: NDArray[np.uint8]) -> None:
         """Looks each byte up in its channel's part of `table`, unless that is empty."""
@@ -111,9 +115,16 @@ class Jpeg(Pixels):
         if data := kernels.rgb_render(self._file, self._length, self.size, []):
             return data
         # Where the coded data is damaged, only Pillow's own decoder makes the same of it.
+        return self._by_pillow().convert("RGB").tobytes()
+
+    def grey_data(self) -> bytes:
+        # Only a grey file is asked for this, and Pillow decodes it without making three channels first.
+        return self._by_pillow().tobytes() if self._data is None else super().grey_data()
+
+    def _by_pillow(self) -> Image.Image:
         image = JpegImagePlugin.JpegImageFile(io.BytesIO(self._file))
         ImageFile.ImageFile.load(image)
-        return image.convert("RGB").tobytes()
+        return image
 
 
 class Moved(Pixels):

@@ -68,7 +68,7 @@ def _outcome(trial: _Trial, file: bytes) -> Any:
     image.load()
     result = trial(image)
     if isinstance(result, Image.Image):
-        return type(result), result.mode, result.size, result.info, sorted(vars(result)), result.tobytes()
+        return type(result), {name: value for name, value in vars(result).items() if name != "_im"}, result.tobytes()
     return result if isinstance(result, list) else (type(result), result.stride(), result.numpy().tobytes())
 
 

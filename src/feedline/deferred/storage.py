@@ -30,9 +30,8 @@ class StandIn:
     def storage(self) -> Any:
         with self._lock:
             if self.pixels is not None:
-                data = self.pixels.data()
                 image = Image.new(self.mode, self.size, None)
-                image.frombytes(data if self.mode == "RGB" else data[::3])
+                image.frombytes(self.pixels.data() if self.mode == "RGB" else self.pixels.grey_data())
                 self._storage, self.pixels = image.im, None
         return self._storage
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from feedline.core.chunk import Chunk
 from feedline.core.errors import DataError, warn
+from feedline.deferred import Visits
 from feedline.plan.analysis.ranks import shares
 from feedline.runtime.epochs import EpochCounter
 from feedline.runtime.failures import FailureLog
@@ -20,7 +21,7 @@ from feedline.runtime.seeking import Landmarks, seek
 from feedline.runtime.stage.cursor import Stage
 from feedline.runtime.state.checkpoint import Checkpoint
 from feedline.runtime.state.mix_records import records_in
-from feedline.runtime.stream.cursor import Cursor, LostBatch, Mark
+from feedline.runtime.stream.cursor import Cursor, LostBatch, Mark, Span
 
 Deliver = Callable[[Chunk], Iterable[Any]]
 """Turns a chunk into what the user gets: one item for each row."""
@@ -94,6 +95,10 @@ class Passes:
         self._landmarks: dict[int, Landmarks] = {}
         self._ahead: tuple[Checkpoint, Cursor, FailureLog] | None = None
         self._iterators: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
+        self._wait_for: Callable[[Cursor], Span | None] = program.clock.wait_for
+        if not program.wholly_built_in:
+            visits = Visits(program.settings.defers_images, program.clock.images)
+            self._wait_for = functools.partial(visits.run, program.clock.wait_for)
         _everyone.add(self)
 
     @property
@@ -191,7 +196,7 @@ class Passes:
                 stage.prime()
 
     def _delivered(self, cursor: Cursor) -> Delivered | None:
-        if (span := self.program.clock.wait_for(cursor)) is None:
+        if (span := self._wait_for(cursor)) is None:
             return None
         if self._run_on and self._ahead is None:
             self._start_ahead(cursor)

@@ -99,6 +99,7 @@ class Driver:
         return {
             "prefetch": prefetch if prefetch != 2 or loader._prefetch_given else None if threads else _PREFETCH,
             "start_method": None if context is None else context.get_start_method(),
+            "defers_images": loader.optimize,
             "initializer": WorkerStart(loader._source, loader.worker_init_fn),
             "persistent": loader.persistent_workers and not hooked,
             "reads_ahead": bool(loader.num_workers) or (planned and not keeps_state(loader._source)),

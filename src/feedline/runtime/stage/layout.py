@@ -95,7 +95,7 @@ def _sections(
         own = [*(fetchers if reads else []), *(step.user for step in run if step.user)]
         asked = max((user.workers or 1 for user in (users if place == "processes" else own)), default=1)
         labels = [*(["read"] if reads else []), *(step.label for step in run if step.label)]
-        function = TaskFunction(access if reads else None, tuple(run), place, bool(own))
+        function = TaskFunction(access if reads else None, tuple(run), place, bool(own), settings.defers_images)
         workers = settings.worker_count(asked if asked > 1 else None)
         free = settings.executor == "auto" and settings.workers is None and config.chosen_workers() is None
         tuner = Tuner(workers) if free and place == "threads" and not own else None

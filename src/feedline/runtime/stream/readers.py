@@ -82,7 +82,8 @@ class RoundRobin(Cursor):
 
     def _start(self, reader: int) -> Start:
         env = self._scope.env
-        return Start(env.salt(self._node.id), env.epoch, reader, len(self._states), self._states[reader], self._probing)
+        start = Start(env.salt(self._node.id), env.epoch, reader, len(self._states), self._states[reader])
+        return replace(start, probing=self._probing, defers_images=self._settings.defers_images)
 
     def _ended(self, reader: int) -> bool:
         return bool((self._states[reader] or {}).get("ended"))
@@ -134,6 +135,7 @@ class RoundRobin(Cursor):
                 self._next = (reader + 1) % len(self._states)
                 continue
             reading = self._read(reader)
+            self._scope.program.clock.images.update(reading.images)
             before, base = self._mark(), self._scope.program.bases[self._node.id]
             first = self._items(reader)
             error = None if reading.failure is None else self._failure(reading.failure, base, first)

@@ -11,6 +11,7 @@ from PIL import Image
 from feedline.core.columns import Array, Column, stacked
 from feedline.core.describe import qualified_name
 from feedline.core.transform import Transform
+from feedline.deferred import expect_images
 from feedline.plan.batching import BatchInfo, Collator, UnequalMembers
 from feedline.plan.node import ELEMENT
 from feedline.torch.lowering.translation import as_pil
@@ -25,6 +26,7 @@ class Form:
 
     def sample(self, pixels: Array, label: Any) -> tuple[Any, Any]:
         if self.image_type is Image.Image:
+            expect_images()
             image: Any = as_pil(pixels)
         else:
             image = torch.from_numpy(np.require(pixels, requirements=["C", "W"]))
