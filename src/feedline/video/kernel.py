@@ -37,6 +37,9 @@ class ClipKernel(Kernel):
     def stops_before(self, transform: Any) -> str:
         return self._images.stops_before(transform) if self._images else super().stops_before(transform)
 
+    def advice(self) -> str:
+        return "if the videos are large or have few keyframes, encode them near the training size with one each second"
+
     def split(self) -> tuple[Kernel | None, Kernel] | None:
         parts = self._images.split() if self._images else None
         return parts and (ClipKernel(self.transforms, parts[0]), parts[1])
