@@ -43,6 +43,13 @@ def test_half_a_surrogate_pair_is_named(tmp_path):
         fl.text.Tokenize(tmp_path)("a\ud83d b")
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_vocabulary_is_never_read_as_words_full_of_nuls(tmp_path, encoding):
+    (tmp_path / "v.txt").write_text("cat\ndog\n", encoding)
+    with pytest.raises(ValueError, match="without a byte-order mark"):
+        fl.text.Vocab.from_file(tmp_path / "v.txt")
+
+
 def test_array_operators_take_text_that_is_held_as_objects():
     tokens = fl.text.WhitespaceTokenizer()("a " * 99 + "y" * 100_000)
     assert tokens.dtype == object

@@ -77,7 +77,7 @@ def is_wasteful(cells: int, width: int, characters: int) -> bool:
 
 def text_array(texts: Sequence[str]) -> Array:
     """An array of `str` objects where a fixed width would waste much."""
-    width = len(max(texts, key=len, default=""))
+    width = max(map(len, texts), default=0)
     wasteful = is_wasteful(len(texts), width, 0) and is_wasteful(len(texts), width, sum(map(len, texts)))
     return np.array(texts, object if wasteful else f"U{max(1, width)}")
 

@@ -54,6 +54,8 @@ def decode(data: bytes, unmarked: str | None = None) -> str:
 def numbered_lines(path: str) -> Iterator[tuple[int, str]]:
     """The lines of a local file of any length, without their ends, from 1."""
     with open(path, "rb") as file, io.TextIOWrapper(file, encoding_of(file.peek(4), "utf-8"), _SPOIL) as lines:
+        if lines.encoding == "utf-8" and 3 * (head := file.peek(512)[:512]).count(0) > max(len(head), 3):
+            raise ValueError(f"{path} looks like UTF-16 or UTF-32 without a byte-order mark; save it as UTF-8")
         for number, line in enumerate(lines, 1):
             if "\udcff" in line:
                 raise ValueError(f"{path}, line {number:,}, is not UTF-8; save the file in that encoding")

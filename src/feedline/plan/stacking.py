@@ -93,9 +93,10 @@ def stack_values(name: str, values: Column) -> Any:
     values = stacked(values)
     if isinstance(values, np.ndarray):
         return values
-    if all(isinstance(value, str) for value in values):
+    if not values or (isinstance(values[0], str) and all(issubclass(kind, str) for kind in set(map(type, values)))):
         # A NumPy string would lose its trailing NULs.
-        return np.array(values, object) if any(value.endswith("\0") for value in values) else text_array(values)
+        with_nuls = "\0" in "".join(values) and any(value.endswith("\0") for value in values)
+        return np.array(values, object) if with_nuls else text_array(values)
     if (columns := _by_key(values)) is not None:
         return {key: stack_values(f"{name}.{key}", column) for key, column in columns.items()}
     if not all(isinstance(value, str) or is_array_like(value) for value in values):
