@@ -22,5 +22,6 @@ void bind_audio(nb::module_& module);
 void bind_edits(nb::module_& module);
 void bind_deferred(nb::module_& module);
 void bind_records(nb::module_& module);
+void bind_small_rows(nb::module_& module);
 
 }  // namespace feedline

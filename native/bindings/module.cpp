@@ -18,4 +18,5 @@ NB_MODULE(_native, module) {
   feedline::bind_edits(module);
   feedline::bind_deferred(module);
   feedline::bind_records(module);
+  feedline::bind_small_rows(module);
 }

@@ -17,10 +17,13 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core import native
+
 ATOMS = frozenset({str, bytes, int, float, bool, complex, type(None), *np.sctypeDict.values()} - {np.void})
 _ONE_HOLDER = 2
 """What `getrefcount` says of an item that only its container holds."""
-_SMALL_BYTES = 4096
+_SMALL_ROWS = native.kernels.SmallRows(ATOMS, np.ndarray, 4096) if native.ACTIVE else None
+"""A shortcut for rows of atoms and small arrays. It answers `NotImplemented` to any other."""
 _WIDEST = 64
 """A longer container is taken for a sequence of values, and not for a sample's fields."""
 _DEEPEST = 12
@@ -66,28 +69,12 @@ def _with_items(value: Any, fields: Any, items: list[Any]) -> Any:
     return result
 
 
-def _quick_copy(value: Any) -> Any:
-    """A copy of the usual row, a tuple or dict of small things, or None. Asking who holds them would cost more."""
-    items = []
-    for item in value if type(value) is tuple else value.values():
-        kind = type(item)
-        if kind in ATOMS:
-            items.append(item)
-        elif kind is np.ndarray and item.nbytes <= _SMALL_BYTES:
-            items.append(item.copy("K"))
-        elif kind is list and ATOMS.issuperset(map(type, item)):
-            items.append(item.copy())
-        else:
-            return None
-    return tuple(items) if type(value) is tuple else dict(zip(value, items, strict=True))
-
-
 def snapshot(value: Any, images: bool = True, depth: int = 0) -> Any:
     """An equal value that shares nothing with this one, except for PIL images if `images` is False."""
     kind = type(value)
     if kind in ATOMS or depth > _DEEPEST:
         return value
-    if (kind is tuple or kind is dict) and (quick := _quick_copy(value)) is not None:
+    if _SMALL_ROWS and (quick := _SMALL_ROWS.copy(value)) is not NotImplemented:
         return quick
     if kind is tuple:
         return tuple([snapshot(item, images, depth + 1) for item in value])
@@ -111,15 +98,13 @@ def owned(holder: Any, key: Any = 0, given: list[Any] | None = None, views: bool
     A large part that is new is not copied, and nor is one of `given`, the function's own input. Without `views`, an
     array that nobody else holds is taken to have its memory to itself.
     """
+    if _SMALL_ROWS and (quick := _SMALL_ROWS.take(holder, key)) is not NotImplemented:
+        return quick
     others = getrefcount(holder[key]) - _ONE_HOLDER
     value = holder[key]
     kind = type(value)
     if kind in ATOMS:
         return value
-    if kind is tuple and len(value) == 1 and not others:
-        return value if type(value[0]) in ATOMS else (owned(value, 0, given, views),)
-    if (kind is tuple or kind is dict) and (quick := _quick_copy(value)) is not None:
-        return quick
     if others and not (given and _claim(value, given, others)):
         return snapshot(value)
     if kind is np.ndarray:
