@@ -56,7 +56,7 @@ class Settings:
         return self.workers or asked or config.get_num_parallel_workers()
 
     def window(self, workers: int) -> int:
-        """The most tasks that a lane keeps in flight, counting the one that it is about to hand on."""
+        """The most tasks that a section keeps in flight, counting the one that it is about to hand on."""
         return max(int(self.prefetch * workers), workers + 1) if self.prefetch else 2 * workers + 1
 
     def least_window(self, placement: str, workers: int) -> int:

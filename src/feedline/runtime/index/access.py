@@ -61,7 +61,7 @@ class Access:
         self.inputs = [builder.access(child) for child in node.inputs]
 
     def fetch(self, selection: Selection, env: Env) -> Chunk:
-        """The rows of `selection` that did not fail, under its slots and blocks."""
+        """The rows of `selection` that did not fail, under its positions and seed groups."""
         raise NotImplementedError
 
     def user_code(self) -> Iterator[Parallel]:

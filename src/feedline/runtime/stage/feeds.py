@@ -1,4 +1,4 @@
-"""Where a stage's tasks come from. A task starts at a block's first position, and never cuts a block."""
+"""Where a stage's tasks come from. A task starts at the start of a seed group, and never cuts one."""
 
 import contextlib
 import functools
@@ -46,7 +46,7 @@ class Feed:
     inputs: tuple[Cursor, ...] = ()
     live = False
     absolute = True
-    """Whether a mark holds at every position. Otherwise the stage adds the way from the block's start."""
+    """Whether a mark holds at every position. Otherwise the stage adds the way from the seed group's start."""
 
     def __init__(self, seed_rows: int | None) -> None:
         self.seed_rows = seed_rows

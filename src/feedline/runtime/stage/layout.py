@@ -1,4 +1,4 @@
-"""How a run of row-wise nodes becomes a stage: its feed, its blocks, and which executor runs which steps."""
+"""How a run of row-wise nodes becomes a stage: its feed, its seed groups, and which executor runs which steps."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""What executors run: a fixed list of steps, applied to one job after another. It holds no state."""
+"""What executors run: a fixed list of steps, applied to one task after another. It holds no state."""
 
 import functools
 import itertools
@@ -32,7 +32,7 @@ class Env:
     """In a stage that also batches, the position at which batch 0 would start."""
     seeds_globals: bool = True
     only_origins: bool = False
-    """Finds out which records a ticket stands for, without reading them."""
+    """Finds out which records a selection stands for, without reading them."""
 
     def salt(self, name: str) -> int:
         return _salt(self.seed, self.epoch, name)
@@ -53,7 +53,7 @@ class Selection:
     members: Sequence[Positions] | None = None
     """From a batch sampler: the positions in each batch. Then `laps` has an item for each member."""
     shard_offset: int = 0
-    """The offset of the shard that this ticket is addressed to."""
+    """The offset of the shard that this selection is addressed to."""
     keys: Sequence[Any] = ()
     """From a sampler: its keys that are no indices."""
 
@@ -125,7 +125,7 @@ class TaskResult:
 
 @dataclass(frozen=True, eq=False)
 class TaskFunction:
-    """The steps of a stage that share an executor. The first of a stage's works also fetches the rows."""
+    """The steps of a stage that share an executor. The first of a stage's functions also fetches the rows."""
 
     access: Fetcher | None
     steps: tuple[Step, ...]

@@ -1,4 +1,4 @@
-"""Tries other thread counts for a segment whose tasks spend time off the CPU, and keeps those that are faster.
+"""Tries other thread counts for a section whose tasks spend time off the CPU, and keeps those that are faster.
 
 Tasks that wait for a network file system gain from more threads. Tasks of many small NumPy calls wait for each
 other's turn at the GIL, and gain from fewer.

@@ -1,4 +1,4 @@
-"""One segment of a stage at work: it keeps a window of tasks on an executor, and gives them back in order."""
+"""One section of a stage at work: it keeps a window of tasks on an executor, and gives them back in order."""
 
 import concurrent.futures
 import time
@@ -45,7 +45,7 @@ def await_result(future: Future[T], timeout: float | None, label: str, samples: 
 
 
 class Host(Protocol):
-    """What a lane needs from its stage."""
+    """What a window needs from its stage."""
 
     env: Env
     live: bool

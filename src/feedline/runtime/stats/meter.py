@@ -1,4 +1,4 @@
-"""What a segment's tasks have cost. Task sizes, the tuner and `loader.stats()` all read it."""
+"""What a section's tasks have cost. Task sizes, the tuner and `loader.stats()` all read it."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field

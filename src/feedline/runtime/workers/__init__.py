@@ -1,1 +1,1 @@
-"""Executors run works on jobs, and know nothing of plans or order."""
+"""Executors run functions on tasks, and know nothing of plans or order."""

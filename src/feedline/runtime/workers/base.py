@@ -21,7 +21,7 @@ class Tracked(Future[TaskResult]):
 
 class Executor(Protocol):
     def submit(self, function: TaskFunction, task: TaskInput, workers: int) -> Future[TaskResult]:
-        """Queues a job, first in first out, on a pool of at least `workers`. The future may be cancelled."""
+        """Queues a task, first in first out, on a pool of at least `workers`. The future may be cancelled."""
 
     def begin_pass(self, epoch: int) -> None:
         """A pass starts. The user's objects have been told, and may have changed since the last one."""

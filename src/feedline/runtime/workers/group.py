@@ -52,7 +52,7 @@ class _Worker:
 
 @dataclass
 class _Queue:
-    """`backlog` holds the jobs that the socket has no room for yet."""
+    """`backlog` holds the tasks that the socket has no room for yet."""
 
     entrance: socket.socket
     exit: socket.socket
@@ -74,7 +74,7 @@ def _starting(forking: bool) -> Iterator[None]:
 
 
 class WorkerGroup:
-    """Whichever worker is idle takes the next job. With `addressed`, each has a queue of its own instead."""
+    """Whichever worker is idle takes the next task. With `addressed`, each has a queue of its own instead."""
 
     def __init__(self, functions: Sequence[Function], size: int, settings: Settings, addressed: bool = False) -> None:
         if os.name != "posix":
@@ -141,7 +141,7 @@ class WorkerGroup:
             refusal.__cause__ = error
             future.set_exception(refusal)
             return future
-        # Once in the socket, a job cannot be taken back.
+        # Once in the socket, a task cannot be taken back.
         future.set_running_or_notify_cancel()
         with self._lock:
             if self._broken is not None:
@@ -188,7 +188,7 @@ class WorkerGroup:
                     gone += [link for link in alive if link not in ready and not alive[link].process.is_alive()]
                 for link in gone:
                     error, worker = self._loss(alive[link]), alive.pop(link)
-                    # With its job known, the others go on, and the loss is raised at that job's place.
+                    # With its task known, the others go on, and the loss is raised at that task's place.
                     if not (self._fail(self._status.task(worker.number)[0], error) and alive):
                         self._break(error)
                 for queue in self._queues:
@@ -241,16 +241,16 @@ class WorkerGroup:
         self._workers, self._queues = [], []
 
     def abandon(self) -> None:
-        """The workers pass over the jobs that they have not started."""
+        """The workers pass over the tasks that they have not started."""
         self._status.abandon(next(self._numbers))
 
     def recovers(self) -> bool:
-        """Waits for abandoned jobs, and says whether every worker is then ready for new ones."""
+        """Waits for abandoned tasks, and says whether every worker is then ready for new ones."""
         busy = concurrent.futures.wait(list(self._pending.values()), _RECOVERY_SECONDS).not_done
         return self.running and not busy and all(worker.process.is_alive() for worker in self._workers)
 
     def retire(self) -> None:
-        """The workers stop when they have finished the jobs that they were given."""
+        """The workers stop when they have finished the tasks that they were given."""
         if self.running:
             self._retiring = True
             with contextlib.suppress(OSError):

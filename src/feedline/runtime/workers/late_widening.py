@@ -1,4 +1,4 @@
-"""Cuts a work in two, so that images cross a network as uint8, at a quarter of the size of float32.
+"""Cuts a function in two, so that images cross a network as uint8, at a quarter of the size of float32.
 
 The loader's process has to copy what arrives in any case, and applying the kernel's table is that copy.
 """

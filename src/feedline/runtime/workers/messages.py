@@ -1,6 +1,6 @@
 """What goes through the sockets between the loader's process and its workers.
 
-A job is one datagram, so any number of workers can wait on one socket without a lock that a killed one might hold.
+A task is one datagram, so any number of workers can wait on one socket without a lock that a killed one might hold.
 A reply is a short message that says where in shared memory its large parts are.
 """
 
@@ -37,7 +37,7 @@ _Place = tuple[int, int, int] | bytearray
 
 
 class TaskMessage:
-    """A numbered job on its way out. A long one travels as an unnamed file."""
+    """A numbered task on its way out. A long one travels as an unnamed file."""
 
     def __init__(self, number: int, value: Any) -> None:
         self._head, self._body = _NUMBER.pack(number), dumps(value)
@@ -64,7 +64,7 @@ class TaskMessage:
 
 
 def receive_task(queue: socket.socket) -> tuple[int, bytes] | None:
-    """The next job's number and pickle, or None when it is time to stop."""
+    """The next task's number and pickle, or None when it is time to stop."""
     data, descriptors = _receive(queue, _LONGEST_DATAGRAM)
     if not data or (number := _NUMBER.unpack_from(data)[0]) == _STOP:
         return None

@@ -30,7 +30,7 @@ _references: "weakref.WeakKeyDictionary[type, tuple[_Token, bytes | None] | None
 
 
 class ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """For jobs and results."""
+    """For tasks and results."""
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)

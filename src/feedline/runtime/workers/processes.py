@@ -1,4 +1,4 @@
-"""The executor that runs works in worker processes.
+"""The executor that runs tasks in worker processes.
 
 A worker never hears of a change. When there is a new work, or the user's objects may have changed, new workers start
 from the loader's process as it is then, which a fork makes cheap.

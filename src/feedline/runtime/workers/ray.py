@@ -1,6 +1,6 @@
 """Runs each task as a Ray task. Ray places it, moves its result, and runs it again if its worker or node is lost.
 
-Running a task again is safe since a work is a pure function of its job. A work goes into Ray's object store once,
+Running a task again is safe since its function is pure. A function goes into Ray's object store once,
 and each worker keeps it unpickled, so a task itself carries only positions and keys.
 """
 

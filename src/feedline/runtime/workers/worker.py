@@ -17,7 +17,7 @@ Function = Callable[[Any], Any]
 
 
 class WorkerStatus:
-    """Shared numbers, which outlast a worker's death: what is no longer wanted, and each worker's job and sample."""
+    """Shared numbers, which outlast a worker's death: what is no longer wanted, and each worker's task and sample."""
 
     # A cache line for each worker.
     _ROW = 8

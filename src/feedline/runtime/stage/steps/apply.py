@@ -29,7 +29,7 @@ def has_chunk_form(transform: Transform) -> bool:
 
 
 def seeded_rows(chunk: Chunk, env: Env, name: str | None) -> Iterator[int]:
-    """Counts through the rows. With a name, seeds the global generators before the first row of each block."""
+    """Counts through the rows. With a name, seeds the global generators before the first row of each seed group."""
     if name is None:
         yield from range(len(chunk))
         return
