@@ -62,21 +62,16 @@ def our_speed(folder: Path, epoch: int, train: bool = True) -> float:
     return [rate(loader, lambda batch: len(batch[0]), warm_up=4) for _ in range(epoch)][-1]
 
 
-def _whole_epoch(batches: Iterable[Any]) -> float:
-    """With so few batches, any that were made before the clock started would flatter the figure."""
-    start = time.perf_counter()
-    return sum(map(len, batches)) / (time.perf_counter() - start)
-
-
 def large_speed(epoch: Epoch, folder: Path) -> float:
-    return _whole_epoch(epoch(folder / "photos", True))
+    """With no warm-up: among so few batches, any that were made before the clock started would flatter the figure."""
+    return rate(epoch(folder / "photos", True), len)
 
 
 def our_large_speed(folder: Path, epoch: int, draft: bool = False) -> float:
     """Each epoch has a loader of its own, which is closed, so that none starts with batches that were read ahead."""
     for number in range(epoch):
         with loaders.feedline_loader(folder / "photos", True, draft, seed=number) as loader:
-            figure = _whole_epoch(images for images, _ in loader)
+            figure = rate(loader, lambda batch: len(batch[0]))
     return figure
 
 

@@ -76,7 +76,7 @@ class DraftCrop(Transform, builtin=True):
         room = min(box.height // self.crop.size[0], box.width // self.crop.size[1])
         factor = next((factor for factor in (8, 4, 2) if factor <= room), 1)
         pixels = Decode(min_size=min(size) // factor).compute(image)
-        smaller = Window(*(length // factor for length in (box.top, box.left, box.height, box.width)))
+        smaller = Window(box.top // factor, box.left // factor, box.height // factor, box.width // factor)
         return np.ascontiguousarray(resize.pixels(smaller.pixels(pixels)))
 
     def output_spec(self, spec: Spec) -> Spec:
