@@ -1,16 +1,22 @@
 """Dividing a dataset among the ranks of a job."""
 
-import os
-import sys
+import re
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from feedline.api.base import DatasetBase
 from feedline.api.dividing import MOST_VIRTUAL_SHARDS, sharded, virtually_sharded
 from feedline.core import checks
+from feedline.core.launchers import job_ranks as job_ranks
 from feedline.plan.orders import Shard
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
+
+_DATA_PARALLEL = re.compile("dp|ddp|fsdp|hsdp|data|batch|replica|shard", re.IGNORECASE)
+_NOT_A_MEMBER = -100
+"""What torch's `new_group` gives to the processes outside the group."""
 
 
 def shard_numbers(num_shards: Any, shard_id: Any) -> tuple[int, int]:
@@ -20,17 +26,30 @@ def shard_numbers(num_shards: Any, shard_id: Any) -> tuple[int, int]:
     return count, checks.integer("shard_id", shard_id, 0, count - 1)
 
 
-def job_ranks() -> tuple[int, int]:
-    """The number of ranks and this one's. Outside a distributed job, that is one rank."""
-    distributed = sys.modules.get("torch.distributed")
-    if distributed is not None and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_world_size(), distributed.get_rank()
-    given = [os.environ.get(name) for name in ("WORLD_SIZE", "RANK")]
-    if given == [None, None]:
-        return 1, 0
-    if not all(value is not None and value.isdecimal() for value in given):
-        raise ValueError(f"WORLD_SIZE and RANK must both be whole numbers, but are {given[0]!r} and {given[1]!r}")
-    return shard_numbers(*(int(value or 0) for value in given))
+def _ranks_in(group: Any) -> tuple[int, int]:
+    """The size of a process group or a device mesh, and this process's place in it."""
+    if hasattr(group, "get_coordinate"):
+        names, place = group.mesh_dim_names or (), group.get_coordinate()
+        if group.ndim > 1 and not (names and all(map(_DATA_PARALLEL.match, names))):
+            raise ValueError(
+                f"group is a mesh with the dimensions {list(names) or group.ndim}, and ranks that hold parts of one "
+                'model need the same rows. Pass its data-parallel part, such as mesh["dp"]'
+            )
+        if place is not None:
+            return group.size(), int(np.ravel_multi_index(place, group.shape))
+    elif callable(getattr(group, "rank", None)):
+        return shard_numbers(group.size(), group.rank())
+    elif group != _NOT_A_MEMBER:
+        raise TypeError(f"group must be a process group or a device mesh of torch, not {type(group).__name__}")
+    raise ValueError("this process is not in group; each must pass the data-parallel group that it belongs to")
+
+
+def _ranks(num_shards: Any, shard_id: Any, group: Any) -> tuple[int, int]:
+    if num_shards is None and shard_id is None:
+        return job_ranks() if group is None else _ranks_in(group)
+    if group is not None:
+        raise ValueError("group gives num_shards and shard_id, so pass either it or them")
+    return shard_numbers(num_shards, shard_id)
 
 
 class ShardingMethods(DatasetBase):
@@ -42,11 +61,12 @@ class ShardingMethods(DatasetBase):
         remainder: str = "pad",
         mask_column: str | None = None,
         virtual_shards: int | None = None,
+        group: Any = None,
     ) -> "Dataset":
         """Takes every `num_shards`-th row, from row `shard_id`. After a batching step, it deals out whole batches.
 
-        Without numbers, they come from `torch.distributed`, or else from RANK and WORLD_SIZE. An endless stream of
-        files is divided by part instead, so that a rank reads only its own.
+        Without numbers, they come from `torch.distributed`, or else from the launcher: torchrun, srun, mpirun or
+        Lightning's. An endless stream of files is divided by part instead, so that a rank reads only its own.
 
         Args:
             remainder: what becomes of the last, incomplete round. "pad" fills it with repeated rows, "drop" leaves
@@ -55,8 +75,10 @@ class ShardingMethods(DatasetBase):
             virtual_shards: divides the data among this many shards, a multiple of the number of ranks, and runs the
                 steps from here to `batch` apart for each. Row r of the job comes from shard r mod `virtual_shards`,
                 so the batches do not depend on the number of ranks, and `merge_states` carries a run to another.
+            group: the data-parallel process group or device mesh, where several ranks hold one model and so need
+                the same rows.
         """
-        count, index = job_ranks() if num_shards is None and shard_id is None else shard_numbers(num_shards, shard_id)
+        count, index = _ranks(num_shards, shard_id, group)
         checks.choice("remainder", remainder, ("pad", "drop", "uneven"))
         if mask_column is not None:
             checks.names("mask_column", checks.instance("mask_column", mask_column, str))

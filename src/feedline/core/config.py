@@ -1,13 +1,13 @@
 """Process-wide defaults. A loader reads them when it is made."""
 
 import itertools
-import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from feedline.core import checks
+from feedline.core.resources import available_cores as available_cores
 
 
 @dataclass
@@ -60,40 +60,6 @@ def set_prefetch_size(size: int) -> None:
 
 def get_prefetch_size() -> int:
     return _defaults.prefetch_size
-
-
-def available_cores() -> int:
-    """The cores that this process may really use: its affinity and its quota, shared among the host's ranks."""
-    host = os.cpu_count() or 1
-    mine = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else host
-    ranks = os.environ.get("LOCAL_WORLD_SIZE", "1")
-    sharing = max(1, int(ranks)) if ranks.isdecimal() else 1
-    quota = cgroup_quota(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup"))
-    # A launcher that pins each rank to its own cores has divided them already.
-    share = mine if mine * sharing <= host else mine // sharing
-    return max(1, share if quota is None else min(share, math.ceil(quota) // sharing))
-
-
-def cgroup_quota(root: Path, membership: Path) -> float | None:
-    """The tightest CPU quota, in cores, of this process's control group and those above it."""
-    folders = {root, root / "cpu"}
-    for line in _read(membership).splitlines():
-        group = Path(line.rpartition(":")[2].lstrip("/"))
-        folders.update(top / folder for top in (root, root / "cpu") for folder in (group, *group.parents))
-    quotas = []
-    for folder in folders:
-        old_form = f"{_read(folder / 'cpu.cfs_quota_us')} {_read(folder / 'cpu.cfs_period_us')}"
-        words = (_read(folder / "cpu.max") or old_form).split()
-        if len(words) == 2 and all(word.isdecimal() for word in words):
-            quotas.append(int(words[0]) / int(words[1]))
-    return min(quotas, default=None)
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text()
-    except OSError:
-        return ""
 
 
 def cache_directory() -> Path:

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from feedline.api.dividing import sharded
-from feedline.api.sharding import job_ranks, shard_numbers
+from feedline.api.sharding import shard_numbers
 from feedline.core import checks
+from feedline.core.launchers import job_ranks
 from feedline.core.rng import combine
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.batching import UnBatcher

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import re
 import shutil
 import socket
 import stat
@@ -31,13 +30,6 @@ def _read(path: str) -> str:
 def boot_id() -> bytes:
     """16 bytes that change when the host starts again. They are zero where the system does not tell."""
     return bytes.fromhex(_read("/proc/sys/kernel/random/boot_id").replace("-", "")).ljust(16, b"\0")
-
-
-def available_memory() -> int:
-    found = re.search(r"MemAvailable:\s*(\d+) kB", _read("/proc/meminfo"))
-    host = int(found[1]) * 1024 if found else os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
-    limits = map(_read, ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-    return min([host, *(int(limit) for limit in limits if limit.isdecimal())])
 
 
 def _own_folder(path: Path) -> Path:

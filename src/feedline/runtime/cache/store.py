@@ -16,7 +16,9 @@ import numpy as np
 
 from feedline.core.columns import Column
 from feedline.core.errors import explain_error, warn
+from feedline.core.launchers import may_share_its_host
 from feedline.core.permutation import Positions
+from feedline.core.resources import available_memory
 from feedline.plan.caching import Cached, CacheOptions, random_steps
 from feedline.plan.node import walk
 from feedline.runtime.cache import entries, folders
@@ -42,9 +44,11 @@ class Found:
 class Store:
     """It can go to any worker, which opens the files of its own host."""
 
-    def __init__(self, name: str, options: CacheOptions) -> None:
+    def __init__(self, name: str, options: CacheOptions, for_all_ranks: bool = True) -> None:
         self._name, self._directory = name, options.directory
-        self._budget = options.memory or (2**62 if options.directory else folders.available_memory() // 2)
+        self._budget = options.memory or (
+            2**62 if options.directory else available_memory(for_all_ranks=for_all_ranks) // 2
+        )
         self._open(is_worker=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -246,17 +250,19 @@ def store_for(node: Cached, variant: str) -> Store:
     with _opening:
         stores = _stores.setdefault(options, {})
         if identity not in stores:
-            stores[identity] = Store(_name(node, options) + (f"-{node.part}" if node.part else "") + variant, options)
+            shared = _shared_name(node, options)
+            name = (shared or secrets.token_hex(16)) + (f"-{node.part}" if node.part else "") + variant
+            stores[identity] = Store(name, options, for_all_ranks=shared is not None)
         return stores[identity]
 
 
-def _name(node: Cached, options: CacheOptions) -> str:
+def _shared_name(node: Cached, options: CacheOptions) -> str | None:
     plan = node.written or node.input
     if options.directory is not None or options.key is not None:
         return cache_key(plan, options)
-    if os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("WORLD_SIZE", "1")) != "1":
+    if may_share_its_host():
         try:
             return cache_key(plan, options)
         except NeedsKey as error:
             warn(f"each rank keeps a cache of its own, since {error.reason}. To share one, pass a key to cache()")
-    return secrets.token_hex(16)
+    return None
