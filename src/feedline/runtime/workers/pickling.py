@@ -38,6 +38,8 @@ class ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _reduce_array(value)
         if kind is getattr(sys.modules.get("torch"), "Tensor", None):
             return _reduce_tensor(value)
+        if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
+            return _reduce_with_class(value)
         if isinstance(value, type):
             reference = _reference(value)
             return NotImplemented if reference is None else (_find_class, reference)
@@ -63,7 +65,7 @@ def _reduce_array(array: Any) -> Any:
 def _reduce_tensor(tensor: Any) -> Any:
     torch = sys.modules["torch"]
     if tensor.__dict__:
-        return NotImplemented
+        return _reduce_with_class(tensor)
     try:
         if tensor.is_contiguous():
             if tensor.dtype is torch.bfloat16 and not tensor.requires_grad:
@@ -74,6 +76,25 @@ def _reduce_tensor(tensor: Any) -> Any:
         return _as_tensor, (tensor.permute(order).numpy(), np.argsort(order).tolist())
     except (TypeError, RuntimeError):
         return NotImplemented  # Sparse, quantized, on a device or in a graph: torch knows how.
+
+
+def _reduce_with_class(tensor: Any) -> Any:
+    """A subclass such as torchvision's `Image`, or a tensor with attributes: its numbers travel as any tensor's."""
+    torch, kind = sys.modules["torch"], type(tensor)
+    ways = ("__reduce_ex__", "__torch_dispatch__")
+    if any(getattr(kind, way) is not getattr(torch.Tensor, way) for way in ways) or tensor.requires_grad:
+        return NotImplemented
+    with torch._C.DisableTorchFunctionSubclass():
+        if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
+            return NotImplemented
+        return _with_class, (tensor.as_subclass(torch.Tensor), kind, torch._utils._get_obj_state(tensor))
+
+
+def _with_class(plain: Any, kind: type, state: Any) -> Any:
+    import torch
+
+    # This is how torch's own pickles come back, with `__setstate__` and slots.
+    return torch._tensor._rebuild_from_type_v2(lambda: plain, kind, (), state)
 
 
 def _as_tensor(array: Any, axes: list[int] | None) -> Any:
