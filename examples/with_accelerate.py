@@ -1,4 +1,4 @@
-"""With Accelerate, register the loader for checkpoints, and do not pass it to `prepare`, which would replace it.
+"""With Accelerate, give the loader to `feedline.torch.prepare`, since `accelerator.prepare` would replace it.
 
 accelerate launch examples/with_accelerate.py run [run/checkpoints/12]
 """
@@ -10,7 +10,7 @@ import torch
 from accelerate import Accelerator
 from shapes import BATCH, accuracy, network, shape_sets
 
-from feedline.torch import DataLoader
+from feedline.torch import DataLoader, prepare
 
 EPOCHS = 4
 
@@ -21,12 +21,7 @@ def train(folder: Path, checkpoint: Path | None = None) -> torch.nn.Module:
         train_set, valid_set = shape_sets(folder / "shapes")
     model = network()
     model, optimizer = accelerator.prepare(model, torch.optim.Adam(model.parameters(), 0.01))
-
-    # These two arguments do what `prepare` would: deal the samples among the ranks, and move the batches.
-    loader = DataLoader(
-        train_set, batch_size=BATCH, shuffle=True, distributed=accelerator.num_processes > 1, device=accelerator.device
-    )
-    accelerator.register_for_checkpointing(loader)
+    loader = prepare(accelerator, DataLoader(train_set, batch_size=BATCH, shuffle=True))
     if checkpoint is not None:
         accelerator.load_state(str(checkpoint))
 

@@ -162,8 +162,15 @@ class Loader:
     def _format(self) -> CheckpointFormat:
         return CheckpointFormat(self._plan, skips=self._passes.program.settings.on_error == "skip")
 
-    def state_dict(self) -> dict[str, Any]:
-        """The position after the last batch that was delivered, as small data that fits JSON."""
+    def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
+        """The position after the last batch that was delivered, as small data that fits JSON.
+
+        Args:
+            consumed: how many batches your loop has got since `iter`, if a prefetcher takes them earlier. It may be up
+                to 16 behind.
+        """
+        if consumed is not None:
+            return self._format.write(self._passes.after(checks.integer("consumed", consumed, 0)))
         return self._format.write(self._passes.checkpoint())
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:

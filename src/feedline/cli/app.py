@@ -1,13 +1,15 @@
 """Puts the commands together, and turns a user's mistake into one line instead of a traceback."""
 
+import contextlib
 import os
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import typer
 
-from feedline.cli import check, convert, demo, info, preview, profile, run
+from feedline.cli import check, convert, demo, info, launch, preview, profile, run
 from feedline.cli.terminal import errors
 from feedline.core.errors import DataError
 
@@ -20,18 +22,30 @@ app = typer.Typer(
 )
 for command in (demo.demo, info.info, profile.profile, preview.preview, check.check, convert.convert, run.run):
     app.command()(command)
+app.command()(launch.launch)
 
 
 def _show_warning(message: Warning | str, *place: Any, **more: Any) -> None:
     errors.print(f"warning: {message}", style="yellow")
 
 
-def main() -> None:
-    warnings.showwarning = _show_warning
+@contextlib.contextmanager
+def _mistakes_as_one_line() -> Iterator[None]:
     try:
-        app(prog_name="feedline")
+        yield
     except (DataError, ValueError, TypeError, OSError, ImportError) as error:
         if os.environ.get("FEEDLINE_TRACEBACK"):
             raise
         errors.print("\n".join([f"error: {error}", *getattr(error, "__notes__", [])]), style="red")
         sys.exit(2)
+
+
+def main() -> None:
+    if (arguments := launch.arguments_in(sys.argv[1:])) is not None:
+        with _mistakes_as_one_line():
+            launch.check(arguments)
+        launch.run(arguments)
+        sys.exit(0)
+    warnings.showwarning = _show_warning
+    with _mistakes_as_one_line():
+        app(prog_name="feedline")

@@ -11,8 +11,9 @@ import typer
 from rich.progress import Progress
 
 import feedline as fl
+from feedline.cli import path_columns, torch_targets
 from feedline.cli.data_paths import Data, recognize
-from feedline.cli.targets import Format
+from feedline.cli.targets import Format, as_dataset, is_script, load_target
 from feedline.cli.terminal import AsJson, out, print_json, progress_bar
 from feedline.core import native
 from feedline.core.notices import Collecting, Notice, report, summarized
@@ -27,6 +28,7 @@ _LABELS = ("label", "cls", "fine_label", "category_id")
 _MOST_CLASSES_SHOWN = 40
 _IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")
 _GUESS_FROM_THE_FIRST = ("csv", "jsonl", "json", "parquet", "tar", "tfrecord")
+_TABLES = ("csv", "jsonl", "json", "parquet")
 _HOLD_ANY_FILE = ("tar", "tfrecord", "mindrecord", "parquet")
 
 
@@ -101,7 +103,7 @@ class _Findings:
         self.faults.append({"sample": getattr(error, "sample", None) or place, "reason": f"{error}{note}"})
 
 
-def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -> bool:
+def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None, root: str | None) -> bool:
     """Whether it got to the end."""
     place = data.place if isinstance(data.place, str) else data.place[0]
     loader = None
@@ -109,6 +111,8 @@ def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -
         dataset = data.open()
         class_names = {int(np.ravel(number)[0]): name for name, number in dataset.get_class_indexing().items()}
         findings.classes.update(dict.fromkeys(class_names.values(), 0))
+        if data.format in _TABLES:
+            dataset = path_columns.followed(dataset, place, root, _Opened)
         for name in dataset.get_col_names():
             if name in ("image", "video") or data.format in _HOLD_ANY_FILE:
                 dataset = dataset.map(_Opened(name), name)
@@ -129,19 +133,46 @@ def _read(data: Data, findings: _Findings, bar: Progress, workers: int | None) -
     return stopped is None
 
 
-def _read_all(data: Data, bar: Progress, workers: int | None) -> _Findings:
+def _read_script(found: Any, target: str, bar: Progress, workers: int | None) -> _Findings:
+    findings = _Findings()
+    if isinstance(found, fl.Dataset):
+        plan = found._plan
+        while plan.grouped and len(plan.inputs) == 1:
+            plan = plan.inputs[0]
+        if plan.endless:
+            raise ValueError(f"{target} repeats without end; name the dataset before its repeat()")
+        rows: Any = fl.Dataset(plan).loader(as_dict=plan.named, on_error="skip", max_errors=None, workers=workers)
+        length = plan.length()
+    else:
+        rows = torch_targets.Checked(found, workers)
+        length = rows.length
+    task, stopped = bar.add_task(target[-40:], total=length), []
+    try:
+        for row in rows:
+            findings.add_row(row if isinstance(row, dict) else {}, {})
+            bar.advance(task)
+    except fl.DataError as error:
+        stopped = [error]
+    for fault in rows.errors:
+        findings.add_fault(fault, target)
+    for fault in stopped:
+        findings.add_fault(fault, target, " (Nothing after this could be read.)")
+    return findings
+
+
+def _read_all(data: Data, bar: Progress, workers: int | None, root: str | None) -> _Findings:
     """Files are read together, as a loader would, so that they are checked against one another."""
     pieces, findings = data.pieces(), _Findings()
     if len(pieces) > 1 and data.format in _GUESS_FROM_THE_FIRST:
         with Collecting() as notices:
-            ended = _read(data, findings, bar, workers)
+            ended = _read(data, findings, bar, workers, root)
         if ended and not findings.faults:
             report(*notices)
             return findings
         # Each file may still be a sound dataset of its own, and a broken one must hide nothing in the others.
         together, findings = findings, _Findings()
         for piece in pieces:
-            _read(piece, findings, bar, workers)
+            _read(piece, findings, bar, workers, root)
         if not findings.faults:
             report(
                 Notice(
@@ -152,15 +183,16 @@ def _read_all(data: Data, bar: Progress, workers: int | None) -> _Findings:
             )
         return findings
     for piece in pieces:
-        _read(piece, findings, bar, workers)
+        _read(piece, findings, bar, workers, root)
     return findings
 
 
 def check(
-    path: Annotated[str, typer.Argument(help="A folder, a file or a pattern.")],
+    path: Annotated[str, typer.Argument(help="A folder, a file, a pattern, or script.py:name.")],
     workers: Annotated[int | None, typer.Option(min=0, help="By default, one for each core.")] = None,
     format: Format = None,
     as_json: AsJson = False,
+    root: Annotated[str | None, typer.Option(help="The folder at which the paths in a table start.")] = None,
 ) -> None:
     """Read every sample, and list those that cannot be read. Exits with 1 if there are any.
 
@@ -169,21 +201,26 @@ def check(
     \b
     Examples:
       feedline check photos/train
+      feedline check train.csv --root images
+      feedline check train.py:dataset
       feedline check 'shards/*.tfrecord' --json
     """
     with warnings.catch_warnings(record=True) as caught, Collecting() as notices:
         warnings.simplefilter("always", fl.FeedlineWarning)
         warnings.filterwarnings("ignore", "(?s).*was skipped", fl.FeedlineWarning)
-        data = recognize(path, format)
+        data = as_dataset(load_target(path, format)) if is_script(path) else recognize(path, format)
         with progress_bar() as bar:
-            findings = _read_all(data, bar, workers)
+            if isinstance(data, Data):
+                kind, findings = data.format, _read_all(data, bar, workers, root)
+            else:
+                kind, findings = "script", _read_script(data, path, bar, workers)
     told = [*map(str, summarized(notices)), *(str(found.message) for found in caught)]
     findings.warnings = list(dict.fromkeys(told))
     sizes = {name: {"smallest": low, "largest": high} for name, (low, high) in findings.sizes.items()}
     if as_json:
         print_json(
             {
-                "format": data.format,
+                "format": kind,
                 "rows": findings.rows,
                 "faults": findings.faults,
                 "warnings": findings.warnings,
@@ -192,7 +229,7 @@ def check(
             }
         )
     else:
-        _print(data.format, findings)
+        _print(kind, findings)
     raise typer.Exit(bool(findings.faults))
 
 

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 import feedline as fl
-from feedline.cli.targets import Format, Target, load_target
+from feedline.cli import torch_targets
+from feedline.cli.targets import Format, Target, as_dataset, load_target
 from feedline.cli.terminal import out
 
 
@@ -23,10 +24,7 @@ def preview(
       feedline preview train.py:dataset
       feedline preview photos/train -o preview.png --count 4
     """
-    found = load_target(target, format)
-    if isinstance(found, fl.Loader):
-        found = fl.Dataset(found._plan)
-    if not isinstance(found, fl.Dataset):
-        raise ValueError(f"{target} is a torch DataLoader, whose steps are hidden in its dataset; name a Dataset")
-    found.preview(count).save(output)
+    found = as_dataset(load_target(target, format))
+    made = found.preview(count) if isinstance(found, fl.Dataset) else torch_targets.preview(found, count)
+    made.save(output)
     out.print(f"Wrote {output}")

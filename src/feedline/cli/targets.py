@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import feedline as fl
+from feedline.cli import torch_targets
 from feedline.cli.data_paths import format_of_content, recognize
 from feedline.cli.demo import training_transforms
 from feedline.io.text import decode
@@ -23,25 +24,43 @@ def _from_script(script: Path, name: str) -> Any:
         raise ValueError(f"{script} does not exist")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.insert(0, str(script.resolve().parent))
+    # A script that parses its options as it is imported must not see ours.
+    arguments, sys.argv = sys.argv, [str(script)]
     try:
         spec.loader.exec_module(module)
         found = getattr(module, name, None)
-        found = found() if callable(found) else found
+        found = found() if callable(found) and not _is_pipeline(found) else found
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
         raise ValueError(
             f"{script}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
         ) from error
+    except SystemExit as error:
+        raise ValueError(
+            f'{script} exited while it was imported. Keep its training under `if __name__ == "__main__"`'
+        ) from error
+    finally:
+        sys.argv = arguments
     if not _is_pipeline(found):
         known = [key for key, value in vars(module).items() if _is_pipeline(value)]
         raise ValueError(f"{script} has no dataset or loader named {name!r}; it has {', '.join(known) or 'none'}")
-    return found
+    return torch_targets.unwrapped(found)
 
 
 def _is_pipeline(value: Any) -> bool:
-    return isinstance(value, fl.Dataset) or (
-        hasattr(value, "stats") and hasattr(value, "explain") and not isinstance(value, type)
-    )
+    return isinstance(value, fl.Dataset | fl.Loader) or torch_targets.is_target(value)
+
+
+def is_script(target: str) -> bool:
+    return target.endswith(".py") or target.rpartition(":")[0].endswith(".py")
+
+
+def as_dataset(found: Any) -> Any:
+    """feedline's own Dataset, if there is one behind a loader."""
+    if isinstance(found, fl.Loader):
+        return fl.Dataset(found._plan)
+    inner = torch_targets.dataset_of(found)
+    return inner if isinstance(inner, fl.Dataset) else found
 
 
 def load_target(target: str, format: str | None) -> Any:

@@ -5,14 +5,14 @@ import io
 import os
 import textwrap
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from PIL import Image, ImageDraw
 
 from feedline.plan.node import Node
 from feedline.reports.cells import SIDE, Cell, show
 from feedline.reports.page import fragment, page, text
-from feedline.reports.snapshots import take_snapshots
+from feedline.reports.snapshots import Sample, Snapshot, take_snapshots
 
 _COLUMN, _LINE, _CHARACTERS = SIDE + 16, 13, 28
 
@@ -32,7 +32,15 @@ class Preview:
     """The same samples after each step. A notebook shows it by itself; elsewhere, `save` it."""
 
     def __init__(self, plan: Node, count: int, seed: int) -> None:
-        samples, snapshots = take_snapshots(plan, count, seed)
+        self._lay_out(*take_snapshots(plan, count, seed))
+
+    @classmethod
+    def _of(cls, samples: dict[Sample, str], snapshots: list[Snapshot]) -> Self:
+        preview = cls.__new__(cls)
+        preview._lay_out(samples, snapshots)
+        return preview
+
+    def _lay_out(self, samples: dict[Sample, str], snapshots: list[Snapshot]) -> None:
         self._names = ["/".join(name.split(os.sep)[-2:]) for name in samples.values()]
         self._steps: list[tuple[str, list[list[Cell]]]] = []
         shown: dict[tuple[Any, str], Any] = {}

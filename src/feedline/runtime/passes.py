@@ -7,7 +7,7 @@ import itertools
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from feedline.core.chunk import Chunk
@@ -29,6 +29,7 @@ Deliver = Callable[[Chunk], Iterable[Any]]
 Delivered = tuple[Iterator[Any], Mark]
 
 _EPOCHS_REMEMBERED = 2
+_MOST_AHEAD = 16
 _everyone: "weakref.WeakSet[Passes]" = weakref.WeakSet()
 
 
@@ -70,6 +71,8 @@ class _Pass:
     rows: "weakref.ref[Iterator[Any]] | None" = None
     open: bool = False
     finished: bool = False
+    recent: deque[tuple[int, Mark]] = field(default_factory=lambda: deque(maxlen=_MOST_AHEAD + 1))
+    """The latest marks, each with the number of rows before it."""
 
     def checkpoint(self) -> Checkpoint:
         if self.mark is None:
@@ -117,6 +120,19 @@ class Passes:
 
     def checkpoint(self) -> Checkpoint:
         return self._next if (current := self._unfinished) is None else current.checkpoint()
+
+    def after(self, consumed: int) -> Checkpoint:
+        """The checkpoint after that many rows of the latest pass, which has given a few more to a prefetcher."""
+        run = self._current or _Pass(self._next)
+        if consumed > (given := run.earlier + run.given) or (consumed and consumed < given - _MOST_AHEAD):
+            raise ValueError(
+                f"consumed is {consumed:,}, but the loader has given {given:,} batches since iter(), and can go back "
+                f"by {_MOST_AHEAD} at most"
+            )
+        for earlier, mark in reversed(list(run.recent)):
+            if earlier < consumed:
+                return _Pass(run.start, mark, consumed - earlier, earlier).checkpoint()
+        return run.start
 
     def restore(self, checkpoint: Checkpoint) -> None:
         self._seed, self._epochs = checkpoint.seed, EpochCounter(checkpoint.epoch, checkpoint.position)
@@ -220,6 +236,7 @@ class Passes:
                 del delivered
                 row = next(rows)
                 run.mark, run.given, run.earlier = mark, 1, run.earlier + run.given
+                run.recent.append((run.earlier, mark))
                 if (step := run.start.step + run.earlier + 1) >= landmarks.due:
                     landmarks.add(step, _Pass(run.start, mark, 1, run.earlier).checkpoint)
                 yield row

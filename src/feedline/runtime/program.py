@@ -1,12 +1,13 @@
 """A plan made ready to run: what lasts from pass to pass, and the choice of a cursor for each node."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from feedline.plan.analysis.ranks import shares
-from feedline.plan.analysis.traps import warn_of_own_generators
+from feedline.plan.analysis.traps import check_own_generators
 from feedline.plan.batching import Group
 from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, walk
@@ -42,11 +43,20 @@ def _keep_heap_warm() -> None:
     np.empty(8 * 2**20, np.uint8)
 
 
+def _for_own_generators(plan: Node, settings: Settings) -> Settings:
+    def on_several_workers(node: Node) -> bool:
+        return any(settings.place(user) != "inline" and settings.worker_count(user.workers) > 1 for user in node.asks)
+
+    nodes = list(filter(on_several_workers, walk(plan)))
+    found = nodes and check_own_generators(nodes, getattr(settings.initializer, "worker_init_fn", None))
+    return replace(settings, in_turn=True) if found else settings
+
+
 class Program:
     def __init__(self, plan: Node, settings: Settings) -> None:
         _keep_heap_warm()
         self.plan = plan
-        self.settings = settings
+        self.settings = _for_own_generators(plan, settings)
         self.origins = Origins(plan)
         self.bases = self.origins.bases
         self.wholly_built_in = not any(node.user_code for node in walk(plan))
@@ -64,11 +74,6 @@ class Program:
         if any(isinstance(node, Mix | VirtualShards) for node in walk(plan)):
             self.reaching = lambda near, far: reaching(near, far())
         self._sharded = any(count > 1 for count, _ in shares(plan))
-        warn_of_own_generators([node for node in walk(plan) if self._on_several_workers(node)])
-
-    def _on_several_workers(self, node: Node) -> bool:
-        settings = self.settings
-        return any(settings.place(user) != "inline" and settings.worker_count(user.workers) > 1 for user in node.asks)
 
     def access(self, node: Node) -> Access:
         make = implementation(node).access

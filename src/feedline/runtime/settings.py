@@ -32,6 +32,10 @@ class Settings:
     """Worker processes outlive a pass, and so do not see later changes to the user's objects."""
     reads_ahead: bool = True
     """Otherwise a task is one batch, so that the loop can steer the user's objects at each step."""
+    in_turn: bool = False
+    """Worker processes take one batch each in turn, as torch's do, so that what they keep between batches repeats."""
+    torch_names: bool = False
+    """Advice names the arguments of a DataLoader."""
     outlives_errors: bool = False
     """A batch that fails is given as a `LostBatch`, and the pass goes on."""
     defers_images: bool = True

@@ -11,12 +11,19 @@ from feedline.api.base import DatasetBase, MakesPlan
 from feedline.api.sharding import job_ranks
 from feedline.core import checks
 from feedline.core.errors import DataError, warn
+from feedline.plan.analysis.ranks import shares
 from feedline.runtime import ON_ERROR, LostBatch, Statistics
 from feedline.torch.adapter import PlanDataset
 from feedline.torch.driver import Driver
 from feedline.torch.epochs import UserObjects
+from feedline.torch.ranks import mark_as_sharded, ranks_of_sampler
+from feedline.torch.wrappers import Progress
 
 T_co = TypeVar("T_co", covariant=True)
+
+INSTALLED = "installed_by_feedline"
+"""An attribute of the `__init__` that `install` or `feedline launch` puts in place of torch's."""
+_OWN_DEFAULTS = {"seed": None, "on_error": "raise", "optimize": True, "self_sharding": None, "device": None}
 
 
 class _Stream(IterableDataset):  # type: ignore[misc]
@@ -40,6 +47,11 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         distributed: deals the samples out among the ranks of the job, in place of a `DistributedSampler`.
         device: where the tensors of each batch are delivered.
     """
+
+    _ranks: tuple[int, int] | None = None
+    """What `distributed` divides among, where that is not all the ranks of the job."""
+    _around: Callable[["DataLoader[Any]", Iterator[Any], Progress], Iterator[Any]] | None = None
+    """What `prepare` has put around each pass."""
 
     def __init__(
         self,
@@ -109,9 +121,40 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         if self_sharding is not None and (self._has_plan or not self._iterable):
             raise ValueError("self_sharding is for an IterableDataset; this dataset is split by feedline")
         self._own_sampler = self.sampler if sampler is None else None
+        if self._own_sampler is not None and (self.distributed or self._plan_ranks):
+            mark_as_sharded(self._own_sampler)
         samplers = [self.sampler, batch_sampler, getattr(batch_sampler, "sampler", None)]
         objects = UserObjects(None if self._has_plan else dataset, self._iterable, samplers, self._own_sampler)
         self._driver = Driver(objects)
+
+    @property
+    def _plan_ranks(self) -> int | None:
+        """The number of ranks, if the dataset is a plan that is sharded among several."""
+        found = shares(self._source._plan) if isinstance(self._source, DatasetBase | PlanDataset) else []
+        return next((count for count, _ in found if count > 1), None)
+
+    @property
+    def _shards_itself(self) -> bool:
+        return bool(self._plan_ranks or ranks_of_sampler(self.batch_sampler) or ranks_of_sampler(self.sampler))
+
+    @property
+    def _is_accelerate_prepared(self) -> bool:
+        """Accelerate asks this just before it replaces a loader by one of its own."""
+        if self._around is None:
+            own = {name: vars(self)[name] != default for name, default in _OWN_DEFAULTS.items()}
+            lost = ", ".join(name for name, given in own.items() if given)
+            if not hasattr(torch.utils.data.DataLoader.__init__, INSTALLED):
+                lost = f"feedline's engine{lost and f' and its {lost}'}"
+            if lost:
+                warn(
+                    f"accelerator.prepare builds a new DataLoader, which runs without {lost}. "
+                    "Use loader = feedline.torch.prepare(accelerator, loader) instead"
+                )
+        return self._around is not None
+
+    @_is_accelerate_prepared.setter
+    def _is_accelerate_prepared(self, prepared: bool) -> None:
+        """Accelerate sets it on the loaders that it has kept."""
 
     @property
     def num_workers(self) -> int:
@@ -126,13 +169,17 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
 
     def __iter__(self) -> Iterator[Any]:
         """The next epoch, or the rest of a loaded one. It starts when the first batch is asked for."""
-        return _Batches(self)
+        return self._get_iterator()
+
+    def _get_iterator(self) -> Iterator[Any]:
+        batches = _Batches(self)
+        return batches if self._around is None else self._around(self, batches, batches.progress)
 
     def __len__(self) -> int:
         if self._has_plan or (self.distributed and not self._iterable):
             return len(self._driver.current or self._driver.engine(self).loader)
         batches: int = super().__len__()
-        return -(-batches // job_ranks()[0]) if self.distributed else batches
+        return -(-batches // (self._ranks or job_ranks())[0]) if self.distributed else batches
 
     @property
     def seed(self) -> int | None:
@@ -147,8 +194,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
     @property
     def epoch(self) -> int:
         """The epoch of the unfinished pass, or else of the next one."""
-        engine = self._driver.current
-        return self._driver.epochs.epoch if engine is None else engine.epoch
+        return self._driver.epoch
 
     @epoch.setter
     def epoch(self, epoch: int) -> None:
@@ -164,9 +210,14 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         """Chooses the epoch of the next pass. A loaded position in that same epoch is kept."""
         self._driver.set_epoch(checks.integer("epoch", epoch, 0))
 
-    def state_dict(self) -> dict[str, Any]:
-        """The position after the last batch that was delivered, with the dataset's own state if it has one."""
-        return self._driver.state_dict(self)
+    def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
+        """The position after the last batch that was delivered, with the dataset's own state if it has one.
+
+        Args:
+            consumed: how many batches your loop has got since `iter`, if a prefetcher of yours takes them earlier.
+                It may be up to 16 behind. The prefetchers of Lightning and timm are noticed without it.
+        """
+        return self._driver.state_dict(self, checks.optional_integer("consumed", consumed, 0))
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
         """Makes the next pass go on from `state`. One from another pipeline is refused, unless `strict` is False."""
@@ -204,6 +255,11 @@ class _Batches:
         self._loader = loader
         self._rows: Iterator[Any] | None = None
         self._failed = False
+        self.progress = Progress()
+
+    def _reset(self, loader: DataLoader[Any], first_iter: bool = False) -> None:
+        """torch's `__iter__`, which a subclass may call, uses the iterator of persistent workers again."""
+        self._rows, self._failed, self.progress = None, False, Progress()
 
     def __iter__(self) -> Self:
         return self
@@ -215,12 +271,15 @@ class _Batches:
         loader = self._loader
         if self._rows is None:
             self._pins = loader.pin_memory and loader.device is None and _can_pin()
-            self._rows = loader._driver.begin(loader)
+            self._rows = loader._driver.begin(loader, self.progress)
         if self._failed:
             self._failed = False
             warn('the rest of this epoch is left out, since an error ended it. To go on instead, pass on_error="skip"')
         try:
             batch = next(self._rows)
+        except StopIteration:
+            self.progress.end()
+            raise
         except DataError:
             self._failed = True
             raise
@@ -228,6 +287,7 @@ class _Batches:
             if loader.timeout and type(error) is TimeoutError and not hasattr(error, "__notes__"):
                 raise _Timeout(str(error)) from None
             raise
+        self.progress.given += 1
         if type(batch) is LostBatch:
             del self, loader  # A kept traceback must not keep the workers.
             raise batch.pop()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from feedline.api.loader import Loader
+from feedline.core.errors import warn
 from feedline.core.rng import combine
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.node import walk
@@ -17,6 +18,8 @@ from feedline.runtime import SEED_BITS, EpochCounter, choose_seed
 from feedline.torch.epochs import UserObjects
 from feedline.torch.plans import Design, Sampling, design
 from feedline.torch.workers import WorkerStart
+from feedline.torch.wrappers import Progress
+from feedline.usercode.generators import own_generators
 from feedline.usercode.hooks import keeps_state, length_of
 
 if TYPE_CHECKING:
@@ -36,6 +39,16 @@ def _draw(generator: Any, keep: bool) -> int:
     if not keep:
         source = torch.Generator(source.device).set_state(source.get_state())
     return int(torch.empty((), dtype=torch.int64, device=source.device).random_(generator=source))
+
+
+def _warn_of_unsaved_draws(loader: "DataLoader[Any]") -> None:
+    if not (loader._has_plan or loader._iterable or keeps_state(loader._source)):
+        found = own_generators([loader._source, loader.collate_fn])
+        if found.holder is not None and not found.reseeded:
+            warn(
+                f"{found.holder} holds a random generator of its own, which is in no checkpoint. The rows go on where "
+                "they stopped, but their draws differ. Draw from the global `random`, `np.random` or `torch` instead"
+            )
 
 
 @dataclasses.dataclass
@@ -58,6 +71,8 @@ class Driver:
         self._seed: int | None = None
         self._engine: _Engine | None = None
         self.epochs = EpochCounter()
+        self._progress = Progress()
+        self._skipped = 0
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_engine": None}
@@ -65,6 +80,13 @@ class Driver:
     @property
     def current(self) -> Loader | None:
         return None if self._engine is None else self._engine.loader
+
+    @property
+    def epoch(self) -> int:
+        if self.current is None:
+            return self.epochs.epoch
+        behind = self._progress.consumed is not None and self._objects.begun is not None
+        return (self._objects.begun or 0) if behind else self.current.epoch
 
     def seed(self, loader: "DataLoader[Any]") -> int:
         """Settles the seed, if that has not happened yet."""
@@ -104,6 +126,7 @@ class Driver:
             "persistent": loader.persistent_workers and not hooked,
             "reads_ahead": bool(loader.num_workers) or (planned and not keeps_state(loader._source)),
             "outlives_errors": True,
+            "torch_names": True,
         }
 
     def engine(self, loader: "DataLoader[Any]") -> _Engine:
@@ -112,6 +135,7 @@ class Driver:
         sampling = Sampling.of(loader)
         made_from = [
             *(vars(loader)[name] for name in _ATTRIBUTES),
+            loader._ranks,
             *(loader.multiprocessing_context, size, id(sampling.sampler), sampling.size, sampling.drop_last),
         ]
         old = self._engine
@@ -145,11 +169,21 @@ class Driver:
 
     def set_epoch(self, epoch: int) -> None:
         self.epochs.set(epoch)
+        if self._progress.ended or epoch != self._objects.begun:
+            self._progress.forget()
         if self.current is not None:
             self.current.set_epoch(epoch)
 
-    def begin(self, loader: "DataLoader[Any]") -> Iterator[Any]:
+    def start_at(self, batch: int) -> None:
+        """Makes the next pass leave out its first batches, unless a loaded state says where it starts."""
+        self._skipped = batch
+
+    def begin(self, loader: "DataLoader[Any]", progress: Progress) -> Iterator[Any]:
         objects, seed = self._objects, self.seed(loader)
+        progress.look_at_callers()
+        if progress.epoch is not None and progress.epoch > self.epochs.epoch:
+            self.set_epoch(progress.epoch)
+        self._progress = progress
         if (told := objects.sampler_hooks.announced()) is not None:
             self.epochs.follow(told, objects.told)
         epoch = self.epochs.epoch
@@ -160,13 +194,18 @@ class Driver:
         engine = self.engine(loader)
         engine.start.seed = combine(seed, epoch, "workers") % 2**62
         engine.loader.set_epoch(epoch)
+        skipped, self._skipped = self._skipped * (self.epochs.loaded is None), 0
         self.epochs.take()
+        if skipped:
+            engine.loader.skip(skipped)
+            if engine.loader.epoch != epoch:
+                return iter(())
         return iter(engine.loader)
 
-    def state_dict(self, loader: "DataLoader[Any]") -> dict[str, Any]:
+    def state_dict(self, loader: "DataLoader[Any]", consumed: int | None) -> dict[str, Any]:
         seed = self.seed(loader)
         made = self.current if self.current is not None and self.current.seed == seed else self.engine(loader).loader
-        state = made.state_dict()
+        state = made.state_dict(consumed=self._progress.consumed if consumed is None else consumed)
         return state | {"torch": self._objects.save(state["epoch"], state["position"] is not None)}
 
     def load_state_dict(self, loader: "DataLoader[Any]", state: Mapping[str, Any], strict: bool) -> None:
@@ -176,6 +215,9 @@ class Driver:
         made.load_state_dict(state, strict)
         loaded = made.state_dict()
         self._seed, self.epochs = made.seed, EpochCounter(made.epoch, None if loaded["position"] is None else loaded)
+        self._progress = Progress()
+        if loaded["position"] is not None:
+            _warn_of_unsaved_draws(loader)
         # Persistent workers would not see what the dataset is about to be given.
         self.close()
         self._objects.load(state["torch"], made.seed)

@@ -1,7 +1,7 @@
 """From the attributes of a DataLoader to a plan, and the arguments of the `Loader` that runs it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -11,6 +11,7 @@ from feedline.api.base import DatasetBase, MakesPlan
 from feedline.api.dividing import sharded
 from feedline.api.output import converters
 from feedline.api.sharding import job_ranks
+from feedline.core.errors import warn
 from feedline.core.transform import Function, Transform
 from feedline.plan.analysis.reshuffling import fully_shuffled, stored_order
 from feedline.plan.batching import Collate, Group
@@ -23,6 +24,7 @@ from feedline.plan.structure import Reorder, Sampled
 from feedline.torch.adapter import PlanDataset
 from feedline.torch.collation import CollateSamples, default_collate
 from feedline.torch.lowering import Lowered, lower
+from feedline.torch.ranks import ranks_of_sampler
 from feedline.usercode.batches import BatchReader
 from feedline.usercode.indexed import Keyed, keys_of
 from feedline.usercode.map_style import Dealt, MapStyle
@@ -54,7 +56,7 @@ class Sampling:
             return cls(batches, None, None, False, True)
         if sampler is not loader._own_sampler:
             return cls(sampler, None, size, drop_last, False)
-        return cls(None, True if type(sampler) is RandomSampler else loader._shuffle, size, drop_last, False)
+        return cls(None, True if isinstance(sampler, RandomSampler) else loader._shuffle, size, drop_last, False)
 
 
 @dataclass
@@ -70,9 +72,9 @@ def design(loader: "DataLoader[Any]", changing: bool) -> Design:
     dataset, sampling = loader._source, Sampling.of(loader)
     stock = torch.utils.data.default_collate if sampling.batched else torch.utils.data.default_convert
     function = None if loader.collate_fn is stock else loader.collate_fn
-    shard = Shard(*job_ranks()) if loader.distributed else None
+    shard = Shard(*(loader._ranks or job_ranks())) if loader.distributed else None
     if isinstance(dataset, DatasetBase | PlanDataset):
-        return _for_columns(dataset._plan, sampling, shard, function)
+        return _for_columns(dataset._plan, _sharding_once(sampling, loader._plan_ranks), shard, function)
     if isinstance(dataset, MakesPlan):
         return Design(
             _collated(_grouped(dataset._feedline_plan(sampling.shuffle), sampling, shard), sampling, function)
@@ -98,10 +100,21 @@ def design(loader: "DataLoader[Any]", changing: bool) -> Design:
     return Design(plan or _collated(groups, sampling, function), notes, arguments, lowered)
 
 
+def _sharding_once(sampling: Sampling, ranks: int | None) -> Sampling:
+    """`ranks` is the number among which the plan is sharded already, if it is."""
+    if ranks is None or ranks_of_sampler(sampling.sampler) != ranks:
+        return sampling
+    twice = f"the dataset is sharded among {ranks} ranks already, and a DistributedSampler would lose rows"
+    if type(sampling.sampler) is not DistributedSampler:
+        raise ValueError(f"{twice}. Leave out shard(), or give Lightning's Trainer use_distributed_sampler=False")
+    warn(f"{twice}, so it is not used")
+    return replace(sampling, sampler=None)
+
+
 def _grouped(rows: Node, sampling: Sampling, shard: Shard | None) -> Node:
     if (sampler := sampling.sampler) is not None:
         if shard is not None:
-            if isinstance(getattr(sampler, "sampler", sampler), DistributedSampler):
+            if ranks_of_sampler(sampler) is not None:
                 raise ValueError(
                     "a DistributedSampler shards already, and distributed=True would lose rows by doing so again"
                 )

@@ -11,7 +11,7 @@ import torch
 from torch.utils.data._utils import worker as torch_worker
 
 from feedline.torch.collation import take_over_default_collate
-from feedline.usercode import seeding
+from feedline.usercode import albumentations, seeding
 from feedline.usercode.torch_loader import info_fields_read
 
 _FIELDS = frozenset({"id", "num_workers", "seed", "dataset"})
@@ -43,7 +43,8 @@ class WorkerStart:
         info_fields_read.clear()
         if self.worker_init_fn is not None:
             before = _plain_attributes(self.dataset)
-            self.worker_init_fn(worker)
+            with albumentations.ignoring_seeds():
+                self.worker_init_fn(worker)
             # A function that writes the worker's share into the dataset needs only its argument for that.
             if _plain_attributes(self.dataset) != before:
                 info_fields_read.add("id")

@@ -15,6 +15,7 @@ from feedline.usercode.hooks import keeps_state
 from feedline.usercode.iterating import check_replay
 from feedline.usercode.seeding import IteratorContext, seed_all
 from feedline.usercode.stacking import BatchFiller
+from feedline.usercode.witness import Witness
 
 State = Mapping[str, Any]
 
@@ -46,6 +47,8 @@ class Reading:
     """What failed, its exception, and the number of the item."""
     alone: bool = False
     images: Tally | None = None
+    strayed: bool = False
+    """Whether the replay before this batch gave other items than the saved pass had."""
 
 
 class BatchReader:
@@ -75,6 +78,7 @@ class BatchReader:
             self._ended = bool(start.saved and start.saved.get("ended"))
             self._failed = bool(start.saved and start.saved.get("errors"))
             self._keepers: dict[str, Any] = {}
+            self._witness, self._strayed = Witness(self._ranks[1], saved=(start.saved or {}).get("seen")), False
             if start.count == 1 and self._has_worker:
                 torch_loader.work_alone()
         self._operator = qualified_name(self.dataset)
@@ -102,7 +106,7 @@ class BatchReader:
                 self._ended = False
                 self._open(self._start)
                 batches = self._read()
-            return Reading(batches, self._state())
+            return Reading(batches, self._state(), strayed=self._strayed)
         except Exception as error:
             collating = self._operator != qualified_name(self.dataset)
             item = self._count if first is None else first if collating else self._count - 1
@@ -135,6 +139,7 @@ class BatchReader:
                 if not self._failed:
                     raise
         check_replay(saved["items"], self._count)
+        self._strayed = not self._keepers and self._witness.contradicts(self._count)
 
     def _read(self, most: int = sys.maxsize) -> list[Any]:
         if self._ended or self._items is None:
@@ -142,11 +147,13 @@ class BatchReader:
         if self._keepers:
             # Nothing is replayed for such a dataset, so a batch's draws must not depend on earlier ones.
             seed_all(combine(self._start.key, self._start.reader, self._count))
-        size, samples = min(most, self.batch_size or 1), []
+        size, samples = min(most, self.batch_size or 1), list[Any]()
         filler, current.file = BatchFiller(size if self._stacks else 0), None
         try:
             # Not `islice`, which calls `iter` again, and so rewinds a dataset that is its own iterator.
             for sample in map(next, itertools.repeat(self._items, size)):
+                if self._count + len(samples) >= self._witness.due and not self._keepers:
+                    self._witness.see(self._count + len(samples), sample)
                 samples.append(filler.take(sample, copies=size > 1))
                 current.file = None
         except Exception as error:
@@ -167,6 +174,7 @@ class BatchReader:
         if self._ended:
             return {"items": self._count, "ended": True}
         kept = {name: copy.deepcopy(owner.state_dict()) for name, owner in self._keepers.items()}
+        kept = kept or {"seen": self._witness.after(self._count)}
         return {"items": self._count} | kept | ({"errors": True} if self._failed else {})
 
     def fresh(self) -> "BatchReader":

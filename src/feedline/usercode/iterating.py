@@ -6,6 +6,7 @@ from typing import Any
 
 from feedline.core.errors import PipelineMistake
 from feedline.usercode.seeding import IteratorContext
+from feedline.usercode.witness import Witness
 
 
 def check_replay(goal: int, reached: int) -> None:
@@ -16,7 +17,10 @@ def check_replay(goal: int, reached: int) -> None:
 class Replayed:
     """A user's iterator with its own global generators, wound forward by `skip` items when first used."""
 
-    def __init__(self, start: Callable[[], Iterable[Any]], key: int, epoch: int, skip: int) -> None:
+    def __init__(
+        self, start: Callable[[], Iterable[Any]], key: int, epoch: int, skip: int, witness: Witness | None = None
+    ) -> None:
+        self._witness = witness
         self._start = start
         self._context = IteratorContext(key, epoch)
         self._items: Iterator[Any] | None = None
@@ -35,7 +39,7 @@ class Replayed:
                     # Each `islice` calls `iter` again, which would rewind an object that is its own iterator.
                     self._items = itertools.chain(self._start())
                     self._wind(self._items)
-                for item in itertools.islice(self._items, count):
+                for item in self._witnessed(self._items, count):
                     taken.append(convert(item))
             except Exception as error:
                 self.error = error
@@ -43,11 +47,18 @@ class Replayed:
         self.ended = len(taken) < count
         return taken
 
+    def _witnessed(self, items: Iterator[Any], count: int) -> Iterator[Any]:
+        if self._witness is None:
+            return itertools.islice(items, count)
+        return itertools.chain.from_iterable(self._witness.runs(items, self.count, self.count + count))
+
     def _wind(self, items: Iterator[Any]) -> None:
         goal, self.count = self.count, 0
-        for _ in itertools.islice(items, goal):
+        for _ in self._witnessed(items, goal):
             self.count += 1
         check_replay(goal, self.count)
+        if self._witness is not None:
+            self._witness.check(goal)
 
     def close(self) -> None:
         # Dropping the reference closes a generator that we started, and leaves the user's own iterator open.

@@ -9,9 +9,10 @@ from feedline.core import workspace
 from feedline.core.describe import qualified_name
 from feedline.core.errors import PipelineMistake
 from feedline.core.source import Source
-from feedline.deferred import current, with_file
+from feedline.deferred import current
 from feedline.usercode.copying import overlap
 from feedline.usercode.hooks import length_of
+from feedline.usercode.naming import name_row, row_beneath, with_files_in_hand
 from feedline.usercode.stacking import BatchFiller
 
 FIRST_KEY = 2**37
@@ -53,7 +54,12 @@ class MapStyle(Source, builtin=True):
     def locate(self, index: int) -> str:
         if index >= FIRST_KEY:
             return "a key from the sampler"
-        return super().locate(index) if self.keys is None else f"key {self.keys[index]!r} of {self.label}"
+        if self.keys is not None:
+            return f"key {self.keys[index]!r} of {self.label}"
+        return name_row(self.dataset, index) or super().locate(index)
+
+    def _failed(self, key: Any, error: Exception) -> tuple[str, Exception]:
+        return qualified_name(type(row_beneath(self.dataset, key)[0])), with_files_in_hand(error)
 
     def read_samples(
         self, keys: list[Any], edges: list[int], begin: Callable[[int], None], origins: list[int], stacked: bool
@@ -83,7 +89,7 @@ class MapStyle(Source, builtin=True):
                         sample = filler.take(sample, copies)
                     samples.append(sample)
                 except Exception as error:
-                    errors[row] = (self.label, with_file(error))
+                    errors[row] = self._failed(keys[row], error)
             self._large = filler.useful or (self._large and end - first < 2)
         if not self._refills and len(given) > 1:
             # A key that comes twice may well give the same memory twice.
@@ -102,13 +108,11 @@ class MapStyle(Source, builtin=True):
         try:
             result = self.dataset.__getitems__(keys)
         except Exception as error:
-            if len(keys) == 1:
-                with_file(error)
             found = len(errors)
             singles = enumerate(keys if len(keys) > 1 else [], begin)
             samples = [sample for row, key in singles for sample in self.read_at_once([key], row, errors)]
             if len(errors) == found:
-                errors[begin] = (self.label, error)
+                errors[begin] = self._failed(keys[0], error) if len(keys) == 1 else (self.label, error)
                 return samples[1:]
             if samples and type(samples[0]) is WholeBatch:
                 row = list(errors)[found]

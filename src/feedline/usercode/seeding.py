@@ -13,6 +13,7 @@ import numpy as np
 from feedline.core import workspace
 from feedline.core.rng import Rng
 from feedline.core.transform import seeded_calls
+from feedline.usercode import albumentations
 
 # NumPy's type stubs leave out the two documented functions that swap the global bit generator.
 _numpy_random: Any = np.random
@@ -73,12 +74,14 @@ def seed_all(key: int) -> None:
     if (generator := _torch_generator()) is not None:
         generator.manual_seed(for_torch)
     seeded_calls.keys = keys
+    albumentations.seed(key)
 
 
 def set_aside() -> Callable[[], None]:
     """Saves the generators and returns the function that puts them back. Seed or restore them before any draw."""
     python: Any = _python_state.tobytes() if _KNOWN_LAYOUT else random.getstate()
     spare, calls, generator = _python.gauss_next, seeded_calls.keys, _torch_generator()
+    draws = albumentations.current.draws
     torch_state = None if generator is None else generator.get_state()
     bits = _numpy_random.get_bit_generator()
     state: Any = None
@@ -102,7 +105,7 @@ def set_aside() -> Callable[[], None]:
             memory[:] = words
         else:
             np.random.set_state(state)
-        seeded_calls.keys = calls
+        seeded_calls.keys, albumentations.current.draws = calls, draws
         if generator is not None:
             generator.set_state(torch_state)
 

@@ -84,7 +84,8 @@ class Stage(Cursor):
         return ", ".join(names) + (f" and {len(value) - len(names):,} more" if len(value) > len(names) else "")
 
     def _task_rows(self) -> int:
-        if not self.settings.reads_ahead:
+        places = (section.function.placement for section in self._layout.sections)
+        if not self.settings.reads_ahead or (self.settings.in_turn and "processes" in places):
             return self._layout.unit
         rows = float(_MOST_ROWS)
         for section in self._layout.sections:

@@ -26,6 +26,7 @@ from feedline.runtime.stream.iterate import ItemCount
 from feedline.usercode.copying import snapshot
 from feedline.usercode.iterating import Replayed
 from feedline.usercode.map_style import FIRST_KEY
+from feedline.usercode.witness import Witness, witness_of_sampler
 
 
 @dataclass
@@ -127,6 +128,10 @@ class IndexFeed(Feed):
         return replace(self._random_selection(self._scope, self._size, position, attempt), shard_offset=self._offset)
 
 
+def _sampler_state(witness: Witness | None, position: int) -> State:
+    return {"items": position} | ({} if witness is None else {"seen": witness.after(position)})
+
+
 class SamplerFeed(Feed):
     form = ItemCount
 
@@ -140,7 +145,9 @@ class SamplerFeed(Feed):
         self._size = size_of(node.input)
         self.lead = state["items"] if state else 0
         key = combine(scope.env.salt(node.id), scope.lap)
-        self._items = Replayed(lambda: node.sampler, key, scope.env.epoch, self.lead - self.lead % (seed_rows or 1))
+        self._witness = witness_of_sampler(node.sampler, state and state.get("seen"))
+        start = self.lead - self.lead % (seed_rows or 1)
+        self._items = Replayed(lambda: node.sampler, key, scope.env.epoch, start, self._witness)
 
     def _index(self, item: Any) -> int:
         if type(item) is int and 0 <= item < self._size:
@@ -184,7 +191,7 @@ class SamplerFeed(Feed):
         else:
             laps = next_laps(lap, positions)
             selection = Selection(np.array(items), laps, positions, self._seed_groups(positions), keys=self._keys)
-        return Task(start, len(items), lambda position: {"items": position}, selection)
+        return Task(start, len(items), functools.partial(_sampler_state, self._witness), selection)
 
     def substitute(self, position: int, attempt: int) -> Selection:
         selection = self._random_selection(self._scope, self._size, position, attempt)

@@ -156,6 +156,8 @@ class TaskWindow:
         if not meter.rows or settings.timeout is not None:
             return False
         seconds = meter.seconds_per_row * task.count
+        if settings.in_turn and function.user_code:
+            return False
         if function.placement == "threads":
             return not function.user_code and seconds < _THREAD_HANDOVER_SECONDS
         # A worker that reads its rows itself is sent next to nothing, and torch's workers are promised to user code.

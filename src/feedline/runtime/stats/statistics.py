@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from feedline.core import config, native
-from feedline.plan.leaves import Iterate, Scan
+from feedline.plan.leaves import Iterate, ReadBatches, Scan
 from feedline.plan.node import Node, walk
 from feedline.runtime.program import Program
 from feedline.runtime.stage.layout import Section
@@ -165,6 +165,35 @@ def _placement_remedy(section: Section, step: Step, slowest: str, program: Progr
     return 'every core is busy. Shrink the data before this step, or use more machines with executor="ray"'
 
 
+def _torch_remedy(source: Node | Section, slowest: str, program: Program) -> str:
+    """A DataLoader has other arguments than a Loader, and its dataset has no methods of ours."""
+    cores, workers = config.available_cores(), program.settings.workers
+    less_work = "Store the images at a smaller size, or move the costliest transform to the accelerator"
+    if not isinstance(source, Section):
+        if not isinstance(source, ReadBatches):
+            return "this step runs on the caller's thread. Do the heavy work after it"
+        if not workers:
+            return f"it runs on the caller's thread. Pass num_workers={max(2, cores)} to the DataLoader"
+        if workers > 1 and not program.kept[source].splits:
+            return "one worker reads it all. Let __iter__ take its worker's share, from get_worker_info()"
+        if workers < cores:
+            return f"it uses {workers} of {cores} cores. Pass num_workers={cores} to the DataLoader"
+        return f"every worker is busy. {less_work}. If they wait for storage, pass num_workers={2 * workers}"
+    meter, function = source.meter, source.function
+    blocked = meter.cpu_seconds < meter.seconds / 3
+    if any(step.decodes for step in function.steps) and not native.ACTIVE:
+        return f"the native kernels are not active. To get them: {native.remedy()}"
+    if function.placement == "inline":
+        wanted = 4 * cores if blocked else max(2, cores)
+        return f"it runs on the caller's thread. Pass num_workers={wanted} to the DataLoader"
+    if blocked:
+        return f"it mostly waits, for storage or for a core. Pass num_workers={2 * source.workers} to the DataLoader"
+    if source.workers < cores:
+        return f"it uses {source.workers} of {cores} cores. Pass num_workers={cores} to the DataLoader"
+    where = "in the dataset's __getitem__" if slowest == "read" and function.user_code else f"with {slowest}"
+    return f"every core is busy {where}. {less_work}"
+
+
 def gather(program: Program, position: State | None) -> Statistics:
     clock = program.clock
     sections = [s for layout in program.layouts.values() for s in layout.sections if s.meter.rows and s.label]
@@ -182,7 +211,12 @@ def gather(program: Program, position: State | None) -> Statistics:
     else:
         stage, source = max(found, key=lambda pair: pair[0].waited)
         bottleneck = max(stage.steps, key=lambda step: step[1])[0] if stage.steps else stage.name
-        remedy = _section_remedy(source, bottleneck, program) if isinstance(source, Section) else _cursor_remedy(source)
+        if program.settings.torch_names:
+            remedy = _torch_remedy(source, bottleneck, program)
+        elif isinstance(source, Section):
+            remedy = _section_remedy(source, bottleneck, program)
+        else:
+            remedy = _cursor_remedy(source)
     timeline = [
         *(("waiting for data", event) for event in clock.waits),
         *((section.label, event) for section in sections for event in section.meter.events),

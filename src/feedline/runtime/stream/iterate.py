@@ -1,7 +1,7 @@
 """Cursors over users' iterators. They keep no position of their own, so a resume replays them."""
 
 from collections.abc import Iterable
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from feedline.plan.leaves import Iterate
 from feedline.runtime.index.access import sample_keys
 from feedline.runtime.stream.cursor import Cursor, Mark, Reaching, Reader, Scope, Span, State
 from feedline.usercode.iterating import Replayed
+from feedline.usercode.witness import Witness
 
 
 def _columns(rows: list[tuple[Any, ...]], named: bool) -> list[Column]:
@@ -21,6 +22,8 @@ def _columns(rows: list[tuple[Any, ...]], named: bool) -> list[Column]:
 
 class ItemCount(TypedDict):
     items: int
+    seen: NotRequired[list[int]]
+    """What a `Witness` keeps of those items."""
 
 
 class IterateCursor(Cursor):
@@ -29,17 +32,18 @@ class IterateCursor(Cursor):
     def __init__(self, node: Iterate, scope: Scope, state: ItemCount | None) -> None:
         self._node, self._scope = node, scope
         key = combine(scope.env.salt(node.id), scope.lap)
-        self._items = Replayed(node.open, key, scope.env.epoch, state["items"] if state else 0)
+        self._witness = Witness(name=qualified_name(node.owner), saved=state and state.get("seen"))
+        self._items = Replayed(node.open, key, scope.env.epoch, state["items"] if state else 0, self._witness)
 
     def next(self, want: int) -> Span | None:
         node, items, base = self._node, self._items, self._scope.program.bases[self._node.id]
-        first = items.count
+        first, seen = items.count, self._witness.after
         if rows := items.take(want, node.to_row):
             records = np.arange(first, items.count)
             chunk = Chunk(
                 _columns(rows, node.named), sample_keys(node.id, records, as_keys(self._scope.lap)), records + base
             )
-            return Span(chunk, lambda count: {"items": first + count})
+            return Span(chunk, lambda count: {"items": first + count, "seen": seen(first + count)})
         if items.error is not None:
             # It cannot go on after an exception, so skipping would end the epoch early in silence.
             failure = Failure(items.count, base + items.count, qualified_name(node.owner), items.error)

@@ -20,6 +20,7 @@ from feedline.runtime.stage.window import await_result
 from feedline.runtime.stream.cursor import Cursor, Scope, Span, State, lost_batch
 from feedline.runtime.workers.group import WorkerGroup, stop_all
 from feedline.usercode.batches import BatchReader, Reading, Start
+from feedline.usercode.witness import not_repeated
 
 
 class Readers:
@@ -75,6 +76,7 @@ class RoundRobin(Cursor):
         self._next: int = state["turn"] if state else 0
         self._number: int = state["batch"] if state else 0
         self._probing = state is None and splits is None and count > 1
+        self._strayed = False
         self._waiting: dict[int, deque[Future[Reading]]] = {}
         # Passes that are open together each need an iterator of their own.
         self._inline = node.reader.fresh()
@@ -136,6 +138,9 @@ class RoundRobin(Cursor):
                 continue
             reading = self._read(reader)
             self._scope.program.clock.images.update(reading.images)
+            if reading.strayed and not self._strayed:
+                self._strayed = True
+                warn(not_repeated(qualified_name(self._node.owner)))
             before, base = self._mark(), self._scope.program.bases[self._node.id]
             first = self._items(reader)
             error = None if reading.failure is None else self._failure(reading.failure, base, first)

@@ -5,6 +5,7 @@ from the loader's process as it is then, which a fork makes cheap.
 """
 
 import weakref
+from collections import Counter
 from concurrent.futures import Future
 
 from feedline.runtime.settings import Settings
@@ -18,6 +19,7 @@ class ProcessPool:
         self._functions: list[TaskFunction] = []
         self._size = 0
         self._resting = False
+        self._turns: Counter[TaskFunction] = Counter()
         self._current: WorkerGroup | None = None
         self._groups: list[WorkerGroup] = []
         weakref.finalize(self, stop_all, self._groups).atexit = False
@@ -28,9 +30,12 @@ class ProcessPool:
             self._size = max(self._size, workers)
             self._retire()
         if self._current is None:
-            self._current = WorkerGroup(self._functions, self._size, self._settings)
+            self._current = WorkerGroup(self._functions, self._size, self._settings, self._settings.in_turn)
             self._groups[:] = [*(group for group in self._groups if group.running), self._current]
-        return self._current.submit(function, task)
+        if not self._settings.in_turn:
+            return self._current.submit(function, task)
+        self._turns[function] += 1
+        return self._current.submit(function, task, (self._turns[function] - 1) % self._size)
 
     def _retire(self) -> None:
         if self._current is not None:
@@ -38,6 +43,7 @@ class ProcessPool:
             self._current = None
 
     def begin_pass(self, epoch: int) -> None:
+        self._turns.clear()
         if not self._settings.persistent and any(function.user_code for function in self._functions):
             self._retire()
         elif self._resting and self._current is not None and not self._current.recovers():

@@ -1,0 +1,1 @@
+"""What `feedline launch` puts on PYTHONPATH."""
