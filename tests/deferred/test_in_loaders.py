@@ -2,11 +2,15 @@
 
 import io
 import random
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image, JpegImagePlugin
+from torchvision.datasets import ImageFolder
+from torchvision.transforms import CenterCrop, Compose
 
 import feedline as fl
 from feedline.core import native
@@ -20,7 +24,7 @@ COUNT = 12
 
 @pytest.fixture(scope="module")
 def paths(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("photographs")
+    (folder := tmp_path_factory.mktemp("photographs") / "class").mkdir()
     for number in range(COUNT):
         (folder / f"{number:02}.jpg").write_bytes(photograph(number))
     return sorted(map(str, folder.iterdir()))
@@ -100,6 +104,29 @@ def test_pipes(paths, workers):
     assert_deferred_and_equal(lambda **options: DataLoader(pipe, 3, num_workers=workers, seed=1, **options))
 
 
+def test_the_part_of_a_stock_pipeline_that_is_not_lowered(paths):
+    def squeeze(image):
+        squeezed = image.resize((9, 7))
+        assert is_deferred(squeezed)
+        return np.array(squeezed)
+
+    folder = Path(paths[0]).parent
+    dataset = ImageFolder(folder.parent, Compose([CenterCrop(50), squeeze]))
+    loader = DataLoader(dataset, COUNT)
+    expected = np.stack([CenterCrop(50)(load(path)).resize((9, 7)) for path in paths])
+    assert batches(loader) == [expected.tobytes()]
+    assert "lowered ImageFolder with CenterCrop" in loader.explain()
+
+
+def test_webdataset(paths, tmp_path):
+    webdataset = pytest.importorskip("webdataset")
+    with tarfile.open(shard := tmp_path / "0.tar", "w") as archive:
+        for path in paths:
+            archive.add(path, Path(path).name)
+    stream = webdataset.WebDataset([str(shard)], shardshuffle=False).decode("pil").to_tuple("jpg").map_tuple(augment)
+    assert_deferred_and_equal(lambda **options: DataLoader(stream, 3, seed=1, **options))
+
+
 def test_hugging_face(paths):
     datasets = pytest.importorskip("datasets")
     table = datasets.Dataset.from_dict({"image": paths}).cast_column("image", datasets.Image())
@@ -169,3 +196,14 @@ def test_an_error_names_the_file_that_its_sample_opened(paths, kind, workers, tm
     with pytest.raises(Exception, match="missing") as caught:
         list(DataLoader(kind([paths[0], tmp_path / "missing.jpg"]), 2, num_workers=workers))
     assert "after opening" not in str(caught.value)
+
+
+def test_images_are_still_deferred_after_a_long_run_of_quick_samples(paths):
+    def rows():
+        yield from range(100)
+        yield from (is_deferred(load(path)) for path in paths)
+
+    class Late(torch.utils.data.IterableDataset):
+        __iter__ = staticmethod(rows)
+
+    assert all(list(DataLoader(Late(), batch_size=None))[-3:])

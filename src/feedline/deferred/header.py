@@ -28,7 +28,7 @@ def _open(image: Any) -> Any:
         fp.seek(start)
         handlers[marker][2](image, marker)
     fp.seek(end)
-    image.tile = [ImageFile._Tile("jpeg", (0, 0, *image.size), 0, (image.mode, ""))]
+    image.tile = [ImageFile._Tile("jpeg", (0, 0, image.width, image.height), 0, (image.mode, ""))]
     image._read_dpi_from_exif()
     return None
 

@@ -12,7 +12,7 @@ from feedline.deferred.pixels import LONGEST_SIDE, Pixels
 from feedline.deferred.state import current
 from feedline.deferred.tally import Event
 
-_PILLOW_STORAGE = type(Image.core.new("L", (1, 1)))
+_PILLOW_STORAGE = type(Image.new("L", (1, 1)).im)
 
 
 class StandIn:
@@ -72,26 +72,23 @@ def deferred_pixels(image: Any) -> Pixels | None:
     """Loads a JPEG, as every Pillow call on its pixels does. None unless the image is deferred."""
     if type(image) is JpegImagePlugin.JpegImageFile and image.tile:
         image.load()
-    held, block = getattr(image, "_im", None), current.block
-    if type(held) is StandIn and held.mode == image._mode and block is not None and block.images is not None:
-        return held.pixels
-    return None
+    held = getattr(image, "_im", None)
+    return held.pixels if type(held) is StandIn and held.mode == image._mode and _deferring() else None
 
 
 def any_pixels(image: Any) -> Pixels | None:
     """For work that gains more than a copy costs: also the pixels of an RGB image that Pillow holds."""
     if (pixels := deferred_pixels(image)) is not None:
         return pixels
-    held, block = getattr(image, "_im", None), current.block
-    if type(held) is not _PILLOW_STORAGE or block is None or block.images is None or getattr(image, "tile", None):
+    held: Any = getattr(image, "_im", None)
+    if type(held) is not _PILLOW_STORAGE or not _deferring() or getattr(image, "tile", None):
         return None
-    if (
-        held.mode == image.mode == "RGB"
-        and held.size == image.size
-        and 0 < min(held.size) <= max(held.size) <= LONGEST_SIDE
-    ):
-        return Pixels(held.size, Image.Image.tobytes(image))
-    return None
+    fits = held.size == image.size and all(0 < side <= LONGEST_SIDE for side in held.size)
+    return Pixels(held.size, Image.Image.tobytes(image)) if fits and held.mode == image.mode == "RGB" else None
+
+
+def _deferring() -> bool:
+    return (block := current.block) is not None and block.images is not None
 
 
 def _note_forced(cause: str) -> None:

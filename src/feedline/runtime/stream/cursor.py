@@ -9,7 +9,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from feedline.runtime.state.forms import State as State
 from feedline.runtime.trace import Trace
 
 _MOST_WANTED = 2**31
+
+if TYPE_CHECKING:
+    from feedline.runtime.stats.clock import ConsumerClock
 
 Mark = Callable[[int], State]
 Reaching = Callable[[State, Callable[[], State | None]], State]
@@ -105,6 +108,7 @@ class Cursor:
 class Opener(Protocol):
     plan: Node
     settings: Settings
+    clock: "ConsumerClock"
     origins: Origins
     bases: dict[str, int]
     kept: dict[Node, Any]
