@@ -46,3 +46,13 @@ def test_thumbnails_and_demos_do_not_decide_the_format(feedline, videos, tmp_pat
     (photos / "demo.mp4").write_bytes(numbered())
     paths = videos, videos / "class0", photos.parent, photos
     assert [recognize(str(path)).format for path in paths] == ["video", "video", "images", "images"]
+
+
+def test_preview_and_profile_give_a_folder_the_usual_steps(feedline, videos, tmp_path):
+    assert feedline("preview", "videos", "--count", "1").code == 0
+    page = (tmp_path / "preview.html").read_text()
+    assert "float32[16, 3, 224, 224]" in page
+    assert page.count("<img") >= 4
+    report = json.loads(feedline("profile", "videos", "--seconds", "0.2", "--json").out)
+    assert "RandomClip" in report["bottleneck"]
+    assert "keyframes" in report["remedy"]

@@ -64,7 +64,7 @@ def as_dataset(found: Any) -> Any:
 
 
 def load_target(target: str, format: str | None) -> Any:
-    """A dataset or a loader. A bare folder of images gets the usual training steps."""
+    """A dataset or a loader. A bare folder of images or videos gets the usual training steps."""
     script, _, name = target.rpartition(":")
     if script.endswith(".py"):
         return _from_script(Path(script), name)
@@ -75,6 +75,8 @@ def load_target(target: str, format: str | None) -> Any:
     data = recognize(target, format)
     if data.format == "images":
         return data.open(shuffle=True).map(training_transforms()).batch(64)
+    if data.format == "video":
+        return data.open(shuffle=True).map([fl.video.RandomClip(16, 4), *training_transforms()[1:]]).batch(8)
     return data.open().map(fl.vision.Decode()) if data.format in ("coco", "voc", "celeba", "manifest") else data.open()
 
 
