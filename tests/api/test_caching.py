@@ -105,13 +105,15 @@ def test_a_filter_whose_input_cannot_be_kept_stays_above_the_shuffle():
 
 
 @pytest.mark.parametrize("stop", ["first", "all"])
-def test_a_mix_of_file_streams_keeps_its_order(stop, tmp_path, where):
+def test_a_mix_of_cached_file_streams_has_a_length_and_the_order_that_goes_with_it(stop, tmp_path, where):
     for name, values in {"a": range(9), "b": range(100, 130)}.items():
         (tmp_path / f"{name}.jsonl").write_text("".join(f'{{"x": {x}}}\n' for x in values))
     parts = [fl.JsonLinesDataset(tmp_path / f"{name}.jsonl") for name in "ab"]
     plain = fl.mix(parts, stop=stop)
+    counted = fl.mix([numbers(9, False), numbers(30, False).map(lambda x: x + 100)], stop=stop)
     for cached in (plain.cache(**where), fl.mix([part.cache(**where) for part in parts], stop=stop)):
-        assert_same(epochs(cached), epochs(plain))
+        assert len(cached) == len(counted)
+        assert epochs(cached) == epochs(counted)
         assert_same(epochs(cached.shuffle()), epochs(plain.shuffle()))
 
 

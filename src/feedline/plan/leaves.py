@@ -61,17 +61,13 @@ class SourceLeaf(Leaf):
 
 @dataclass(frozen=True, eq=False)
 class Read(SourceLeaf):
-    """A source with random access. With `deferred`, its file column holds paths for the next step to open.
-
-    An `uncounted` one was a stream of unknown length, until a cache indexed it.
-    """
+    """A source with random access. With `deferred`, its file column holds paths for the next step to open."""
 
     tag = "Read"
 
     source: Source
     parallel: Parallel = field(default_factory=Parallel)
     deferred: bool = False
-    uncounted: bool = field(default=False, compare=False)
 
     def length(self) -> int:
         return len(self.source)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from feedline.plan.leaves import Read
 from feedline.plan.mix_rounds import Course, Setting
-from feedline.plan.node import INFINITE, Ids, Node, number, walk
+from feedline.plan.node import INFINITE, Ids, Node, number
 from feedline.plan.structure import Merge, Reorder
 
 
@@ -60,15 +59,9 @@ class Mix(Merge):
             self._courses[sizes] = Course([*earlier, last])
         return self._courses[sizes]
 
-    @cached_property
-    def _ends_by_position(self) -> bool:
-        """Known lengths change the last round, so those that only a cache has found out must not count."""
-        uncounted = any(isinstance(node, Read) and node.uncounted for node in walk(self))
-        return self.stop != "never" and self.by is None and not uncounted
-
     @property
-    def _goes_by_position(self) -> bool:
-        return self._ends_by_position or (self.stop == "never" and self.by is None)
+    def _ends_by_position(self) -> bool:
+        return self.stop != "never" and self.by is None
 
     def length(self) -> int | None:
         if self.stop == "never":
@@ -83,11 +76,11 @@ class Mix(Merge):
 
     @property
     def indexed(self) -> bool:
-        return super().indexed and self._goes_by_position
+        return super().indexed and self.by is None
 
     @property
     def folds(self) -> bool:
-        return super().folds and self._goes_by_position
+        return super().folds and self.by is None
 
     @property
     def counts_alike(self) -> bool:

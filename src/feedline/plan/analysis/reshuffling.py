@@ -1,7 +1,6 @@
 """Plans derived from a plan by changing how it shuffles."""
 
 import itertools
-from dataclasses import replace
 
 from feedline.core.rng import combine
 from feedline.plan.leaves import Read, Scan
@@ -22,8 +21,6 @@ def _is_implicit_shuffle(node: Node) -> bool:
 
 def with_random_access(node: Node) -> Node | None:
     """The same rows with their files indexed, or None if that would not give random access."""
-    if any(isinstance(part, Read) and part.uncounted for part in walk(node)):
-        node = rewrite(node, lambda part: replace(part, uncounted=False) if isinstance(part, Read) else part)
     if node.indexed:
         return node
     if isinstance(node, Scan):
