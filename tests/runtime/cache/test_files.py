@@ -59,7 +59,7 @@ def start(directory, role):
 
 @pytest.fixture
 def memory_root():
-    return Path(folders.SHARED_MEMORY, f"feedline-caches-{os.geteuid()}")
+    return Path(folders.SHARED_MEMORY, f"feedline-rows-{os.geteuid()}")
 
 
 def folders_of(process, root):
@@ -256,3 +256,15 @@ def test_hosts_that_share_a_directory_each_fill_their_own(rows, monkeypatch):
         monkeypatch.setattr(folders.socket, "gethostname", lambda host=host: host)
         computed.append(rows.run())
     assert computed == [ROWS, ROWS, 0]
+
+
+def test_a_thread_that_still_fills_a_cache_at_exit_does_not_warn():
+    script = """
+import atexit
+atexit.register(lambda: store.finish(1))
+from feedline.plan.caching import CacheOptions
+from feedline.runtime.cache.store import Store
+store = Store("left at exit", CacheOptions())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")

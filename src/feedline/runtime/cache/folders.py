@@ -62,7 +62,8 @@ class SharedMemory:
 
     def __init__(self) -> None:
         parent = SHARED_MEMORY if os.access(SHARED_MEMORY, os.W_OK) else tempfile.gettempdir()
-        self.root = _own_folder(Path(parent, f"feedline-caches-{os.geteuid()}"))
+        # Not the folder of release 0.1.0, which locks in another way and would take ours for unused.
+        self.root = _own_folder(Path(parent, f"feedline-rows-{os.geteuid()}"))
         self._locks = os.open(self.root / ".users", os.O_RDWR | os.O_CREAT, 0o600)
         self._uses: Counter[str] = Counter()
         self._turn = threading.RLock()  # `release` can run in a finalizer, while the same thread is in `hold`.

@@ -71,6 +71,8 @@ class Store:
                 # A worker may be killed at any time, so it leaves a folder to the loader that made it.
                 if not (is_worker and self._folder.exists()):
                     weakref.finalize(self, _in_process, pid, memory.release, self._name)
+                    # At exit this runs first, so threads that are still at work do not warn that the folder is gone.
+                    weakref.finalize(self, self._stopped.acquire, False)
                     memory.hold(self._name)
                 self._files = Files(self._folder)
         self._pid = pid
