@@ -52,7 +52,7 @@ def _is_pipeline(value: Any) -> bool:
 
 
 def is_script(target: str) -> bool:
-    return target.endswith(".py") or target.rpartition(":")[0].endswith(".py")
+    return target.rpartition(":")[0].endswith(".py")
 
 
 def as_dataset(found: Any) -> Any:
