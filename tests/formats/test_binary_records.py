@@ -211,9 +211,10 @@ def test_later_parquet_files_must_fit_the_first(tmp_path):
     for name, columns in enumerate([{"n": [1]}, {"m": [0], "n": pa.array([2], pa.int8())}, {"n": ["2"]}, {"m": [1]}]):
         (tmp_path / f"{name}.parquet").write_bytes(parquet_of(columns))
     assert_same(list(fl.ParquetDataset(tmp_path / "[01]*", ["n"])), [(np.int64(1),), (np.int64(2),)], "rows")
-    for other, message in ((2, "'n' is string here, but int64"), (3, "no column 'n'")):
+    assert list(fl.ParquetDataset(tmp_path / "[03]*", ["n"])) == [(1,), (None,)]
+    for other, columns, message in ((2, ["n"], "'n' is string here, but int64"), (3, None, "no column 'n'")):
         with pytest.raises(fl.DataError, match=f"{other}.parquet.*{message}"):
-            list(fl.ParquetDataset(tmp_path / f"[0{other}]*", ["n"]))
+            list(fl.ParquetDataset(tmp_path / f"[0{other}]*", columns))
 
 
 def test_very_many_parquet_files_start_without_their_footers(tmp_path, monkeypatch):

@@ -101,6 +101,10 @@ def test_lists_of_dicts_stay_whole_and_unlike_dicts_warn():
         assert batches(rows({"a": 1}, {"b": 2}).batch(2)) == [[{"a": 1}, {"b": 2}]]
 
 
+def test_unbatch_splits_the_values_of_any_mapping():
+    assert batches(rows(UserDict(ids=[1, 2], mask=[3, 4])).unbatch()) == [{"ids": 1, "mask": 3}, {"ids": 2, "mask": 4}]
+
+
 def test_text_that_would_waste_much_is_held_as_objects():
     texts = ["short"] * 99 + ["y" * 100_000]
     (batch,) = batches(rows(*texts).batch(100))

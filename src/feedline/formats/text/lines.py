@@ -50,7 +50,8 @@ class Lines:
         if b'"' in rest and (final or len(rest) > self.limit):
             damage = "a quote is never closed; pass quoted=False if quotes are ordinary characters in this file"
             return Cut(spans, used, lines, damage=damage, misread=True, blank=blank)
-        awaits = b'"' if b"\n" in rest else b"" if data.endswith(b"\r") else b"\r\n"
+        in_quotes = b"\n" in rest and rest.count(b'"') % 2
+        awaits = b'"' if in_quotes else b"" if data.endswith(b"\r") else b"\r\n"
         return Cut(spans, used, lines, blank=blank, awaits=awaits)
 
     def _blank_lines(self, data: bytes, spans: Spans, used: int, lines: int) -> Array:

@@ -1,6 +1,6 @@
 """Cursors over users' iterators. They keep no position of their own, so a resume replays them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -154,7 +154,7 @@ class UnbatchCursor(Expanding):
 
 
 def _members(name: str, batch: Any) -> Column:
-    if isinstance(batch, dict):
+    if isinstance(batch, Mapping):
         columns = [_members(name, values) for values in batch.values()]
         return [dict(zip(batch, values, strict=True)) for values in zip(*columns, strict=True)]
     if isinstance(batch, str | bytes) or not isinstance(batch, Iterable):
