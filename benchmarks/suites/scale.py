@@ -63,7 +63,7 @@ def first_batch(resume: bool, folder: Path) -> float:
     return 1000 * statistics.median(times)
 
 
-UNCACHED = images.contenders(images.speed)
+UNCACHED = images.contenders(images.speed, ["DALI", "MindSpore", "tf.data", "Grain", "torchvision"])
 
 CASES = [
     Case(

@@ -127,7 +127,9 @@ def _fill(colour: Any, mode: str) -> Any:
 def _transform(
     image: Any, size: Any, method: Any, data: Any = None, resample: Any = 0, fill: Any = 1, fillcolor: Any = None
 ) -> Any:
-    size, degree, colour = _size(size), _choice(_DEGREES, resample), _fill(fillcolor, image.mode)
+    # Only Pillow 13 takes a list for the size.
+    size = _size(size) if type(size) is tuple else None
+    degree, colour = _choice(_DEGREES, resample), _fill(fillcolor, image.mode)
     if not isinstance(method, int) or method != Image.Transform.AFFINE or None in (size, degree, colour):
         return NotImplemented
     if not _numbers(data, 6, -FARTHEST_POINT, FARTHEST_POINT):

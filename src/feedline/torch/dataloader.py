@@ -41,7 +41,8 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         seed: decides the order and every draw. By default it is drawn from `generator`, or from torch's own.
         on_error: "raise" raises at a bad sample and loses its batch, "skip" leaves it out, and "replace" takes another.
         max_errors: the most samples that an epoch may skip or replace: a number, a share below 1, or None.
-        optimize: runs stock torchvision datasets and transforms on feedline's kernels.
+        optimize: runs stock torchvision datasets and transforms, and the Pillow calls of any other
+            dataset, on feedline's kernels.
         self_sharding: whether an iterable dataset splits itself among the workers. By default, it is taken to
             if it reads `get_worker_info()`. One that does not is read by a single worker.
         distributed: deals the samples out among the ranks of the job, in place of a `DistributedSampler`.
