@@ -115,6 +115,19 @@ def test_without_strict_a_position_is_kept_where_it_has_a_meaning():
         assert len(list(loaded(stored.generator(), state, strict=False))) == 40
 
 
+def test_without_strict_a_grown_dataset_keeps_its_position_only_in_stored_order():
+    def rows(count, shuffle):
+        return fl.NumpySlicesDataset(np.arange(count), shuffle=shuffle)
+
+    state, _ = state_after(rows(8, False), 5)
+    assert list(loaded(rows(9, False), state, strict=False)) == [(5,), (6,), (7,), (8,)]
+    with pytest.warns(fl.FeedlineWarning, match="starts again"):
+        assert len(list(loaded(rows(3, False), state, strict=False))) == 3
+    state, _ = state_after(rows(8, True), 5)
+    with pytest.warns(fl.FeedlineWarning, match="starts again"):
+        assert len(list(loaded(rows(9, True), state, strict=False))) == 9
+
+
 def test_a_late_resume_reads_only_what_is_left():
     class Counting(fl.Source):
         columns, reads = ("x",), 0

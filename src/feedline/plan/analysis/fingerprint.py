@@ -67,12 +67,15 @@ def outer_mixes(plan: Node) -> list[Mix]:
 def row_order(plan: Node, *, with_mixes: bool) -> str:
     """A digest of what decides which record is at which position. What is done to the rows is no part of it."""
     parts = []
-    nodes = walk(plan, lambda node: with_mixes or not isinstance(node, Mix))
-    for node, line in _lines(plan, (node for node in nodes if not (node.row_wise or isinstance(node, Cached)))):
+    every = walk(plan, lambda node: with_mixes or not isinstance(node, Mix))
+    nodes = [node for node in every if not (node.row_wise or isinstance(node, Cached))]
+    # In stored order, rows that are added at the end move no others. A mix's inputs go round, so there they do.
+    stored_order = not with_mixes and all(isinstance(node, Read | Group) for node in nodes)
+    for node, line in _lines(plan, nodes):
         if isinstance(node, Mix):
             line = repr((node.stop, node.by, node.frozen, node.setting if with_mixes else None))
         elif isinstance(node, Read):
-            line = "" if node.may_change_length else str(node.length())
+            line = "" if node.may_change_length or stored_order else str(node.length())
         parts += [line, getattr(node, "id", "") if node.reshuffles else ""]
     return digest(*parts)
 
