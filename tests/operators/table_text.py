@@ -6,6 +6,8 @@ from tests.support.signals import WORDS, write_jieba_files, write_tokenizer
 
 LINES = [("The cats sat, on the mat.",), ("北京欢迎您 Ünïcode ﬁne",), ("",), ("[CLS] a\tb",)]
 TOKENS = [(np.array(["the", "cats", "sat", "on"]),), (np.array(["北", "x"]),), (np.array(["mat"]),)]
+CHATS = [([{"role": "user", "content": "the cat"}, {"role": "assistant", "content": line}],) for (line,) in LINES]
+PACKED = [(np.array([[5, 6, n, 0]]), np.array([[1, 1, 2, 0]]), np.array([[0, 1, 0, 0]])) for n in range(3)]
 VOCAB = text.Vocab.from_list(WORDS)
 NOT_TEXT = (np.arange(3),), (r"got int64\[3\]", "column of text")
 SPLIT_ALREADY = TOKENS[0], (r"needs one string, and got str\d*\[4\]", "before any tokenizer")
@@ -14,6 +16,11 @@ NOT_SPLIT = LINES[0], ("got one str", "add a tokenizer first")
 
 def tokenize(folder):
     return text.Tokenize(write_tokenizer(folder), max_length=8)
+
+
+def chat(folder):
+    template = "{% for m in messages %}[CLS] {{ m.content }} [SEP]{% endfor %}"
+    return text.ApplyChatTemplate(write_tokenizer(folder), template=template)
 
 
 def jieba(folder):
@@ -42,6 +49,8 @@ CASES = [
     Case(
         tokenize, [("the cat", "sat on the mat , the cat"), ("", "mats")], (1, 2), ("got int",), name="Tokenize pairs"
     ),
+    Case(chat, CHATS, ("the cat",), ("list of dicts",)),
+    Case(text.PaddingFree(), PACKED, (np.arange(3), np.arange(2), np.arange(3)), ("of pack",), knows=""),
     Case(sentence_piece, LINES, *SPLIT_ALREADY),
     Case(text.PythonTokenizer(str.split), LINES, *NOT_TEXT, knows=""),
     Case(text.CaseFold(), LINES + TOKENS, *NOT_TEXT, knows="shape"),

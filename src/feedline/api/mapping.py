@@ -139,6 +139,10 @@ class MappingMethods(DatasetBase):
             if named != own and (set(named) != set(own) or output_columns is not None):
                 raise ValueError(f"{ops[0].transform.label} takes the columns {list(own)}; leave input_columns out")
             input_columns = own
+        if input_columns is None:
+            input_columns = ops[0].transform.default_columns(self._plan.columns)[0]
+        if output_columns is None:
+            output_columns = ops[-1].transform.default_columns(self._plan.columns)[1]
         reads = self._plan.columns[:1] if input_columns is None else self._columns("input_columns", input_columns)
         writes = reads if output_columns is None else checks.names("output_columns", output_columns)
         plan = Map(self._plan, ops, reads, writes)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from feedline.api.base import DatasetBase
 from feedline.api.batching import LENGTH_COLUMN, checked_padding
 from feedline.core import checks
@@ -12,7 +14,7 @@ from feedline.plan.batching import Collate
 from feedline.plan.collators import Pad
 from feedline.plan.node import Node
 from feedline.plan.rowwise import Map, Op, Select
-from feedline.plan.sequences import BySize, Measure, Pack, Tokens, postponable, regrouped
+from feedline.plan.sequences import Aligned, BestFit, BySize, Measure, Number, Pack, Tokens, postponable, regrouped
 
 if TYPE_CHECKING:
     from feedline.api.dataset import Dataset
@@ -47,6 +49,20 @@ def _measured(plan: Node, measure: Measure | _MeasureWith, reads: tuple[str, ...
     return Select(Map(plan, (Op(measure),), reads, (*reads, LENGTH_COLUMN)), columns, columns)
 
 
+def _pad_values(aligned: Any) -> dict[str, Number]:
+    if not isinstance(aligned, Mapping | None):
+        raise TypeError(
+            f'aligned must be a dict from columns to pad values, such as {{"labels": -100}}, not {aligned!r}'
+        )
+    pads = {name: pad.item() if isinstance(pad, np.generic) else pad for name, pad in (aligned or {}).items()}
+    for name, pad in pads.items():
+        if type(pad) not in (bool, int, float):
+            raise TypeError(f"aligned[{name!r}] must be the number to pad that column with, not {pad!r}")
+        if type(pad) is int:
+            checks.integer(f"aligned[{name!r}]", pad, *_INT64)
+    return pads
+
+
 class SequenceMethods(DatasetBase):
     def pack(
         self,
@@ -57,28 +73,51 @@ class SequenceMethods(DatasetBase):
         split: bool = True,
         pad_value: int = 0,
         drop_remainder: bool = False,
+        aligned: Mapping[str, float] | None = None,
+        strategy: str = "in_order",
+        window: int = 1024,
+        keep: str | Sequence[str] = (),
     ) -> "Dataset":
-        """Lays token sequences end to end in rows of `length`, in order. No token is lost.
+        """Lays token sequences end to end in rows of `length`. No token is lost.
 
-        It gives three int64 columns, and no others: `column`; `segment_ids`, which numbers the sequences in a row
-        from 1 and is 0 on padding; and `positions`, which counts from 0 in each segment.
+        It gives three int64 columns: `column`; `segment_ids`, which numbers the sequences in a row from 1 and is 0
+        on padding; and `positions`, which counts from 0 in each segment. Those of `aligned` and `keep` follow, and
+        all others are dropped.
 
         Args:
             eos: a token to put after each sequence.
             split: a sequence may continue in the next row. If False, one that does not fit starts a new row, and
                 only one longer than `length` is cut.
             drop_remainder: leaves out the last row if it is not full.
+            aligned: further columns with a value for each token, and what to pad each with, as in `{"labels": -100}`.
+                A column gets the type of its pad value, and has that value at an `eos` too.
+            strategy: "in_order" keeps the order of the sequences. "best_fit" reorders them within a window, so that
+                rows are nearly full, and cuts only those longer than `length`.
+            window: how many consecutive sequences "best_fit" chooses among.
+            keep: columns with one value for each sequence. Each becomes a list, with a value for each segment.
         """
-        reads = self._columns("column", checks.instance("column", column, str))
-        plan = Pack(
-            Map(Select(self._plan, reads, reads), (Op(Tokens()),), reads, reads),
+        tokens = self._columns("column", checks.instance("column", column, str))
+        pads = _pad_values(aligned)
+        per_token = (*tokens, *(self._columns("aligned", list(pads)) if pads else ()))
+        reads = (*per_token, *(() if keep in ((), []) else self._columns("keep", keep)))
+        if twice := [name for name in reads if reads.count(name) > 1]:
+            raise ValueError(f"{twice[0]!r} may be named in only one of column, aligned and keep")
+        checked = Map(Select(self._plan, reads, reads), (Op(Tokens()),), tokens, tokens)
+        options = (
+            Map(checked, (Op(Aligned(pads)),), per_token, per_token) if pads else checked,
             checks.integer("length", length, 1),
             checks.optional_integer("eos", eos, *_INT64),
             checks.boolean("split", split),
             checks.integer("pad_value", pad_value, *_INT64),
             checks.boolean("drop_remainder", drop_remainder),
+            tuple(pads.values()),
         )
-        return self._extend(plan, "pack")
+        window = checks.integer("window", window, 1)
+        if checks.choice("strategy", strategy, ("in_order", "best_fit")) == "in_order":
+            return self._extend(Pack(*options), "pack")
+        if drop_remainder:
+            raise ValueError('with strategy="best_fit" any row may hold padding, so there is no remainder to drop')
+        return self._extend(BestFit(*options, window), "pack")
 
     def batch_by_size(
         self,

@@ -28,6 +28,7 @@ class Transform(Described):
             from HWC to CHW. On uint8 images, a run of such operators becomes one table.
         casts: it sets its output type on purpose, so a label column is not widened for torch afterwards.
         input_columns: the columns that it takes, in order, if it names them itself.
+        python_results: Python's numbers among its results stay so, and do not become NumPy's or tensors.
         decodes: it turns a file's bytes into something much larger, which is worth caching.
         opens_files: it reads files that its rows name, so a cache cannot tell when they change.
         takes_paths: its first input may be a path or a URL, which it opens itself.
@@ -46,6 +47,7 @@ class Transform(Described):
     pointwise: bool = False
     casts: bool = False
     input_columns: tuple[str, ...] | None = None
+    python_results: bool = False
     decodes: bool = False
     opens_files: bool = False
     takes_paths: bool = False
@@ -71,6 +73,10 @@ class Transform(Described):
     def output_spec(self, *specs: Any, **keywords: Any) -> Spec | tuple[Spec, ...] | None:
         """Optionally, the `Spec` of the output, given one for each input."""
         return None
+
+    def default_columns(self, available: tuple[str, ...]) -> tuple[tuple[str, ...] | None, tuple[str, ...] | None]:
+        """Optionally, the columns that it takes and those that it gives, for a `map` that names none."""
+        return None, None
 
     @property
     def user_code(self) -> bool:

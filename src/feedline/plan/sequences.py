@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from feedline.core.columns import Array, Column
+from feedline.core.errors import PipelineMistake
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.plan.batching import Collate
@@ -21,6 +22,13 @@ from feedline.plan.structure import Reorder
 
 MEMBERSHIP = "(membership)"
 
+Number = bool | int | float
+
+
+def _type_of(pad: Number) -> np.dtype[Any]:
+    """An aligned column has the type of its pad value, so that it is the same in every row."""
+    return np.dtype({bool: np.bool_, int: np.int64, float: np.float64}[type(pad)])
+
 
 class _Uncounted(Unary):
     def length(self) -> int | None:
@@ -29,16 +37,24 @@ class _Uncounted(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Pack(_Uncounted):
-    """Lays the token sequences of its one input column end to end, in rows of `size`."""
+    """Lays the token sequences of its input's first column end to end, in rows of `size`.
+
+    The next columns have a value for each token, and `aligned` holds their pad values. Any others have one for each
+    sequence.
+    """
 
     tag = "Pack"
-    resume_cost = "reads the one sequence again that is partly packed"
 
     size: int
     eos: int | None = None
     split: bool = True
     pad_value: int = 0
     drop_remainder: bool = False
+    aligned: tuple[Number, ...] = ()
+
+    @property
+    def resume_cost(self) -> str:
+        return "reads the one sequence again that is partly packed"
 
     @property
     def holds_one_row(self) -> bool:
@@ -47,18 +63,45 @@ class Pack(_Uncounted):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.input.columns, "segment_ids", "positions")
+        tokens, *others = self.input.columns
+        return (tokens, "segment_ids", "positions", *others)
 
     @property
     def grouped(self) -> bool:
         return False
 
     def specs(self) -> dict[str, Spec]:
-        return dict.fromkeys(self.columns, Spec((self.size,), np.dtype(np.int64)))
+        rows = (Spec((self.size,), _type_of(pad)) for pad in (0, 0, 0, *self.aligned))
+        return dict.fromkeys(self.columns, Spec()) | dict(zip(self.columns, rows, strict=False))
+
+    def _options(self) -> str:
+        aligned = dict(zip(self.input.columns[1:], self.aligned, strict=False))
+        keep = list(self.input.columns[1 + len(aligned) :])
+        shown = (", drop_remainder" * self.drop_remainder, f", {aligned=}" * bool(aligned), f", {keep=}" * bool(keep))
+        return f"pad_value={self.pad_value}{''.join(shown)}"
 
     def describe(self) -> str:
-        dropping = ", drop_remainder" if self.drop_remainder else ""
-        return f"Pack({self.size}, eos={self.eos}, split={self.split}, pad_value={self.pad_value}{dropping})"
+        return f"Pack({self.size}, eos={self.eos}, split={self.split}, {self._options()})"
+
+
+@dataclass(frozen=True, eq=False)
+class BestFit(Pack):
+    """Puts each sequence of a window, longest first, into the fullest row that has room for it."""
+
+    tag = "BestFit"
+
+    window: int = 1024
+
+    @property
+    def resume_cost(self) -> str:
+        return f"reads one window of {self.window:,} rows again"
+
+    @property
+    def holds_one_row(self) -> bool:
+        return False
+
+    def describe(self) -> str:
+        return f"Pack({self.size}, best_fit, window={self.window}, eos={self.eos}, {self._options()})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +173,34 @@ class Tokens(Transform, builtin=True):
 
     def compute_chunk(self, values: Column) -> Column:
         return [self.compute(value) for value in values]
+
+
+class Aligned(Transform, builtin=True):
+    """Checks, beside a row's tokens, the columns that must have a value for each of them."""
+
+    def __init__(self, pads: dict[str, Number]) -> None:
+        self.pads = pads
+
+    @property
+    def label(self) -> str:
+        return "pack"
+
+    def compute(self, tokens: Array, *columns: Any) -> tuple[Array, ...]:
+        checked = []
+        for (name, pad), column in zip(self.pads.items(), columns, strict=True):
+            values, dtype = np.asarray(column), _type_of(pad)
+            if values.shape != tokens.shape or (values.size and values.dtype.kind not in "biuf"):
+                raise ValueError(
+                    f"the aligned column {name!r} needs a number for each of the {len(tokens):,} tokens, and has "
+                    f"{Spec.of(values)}. For one value a sequence, name it in keep="
+                )
+            if values.size and not np.can_cast(values.dtype, dtype, "same_kind"):
+                like = (float if values.dtype.kind == "f" else int)(pad)
+                raise PipelineMistake(
+                    f"the aligned column {name!r} is {values.dtype}, so pad it with {like}, not {pad}"
+                )
+            checked.append(values.astype(dtype, copy=False))
+        return (tokens, *checked)
 
 
 class Measure(Transform, builtin=True):

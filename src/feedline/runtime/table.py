@@ -22,6 +22,7 @@ from feedline.runtime.stage.steps.build import GivenSteps, map_steps, select_ste
 from feedline.runtime.stage.steps.groups import CollateGroups
 from feedline.runtime.stage.task import Step
 from feedline.runtime.stream import grouping, iterate, join, mixing, piped, reorder, sizing, virtual_shards
+from feedline.runtime.stream.best_fit import BestFitCursor
 from feedline.runtime.stream.branch import BranchCursor
 from feedline.runtime.stream.cursor import Cursor
 from feedline.runtime.stream.packing import PackCursor
@@ -86,6 +87,7 @@ TABLE: dict[type, Implementation] = {
     batching.Collate: _row_wise(lambda node: [CollateGroups(node)]),
     batching.Unbatch: Implementation(cursor=iterate.UnbatchCursor),
     sequences.Pack: Implementation(cursor=PackCursor),
+    sequences.BestFit: Implementation(cursor=BestFitCursor),
     sequences.BySize: Implementation(cursor=sizing.BySizeCursor),
     sequences.Members: _row_wise(lambda node: [sizing.TakeApart(node)]),
     sequences.Regroup: _row_wise(lambda node: [sizing.PutTogether(node)]),

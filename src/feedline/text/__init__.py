@@ -4,6 +4,7 @@ import importlib
 from types import ModuleType
 
 from feedline.text.bert import BasicTokenizer, BertTokenizer, WordpieceTokenizer
+from feedline.text.chat import ApplyChatTemplate
 from feedline.text.chinese import JiebaTokenizer
 from feedline.text.modes import (
     JiebaMode,
@@ -13,6 +14,7 @@ from feedline.text.modes import (
     SPieceTokenizerOutType,
 )
 from feedline.text.normalizing import CaseFold, NormalizeUTF8, RegexReplace
+from feedline.text.padding_free import PaddingFree
 from feedline.text.parsing import ToNumber
 from feedline.text.pretrained import Tokenize
 from feedline.text.sentence_piece import SentencePieceTokenizer, SentencePieceVocab
@@ -29,6 +31,7 @@ from feedline.text.vocab import Lookup, Vocab
 
 __all__ = [
     "AddToken",
+    "ApplyChatTemplate",
     "BasicTokenizer",
     "BertTokenizer",
     "CaseFold",
@@ -38,6 +41,7 @@ __all__ = [
     "Ngram",
     "NormalizeForm",
     "NormalizeUTF8",
+    "PaddingFree",
     "PythonTokenizer",
     "RegexReplace",
     "RegexTokenizer",

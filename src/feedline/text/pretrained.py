@@ -18,12 +18,31 @@ from feedline.text.strings import explaining_surrogates, one_string, split_rows
 from feedline.text.vocab import summary
 
 
+def checked_name(name_or_path: Any) -> str:
+    if not isinstance(name_or_path, str | os.PathLike):
+        raise TypeError(f"name_or_path must be a path or a model's name, not {type(name_or_path).__name__}")
+    return os.fsdecode(name_or_path)
+
+
+def is_local(name: str) -> bool:
+    return os.path.exists(name) or name.endswith(".json") or name.startswith((".", "/", "~"))
+
+
+def without_options(tokenizer: Any) -> Any:
+    """Turns off the padding, truncation and BPE dropout that are stored with it."""
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    if getattr(tokenizer.model, "dropout", None):
+        tokenizer.model.dropout = None
+    return tokenizer
+
+
 def _load(name_or_path: str) -> Any:
     tokenizer = require("tokenizers", "text", "text.Tokenize").Tokenizer
     path = Path(name_or_path).expanduser()
     if path.is_dir():
         path /= "tokenizer.json"
-    elif not path.exists() and path.suffix != ".json" and not name_or_path.startswith((".", "/", "~")):
+    elif not is_local(name_or_path):
         try:
             return tokenizer.from_pretrained(name_or_path)
         except Exception as error:
@@ -58,15 +77,10 @@ class Tokenize(Transform, builtin=True):
     def __init__(
         self, name_or_path: str | os.PathLike[str], *, max_length: int | None = None, add_special_tokens: bool = True
     ) -> None:
-        if not isinstance(name_or_path, str | os.PathLike):
-            raise TypeError(f"name_or_path must be a path or a model's name, not {type(name_or_path).__name__}")
+        name = checked_name(name_or_path)
         self.max_length = checks.optional_integer("max_length", max_length, 1)
         self.add_special_tokens = checks.boolean("add_special_tokens", add_special_tokens)
-        self._tokenizer = _load(os.fspath(name_or_path))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        if getattr(self._tokenizer.model, "dropout", None):
-            self._tokenizer.model.dropout = None
+        self._tokenizer = without_options(_load(name))
         if self.max_length is not None:
             self._check_room(pair=False)
             self._tokenizer.enable_truncation(self.max_length)

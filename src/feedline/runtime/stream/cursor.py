@@ -188,6 +188,15 @@ class Reader:
         """The buffered rows."""
         return (span.chunk.take(slice(0 if at else self._used, None)) for at, span in enumerate(self._spans))
 
+    def look(self, count: int) -> Span:
+        """The next `count` of the buffered rows, which stay to be taken."""
+        pieces, begin = [], self._used
+        for span in self._spans:
+            if count:
+                pieces.append(span.part(begin, min(len(span), begin + count)))
+                count, begin = count - len(pieces[-1]), 0
+        return join_spans(pieces)
+
     def check(self) -> None:
         """Raises if the input ended with an exception. Call it before acting on a short read."""
         if self._error is not None:

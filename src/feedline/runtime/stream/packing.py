@@ -1,15 +1,69 @@
 """Packs token sequences into rows of one length."""
 
 from collections import deque
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from feedline.core.chunk import Chunk
+from feedline.core.columns import Array, Column
 from feedline.core.permutation import Positions
 from feedline.core.rng import combine_all
 from feedline.plan.sequences import Pack
 from feedline.runtime.stream.cursor import Cursor, Scope, Span, State, join_spans
+from feedline.runtime.trace import Trace
+
+
+class Pieces(NamedTuple):
+    """A piece is the part of one sequence in one row. They are in the order of `begins`, and each row has some.
+
+    Attributes:
+        owners: the sequence.
+        skipped: how many of its tokens come before the piece.
+        begins: the piece's place, counted through all rows.
+    """
+
+    owners: Positions
+    skipped: Positions
+    lengths: Positions
+    begins: Positions
+
+
+def sizes_of(node: Pack, sequences: Chunk) -> Positions:
+    return np.fromiter(map(len, sequences.columns[0]), np.int64, len(sequences)) + (node.eos is not None)
+
+
+def packed_rows(node: Pack, sequences: Chunk, pieces: Pieces, tokens: slice | Positions, trace: Trace | None) -> Chunk:
+    """`tokens` picks the pieces' tokens from those of all sequences, laid end to end."""
+    owners, skipped, lengths, begins = pieces
+    rows = begins // node.size
+    count = int(rows[-1]) + 1
+    firsts = np.searchsorted(rows, np.arange(count))
+    positions = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    segments = np.repeat(np.arange(len(rows)) - firsts[rows] + 1, lengths)
+    places = None if len(positions) == count * node.size else np.repeat(begins, lengths) + positions
+    ends = np.cumsum(sizes_of(node, sequences) - 1)
+
+    def joined(column: Column, last: float | None) -> Array:
+        values = np.concatenate(column)
+        return (values if node.eos is None or last is None else np.insert(values, ends, last))[tokens]
+
+    def padded(values: Array, pad: float) -> Array:
+        if places is None:
+            return values.reshape(count, node.size)
+        result = np.full(count * node.size, pad, values.dtype)
+        result[places] = values
+        return result.reshape(count, node.size)
+
+    ids, *others = sequences.columns
+    columns: list[Column] = [padded(joined(ids, node.eos), node.pad_value), padded(segments, 0), padded(positions, 0)]
+    columns += [padded(joined(column, pad), pad) for column, pad in zip(others, node.aligned, strict=False)]
+    for column in others[len(node.aligned) :]:
+        values = [value.item() if isinstance(value, np.generic) else value for value in column]
+        columns.append([[values[owner] for owner in row.tolist()] for row in np.split(owners, firsts[1:])])
+    keys = combine_all(np.add.reduceat(sequences.keys[owners], firsts), skipped[firsts])
+    origins = sequences.origins[owners]
+    return Chunk(columns, keys, origins[firsts] if trace is None else trace.joined(np.split(origins, firsts[1:])))
 
 
 def _starts(sizes: Positions, width: int, split: bool) -> Positions:
@@ -69,11 +123,7 @@ class PackCursor(Cursor):
 
     def _pack(self, span: Span) -> Span:
         node, width, offset = self._node, self._node.size, self._offset
-        sequences = span.chunk.columns[0]
-        sizes = np.fromiter(map(len, sequences), np.int64, len(span))
-        tokens = np.concatenate(sequences)
-        if node.eos is not None:
-            tokens, sizes = np.insert(tokens, np.cumsum(sizes), node.eos), sizes + 1
+        sizes = sizes_of(node, span.chunk)
         sizes[0] -= offset
         starts = _starts(sizes, width, node.split)
         ends = starts + sizes
@@ -84,26 +134,14 @@ class PackCursor(Cursor):
         placed = np.flatnonzero((sizes > 0) & (starts < edges[-1]))
         begins = np.union1d(starts[placed], edges[:-1])
         owners = placed[np.searchsorted(starts[placed], begins, side="right") - 1]
-        rows = begins // width
-        lengths = np.minimum(ends[owners], edges[rows + 1]) - begins
-        firsts = np.searchsorted(begins, edges[:-1])
+        lengths = np.minimum(ends[owners], edges[begins // width + 1]) - begins
+        skipped = begins - starts[owners] + offset * (owners == 0)
         used = int(lengths.sum())
-        positions = np.arange(used) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-        segments = np.repeat(np.arange(len(begins)) - firsts[rows] + 1, lengths)
-        columns = [tokens[offset : offset + used], segments, positions]
-        if used < count * width:
-            places = np.repeat(begins, lengths) + positions
-            for number, fill in enumerate((node.pad_value, 0, 0)):
-                padded = np.full(count * width, fill, np.int64)
-                padded[places] = columns[number]
-                columns[number] = padded
+        pieces = Pieces(owners, skipped, lengths, begins)
+        chunk = packed_rows(node, span.chunk, pieces, slice(offset, offset + used), self._trace)
 
         unfinished = np.searchsorted(ends, edges, side="right")
         given = np.maximum(0, edges - np.append(starts, edges[-1])[unfinished]) + offset * (unfinished == 0)
-        keys = combine_all(np.add.reduceat(span.chunk.keys[owners], firsts), given[:-1])
-        chunk = Chunk([column.reshape(count, width) for column in columns], keys, span.chunk.origins[owners[firsts]])
-        if self._trace is not None:
-            chunk.origins = self._trace.joined(np.split(span.chunk.origins[owners], firsts[1:]))
         self._waiting -= used
         self._offset = int(given[-1])
         self._row += int(unfinished[-1])

@@ -6,7 +6,6 @@ and each worker keeps it unpickled, so a task itself carries only positions and 
 
 import contextlib
 import functools
-import os
 import pickle
 import secrets
 import sys
@@ -21,6 +20,7 @@ import numpy as np
 
 from feedline.core import config, workspace
 from feedline.core.errors import require
+from feedline.core.launchers import job_size
 from feedline.runtime.settings import Settings
 from feedline.runtime.stage.task import Env, TaskFunction, TaskInput, TaskResult
 from feedline.runtime.workers import inheritance, late_widening
@@ -45,8 +45,7 @@ def _ray() -> Any:
 
 def cluster_cores() -> int:
     """This rank's share of the cluster's cores, as it is now."""
-    ranks = os.environ.get("WORLD_SIZE", "")
-    return max(1, int(_ray().cluster_resources().get("CPU", 0)) // max(1, int(ranks) if ranks.isdecimal() else 1))
+    return max(1, int(_ray().cluster_resources().get("CPU", 0)) // job_size())
 
 
 @dataclass(frozen=True)

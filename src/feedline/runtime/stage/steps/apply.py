@@ -65,7 +65,7 @@ class Apply(Step):
         results = self._whole(chunk, env) if has_chunk_form(self.ops[0].transform) else None
         if results is None:
             chunk, results = self._row_by_row(chunk, env)
-        if self.named:
+        if self.named and not self.ops[-1].transform.python_results:
             results = [as_values(column) for column in results]
         return chunk.with_columns([*chunk.columns[: self.keep], *results])
 
