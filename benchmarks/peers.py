@@ -14,9 +14,12 @@ PACKAGES = {
     "turboloader": ["turboloader", "numpy"],
     "decord": ["--no-deps", "decord2"],
     "torchcodec": ["--no-deps", "torchcodec"],  # It needs FFmpeg's shared libraries on the system.
+    "zephon": ["--no-deps", "zephon", "backports.zstd", "optree", "tenacity", "wrapt"],
+    "litdata": ["--no-deps", "litdata", "obstore"],
+    "grain-text": ["grain", "tokenizers"],
     "release": [f"git+{ROOT.as_uri()}@{RELEASE}"],
 }
-BESIDE_TORCH = ("decord", "torchcodec")
+BESIDE_TORCH = ("decord", "torchcodec", "zephon", "litdata")
 """These also see this interpreter's packages, so that torch is not installed again."""
 HOME = Path.home() / ".cache" / "feedline" / "peers"
 

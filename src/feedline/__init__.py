@@ -26,6 +26,7 @@ from feedline.api.sources.tables import (
     ParquetDataset,
     TextFileDataset,
 )
+from feedline.api.sources.tokens import TokenDataset
 from feedline.api.sources.video_folder import VideoFolderDataset
 from feedline.core.errors import DataError, FeedlineWarning
 from feedline.core.kernel import Kernel
@@ -97,6 +98,7 @@ __all__ = [
     "SubsetSampler",
     "TFRecordDataset",
     "TextFileDataset",
+    "TokenDataset",
     "Transform",
     "VOCDataset",
     "VideoFolderDataset",

@@ -16,6 +16,7 @@ from feedline.formats.records.mindrecord.writer import MindRecordWriter
 from feedline.formats.records.tar_writer import TarWriter
 from feedline.formats.records.tfrecord_writer import TFRecordWriter
 from feedline.formats.tables.parquet_writer import ParquetWriter
+from feedline.formats.tokens.megatron import TokenWriter
 from feedline.formats.writer import Row, Unfit, Writer
 from feedline.io.paths import local_path
 from feedline.io.staging import staged
@@ -27,6 +28,7 @@ _WRITERS: dict[str, type[Writer]] = {
     "tfrecord": TFRecordWriter,
     "parquet": ParquetWriter,
     "tar": TarWriter,
+    "tokens": TokenWriter,
 }
 
 
@@ -44,7 +46,8 @@ class SavingMethods(DatasetBase):
         Args:
             num_files: each gets an equal run of consecutive rows. MindRecord appends a number to the name, and the
                 others turn `train.tar` into `train-00000-of-00004.tar`.
-            file_type: "mindrecord", "tfrecord", "parquet" or "tar".
+            file_type: "mindrecord", "tfrecord", "parquet" or "tar"; or "tokens", which writes only the column
+                `input_ids`, as Megatron's `.bin` with an `.idx` beside it.
             overwrite: replaces an earlier dataset of this name, with all its files.
         """
         path, kind = local_path("file_name", file_name), _WRITERS[checks.choice("file_type", file_type, _WRITERS)]
