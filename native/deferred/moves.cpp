@@ -26,12 +26,13 @@ bool Recording::render(const PixelTable& table, void* target) {
   View pixels;
   if (encoded) {
     JpegDecoder& decoder = workspace.decoder;
-    if (!decoder.open(data, bytes) || !(decoder.size() == size) || !decoder.decode(region, workspace.decoded, pixels))
-      return false;
+    if (!decoder.open(data, bytes) || !(decoder.size() == size)) return false;
+    if (!workspace.renderer.render(moves, region, decoder, workspace.decoded, pixels)) return false;
   } else {
-    pixels = View{data, data + bytes, ptrdiff_t{3} * size.width, 3, {0, 0, size.width, size.height}}.part(region);
+    const View stored{data, data + bytes, ptrdiff_t{3} * size.width, 3, {0, 0, size.width, size.height}};
+    pixels = workspace.renderer.render(moves, stored.part(region));
   }
-  write_pixels(workspace.renderer.render(moves, pixels), mirror, table, target);
+  write_pixels(pixels, mirror, table, target);
   return true;
 }
 

@@ -87,16 +87,14 @@ bool ImageJob::process(size_t index, Workspace& workspace) {
 
   Renderer& renderer = workspace.renderer;
   const Rect region = renderer.prepare(moves, size);
-  const bool in_bands = encoded && renderer.begin_bands(moves, region, channels);
-  const BandSink sink = in_bands ? [&](const View& band) { renderer.add_band(band); } : BandSink{};
   View pixels;
   if (!encoded) {
     const Rect whole{0, 0, input.size.width, input.size.height};
-    pixels = View{input.data, input.data + input.bytes, ptrdiff_t{whole.width} * channels, channels, whole}.part(region);
-  } else if (!workspace.decoder.decode(region, workspace.decoded, pixels, sink)) {
+    const View stored{input.data, input.data + input.bytes, ptrdiff_t{whole.width} * channels, channels, whole};
+    pixels = renderer.render(moves, stored.part(region));
+  } else if (!renderer.render(moves, region, workspace.decoder, workspace.decoded, pixels)) {
     return false;
   }
-  pixels = in_bands ? renderer.finish_bands(moves) : renderer.render(moves, pixels);
 
   ImageResult& result = results[index];
   const size_t bytes = static_cast<size_t>(size.pixels()) * channels * table.item_size;

@@ -73,7 +73,7 @@ Rect Renderer::prepare(const std::vector<Move>& moves, Size output) {
 
 View Renderer::render(const std::vector<Move>& moves, View pixels) { return render_from(0, moves, pixels); }
 
-bool Renderer::begin_bands(const std::vector<Move>& moves, const Rect& region, int channels) {
+bool Renderer::begin_bands(const std::vector<Move>& moves, const Rect& region) {
   band_x_ = band_y_ = 0;
   for (banded_ = 0; banded_ < moves.size() && moves[banded_].kind == Move::Kind::kWindow; ++banded_) {
     if (!is_inside(moves[banded_], steps_[banded_].region)) return false;
@@ -83,7 +83,7 @@ bool Renderer::begin_bands(const std::vector<Move>& moves, const Rect& region, i
   const Step& step = steps_[banded_];
   if (step.across.identity || resizes_columns_first(moves[banded_])) return false;
   const Rect input{region.x - band_x_, region.y - band_y_, region.width, region.height};
-  narrowed_ = room_for_rows(input, channels, step.across, step.region.x, spare());
+  narrowed_ = room_for_rows(input, 3, step.across, step.region.x, spare());
   return true;
 }
 

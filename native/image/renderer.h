@@ -14,12 +14,18 @@ class Renderer {
   Rect prepare(const std::vector<Move>& moves, Size output);
   View render(const std::vector<Move>& moves, View pixels);
 
-  // Instead of render(), where the first move to touch pixels resizes rows: the input is given in bands of whole rows,
-  // and each is narrowed while it is still in the cache. A large photograph then never exists at its full size.
-  // False if the prepared moves do not begin that way.
-  bool begin_bands(const std::vector<Move>& moves, const Rect& region, int channels);
-  void add_band(View band);
-  View finish_bands(const std::vector<Move>& moves);
+  // The same for the pixels of an open decoder, of which `region` is needed. False if it fails.
+  //
+  // Where the first move to touch pixels resizes rows, they are taken in bands, and each is narrowed while it is still
+  // in the cache. A large photograph then never exists at its full size.
+  template <typename Decoder>
+  bool render(const std::vector<Move>& moves, const Rect& region, Decoder& decoder, Scratch& memory, View& result) {
+    const bool in_bands = begin_bands(moves, region);
+    const BandSink sink = in_bands ? [this](const View& band) { add_band(band); } : BandSink{};
+    if (!decoder.decode(region, memory, result, sink)) return false;
+    result = in_bands ? finish_bands(moves) : render(moves, result);
+    return true;
+  }
 
  private:
   struct Step {
@@ -27,6 +33,9 @@ class Renderer {
     FilterWeights across, down;
   };
 
+  bool begin_bands(const std::vector<Move>& moves, const Rect& region);
+  void add_band(View band);
+  View finish_bands(const std::vector<Move>& moves);
   View render_from(size_t first, const std::vector<Move>& moves, View pixels);
   View window(const Move& move, const Rect& region, const View& input);
   View resize(const Move& move, const Step& step, View input);

@@ -1,5 +1,6 @@
 """The block index: what it holds, who shares it, and that it never changes a pixel."""
 
+import gc
 import json
 import os
 import secrets
@@ -37,6 +38,8 @@ def own_budget():
 
 @pytest.fixture
 def own_index(own_budget):
+    # A loader that an earlier test dropped may still be reading ahead, and would fill this index.
+    gc.collect()
     native.kernels.open_jpeg_index(own_budget)
     yield native.kernels.jpeg_index_usage
     native.kernels.open_jpeg_index(jpeg_index.budget())
@@ -72,7 +75,8 @@ def report(process):
 
 def crops(dataset, **options):
     steps = [vision.Decode(), vision.RandomCrop(40)]
-    return np.array([row[0] for row in dataset.map(steps, "image").loader(seed=0, **options)])
+    with dataset.map(steps, "image").loader(seed=0, **options) as loader:
+        return np.array([row[0] for row in loader])
 
 
 def test_it_knows_files_by_content_and_takes_at_most_two_percent(own_index, photos):
