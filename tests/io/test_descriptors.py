@@ -11,7 +11,7 @@ import feedline as fl
 import feedline.datapipes as dp
 from feedline.formats.records import framing
 from feedline.formats.records.mindrecord import offsets
-from feedline.io import local, remote
+from feedline.io import local
 from feedline.io.files import find_file
 from feedline.io.mapping import map_file
 from tests.support.pipes import open_under, wrap
@@ -65,14 +65,13 @@ def test_pipes_side_by_side(tmp_path, monkeypatch):
     assert rows == sorted("123" * INPUTS) and most <= HOLDERS
 
 
-def test_many_remote_streams_keep_no_answer_open(monkeypatch):
-    monkeypatch.setattr(remote, "_MOST_STREAMS", 1)
+def test_many_remote_streams_keep_no_answer_open():
     with http_server() as server:
         server.files["a"] = data = np.random.default_rng(0).bytes(2**21 + 5)
         file = find_file(f"{server.url}/a")
         with file.open() as one, file.open(7) as other:
             assert (one.read(9), other.read(9)) == (data[:9], data[7:16])
-            assert one.raw._connection is other.raw._connection is None
+            assert one.raw._download is other.raw._download is None
             assert one.read() == data[9:]
 
 

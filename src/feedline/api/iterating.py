@@ -1,5 +1,6 @@
 """The `Dataset` methods that run it."""
 
+import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
@@ -86,6 +87,8 @@ class IteratingMethods(DatasetBase):
         timeout: float | None = None,
         optimize: bool = True,
         progress: bool = False,
+        file_cache: str | os.PathLike[str] | None = None,
+        file_cache_limit: int | str | None = None,
     ) -> Loader:
         """Makes the object that a training loop iterates. Only `seed` and `on_error` change what it yields.
 
@@ -101,10 +104,13 @@ class IteratingMethods(DatasetBase):
             max_errors: how many samples an epoch may skip or replace. A float below 1 is a share of the rows so far
                 (which count as at least 100), and None is no limit.
             memory: bytes that prefetched results may take, such as "512MB". By default 64 MiB for each worker, and
-                128 MiB at least. One task for each step runs whatever its size.
+                128 MiB at least. One task for each step runs whatever its size. Remote bytes that are fetched
+                ahead take half of it, and by default another 128 MiB.
             timeout: seconds to wait for a worker before raising TimeoutError. Without it, a wait warns each minute.
             optimize: False runs the plan as it is written, and leaves your functions' Pillow calls to Pillow.
             progress: shows a progress bar.
+            file_cache: a local folder that keeps the bytes of remote files, for all ranks and later jobs.
+            file_cache_limit: its size, such as "500GB". By default half of the room on its disk.
         """
         return Loader(
             self._plan,
@@ -120,6 +126,8 @@ class IteratingMethods(DatasetBase):
             timeout=timeout,
             optimize=optimize,
             progress=progress,
+            file_cache=file_cache,
+            file_cache_limit=file_cache_limit,
         )
 
     def __iter__(self) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """The object that a training loop iterates, and saves in its checkpoints."""
 
 import functools
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn, Self
 
@@ -8,6 +9,8 @@ from feedline import optimizer
 from feedline.api.output import OUTPUTS, converters, delivery, device_delivery
 from feedline.core import checks
 from feedline.core.errors import DataError
+from feedline.io.fetching import MEMORY, Fetcher
+from feedline.io.file_cache import cache_settings
 from feedline.optimizer.offload_to_device import offload_to_device
 from feedline.plan.analysis.ranks import shares, warn_if_out_of_step
 from feedline.plan.node import INFINITE, Node, number
@@ -57,10 +60,14 @@ class Loader:
         timeout: float | None = None,
         optimize: bool = True,
         progress: bool = False,
+        file_cache: str | os.PathLike[str] | None = None,
+        file_cache_limit: int | str | None = None,
         _purpose: Purpose = Purpose.EPOCHS,
         _offload: bool | None = None,
         _settings: Mapping[str, Any] | None = None,
     ) -> None:
+        ahead = MEMORY if memory is None else checks.byte_count("memory", memory) // 2
+        self._fetcher = Fetcher(ahead, *cache_settings(file_cache, file_cache_limit))
         settings = Settings(
             checks.optional_integer("workers", workers, 0),
             checks.choice("executor", executor, EXECUTORS),
@@ -68,6 +75,7 @@ class Loader:
             checks.count_or_share("max_errors", max_errors),
             None if memory is None else checks.byte_count("memory", memory),
             None if timeout is None else checks.positive("timeout", timeout),
+            fetcher=self._fetcher,
             **{"defers_images": optimize, **(_settings or {})},
         )
         seed = choose_seed(bool(shares(plan))) if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
@@ -84,7 +92,8 @@ class Loader:
             moved: list[str] = []
             if self._device is not None and (not self._device.is_host if _offload is None else _offload):
                 runnable, steps = offload_to_device(runnable, moved)
-            runnable, notes = optimizer.optimize(runnable)
+            with self._fetcher.serving():
+                runnable, notes = optimizer.optimize(runnable)
             self._notes = moved + notes
         program = Program(runnable, settings)
         if self._device is None:
@@ -94,7 +103,8 @@ class Loader:
             program.buffers.new_memory = self._device.new_memory or program.buffers.new_memory
         self._passes = Passes(program, seed, deliver, _purpose, early=self._device is not None and not plan.live)
         if _purpose != Purpose.LOOK:
-            warn_if_out_of_step(self._plan, on_error)
+            with self._fetcher.serving():
+                warn_if_out_of_step(self._plan, on_error)
 
     def __iter__(self) -> Iterator[Any]:
         """Starts the next epoch, or goes on from a loaded state."""
@@ -107,7 +117,8 @@ class Loader:
 
     def __len__(self) -> int:
         """The rows or batches of a whole epoch in which no sample is skipped."""
-        return exact_length(self._plan)
+        with self._fetcher.serving():
+            return exact_length(self._plan)
 
     def __bool__(self) -> bool:
         return True
@@ -180,7 +191,8 @@ class Loader:
         still means the same rows, and otherwise its epoch starts again. The weights and the inputs of a mix with
         names may change in any case.
         """
-        self._passes.restore(self._format.read(state, checks.boolean("strict", strict)))
+        with self._fetcher.serving():
+            self._passes.restore(self._format.read(state, checks.boolean("strict", strict)))
 
     def explain(self) -> str:
         """The plan, where each step runs, what the optimizer did or refused, and what a resume costs."""

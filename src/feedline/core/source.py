@@ -67,6 +67,7 @@ class Source(BaseSource):
 
     file_column: str | None = None
     slow_identity: bool = False
+    is_remote: bool = False
 
     def __len__(self) -> int:
         raise NotImplementedError(f"{self.label} must define __len__()")
@@ -85,6 +86,10 @@ class Source(BaseSource):
     def locate(self, index: int) -> str:
         """Names a row in a message: its path, or its file and line."""
         return f"index {index} of {self.label}"
+
+    def remote_ranges(self, indices: Positions) -> Iterable[Any]:
+        """For a built-in source that `is_remote`: the ranges that `read` will ask for, to be fetched ahead."""
+        return ()
 
     def whole_column(self, name: str) -> Array:
         """Every value of a small column, for samplers that go by class."""
@@ -174,6 +179,10 @@ class ParallelStream(StreamSource):
     def read(self, part: Any, offset: Any) -> Iterator[Block | BadRecord]:
         for read_task in self.read_tasks(part, offset):
             yield from read_task()
+
+    def remote_ranges(self, part: Any) -> Iterable[Any]:
+        """The ranges that reading the part begins with, to be fetched ahead."""
+        return ()
 
     def weight(self, part: Any) -> int:
         """In proportion to the part's rows, roughly. Parts that are read together go at this pace, and end together."""

@@ -1,6 +1,6 @@
 """Audio files in a folder for each class."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,12 @@ import numpy as np
 from feedline.audio.decode import decode_audio
 from feedline.core.columns import Array
 from feedline.core.describe import digest
+from feedline.core.permutation import Positions
 from feedline.core.source import RowSource
 from feedline.core.spec import Spec
 from feedline.formats.class_folders import ClassFolders
 from feedline.formats.packed import digest_of
+from feedline.io.fetching import Range
 from feedline.io.files import File, StorageOptions
 
 AUDIO_EXTENSIONS = (
@@ -34,6 +36,10 @@ class AudioFolder(RowSource, builtin=True):
         storage_options: StorageOptions = None,
     ) -> None:
         self._folders = ClassFolders(File(root, storage_options), extensions, AUDIO_EXTENSIONS, class_indexing)
+        self.is_remote = self._folders.files.remote
+
+    def remote_ranges(self, indices: Positions) -> Iterable[Range]:
+        return self._folders.files.remote_ranges(indices)
 
     def __len__(self) -> int:
         return len(self._folders.files)

@@ -2,7 +2,7 @@
 
 import copy
 import heapq
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from feedline.core.permutation import Positions
 from feedline.core.rng import GOLDEN, as_keys
 from feedline.core.source import BadRecord, Block, ParallelStream, ReadTask, StreamSource
 from feedline.core.spec import Spec
+from feedline.io.files import look_at
 
 # Changing these changes users' orders and checkpoints.
 _EVEN_ENOUGH = 1.05
@@ -28,6 +29,8 @@ class Piece(NamedTuple):
 
 
 def weights_of(source: StreamSource) -> list[int]:
+    if isinstance(source, ParallelStream) and source.builtin:
+        look_at(source.files)
     return [source.weight(part) if isinstance(source, ParallelStream) else 1 for part in source.parts()]
 
 
@@ -144,6 +147,9 @@ class DividedFiles(Divided, ParallelStream, builtin=True):
             yield from self.source.range_tasks(part.part, part.begin // self.shards, part.end // self.shards, offset)
         else:
             yield from self.source.read_tasks(part.part, offset)
+
+    def remote_ranges(self, part: Piece) -> Iterable[Any]:
+        return list(self.source.remote_ranges(part.part)) if part.end - part.begin == part.total else ()
 
     def weight(self, part: Piece) -> int:
         return max(1, int(self.source.weight(part.part)) * (part.end - part.begin) // part.total)

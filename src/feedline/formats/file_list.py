@@ -1,13 +1,16 @@
 """The files of a source that has one for each row."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from feedline.core.columns import Array
+from feedline.core.permutation import Positions
 from feedline.formats.packed import Strings, digest_of
+from feedline.io.fetching import Range
 from feedline.io.files import File
+from feedline.io.paths import split_query
 from feedline.io.sizes import file_sizes
 
 
@@ -17,7 +20,8 @@ class FileList:
     def __init__(self, root: File, names: Sequence[str] | Sequence[bytes]) -> None:
         self.names = Strings([os.fsencode(name) for name in names])
         self.remote = root.remote
-        self._root, self._options = os.fsencode(root.path).rstrip(b"/") + b"/", root.options
+        folder, self._query = map(os.fsencode, split_query(root.path))
+        self._root, self._options = folder.rstrip(b"/") + b"/", root.options
         self._identity: str | None = None
 
     def __len__(self) -> int:
@@ -25,7 +29,7 @@ class FileList:
 
     def path(self, index: int) -> bytes:
         name = self.names[index]
-        return name if name.startswith(b"/") and not self.remote else self._root + name
+        return name if name.startswith(b"/") and not self.remote else self._root + name + self._query
 
     def file(self, index: int) -> File:
         return File(os.fsdecode(self.path(index)), self._options)
@@ -35,6 +39,9 @@ class FileList:
 
     def read(self, index: int) -> Array:
         return self.file(index).read_sample()
+
+    def remote_ranges(self, indices: Positions) -> Iterator[Range]:
+        return (self.file(index).as_sample() for index in indices.tolist())
 
     def identity(self) -> str:
         """A digest of the names, and of the sizes unless each would cost a request."""

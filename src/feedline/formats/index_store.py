@@ -1,11 +1,13 @@
 """Where indexes are kept: a folder for each, in the cache directory, which appears whole or not at all.
 
 A folder is named by the dataset's paths and settings, then by its files' sizes and versions. So changed data never
-meets an old index, and the new one replaces it.
+meets an old index, and the new one replaces it. A URL counts in whole, with its query. Where a store gives no versions,
+an index serves only the datasets that were made before it.
 """
 
 import contextlib
 import dataclasses
+import filecmp
 import json
 import os
 import shutil
@@ -21,7 +23,7 @@ from feedline.core.errors import require, warn
 from feedline.core.notices import Collecting, Notice, summarized
 from feedline.core.source import ParallelStream, Source
 from feedline.core.spec import Spec
-from feedline.io.files import File
+from feedline.io.files import File, look_at
 from feedline.io.staging import drafted
 
 FORMAT = 1
@@ -43,7 +45,7 @@ class IndexedStream(Source, Generic[S], builtin=True):
         self.columns, self.files = source.columns, source.files
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+        return {name: value for name, value in vars(self).items() if name not in ("_index", "_copies")}
 
     @property
     def label(self) -> str:
@@ -68,15 +70,18 @@ def stored_index(
     `build` fills a folder, reports the stored bytes that it has got through, and returns facts that fit JSON.
     """
     root = config.cache_directory() / "indexes"
-    key = digest(str(FORMAT), repr(list(settings)), *(file.path if not file.remote else file.name for file in files))
+    key = digest(str(FORMAT), repr(list(settings)), *(file.path for file in look_at(files)))
     folder = root / f"{key}-{digest(*(f'{file.size} {file.version}' for file in files))}"
-    if (facts := _facts(folder)) is not None:
+    since = max((file.seen for file in files if file.remote and not file.version), default=0)
+    if (facts := _facts(folder, since)) is not None:
         return folder, facts
     with _locked(root / f"{key}.lock", files[0]):
-        if (facts := _facts(folder)) is not None:
+        if (facts := _facts(folder, since)) is not None:
             return folder, facts
+        unproven = _facts(folder, 0) is not None
         for stale in root.glob(f"{key}-*"):
-            shutil.rmtree(stale, ignore_errors=True)
+            if not (unproven and stale == folder):
+                shutil.rmtree(stale, ignore_errors=True)
         # Under this name, a draft that a killed process leaves is among the next one's stale folders.
         with drafted(folder, draft := root / f"{key}-draft"):
             draft.mkdir()
@@ -87,7 +92,17 @@ def stored_index(
             (draft / "index.json").write_text(json.dumps(facts))
             if notices:
                 (draft / _NOTICES).write_text(json.dumps(list(map(dataclasses.astuple, summarized(notices)))))
+            if unproven:
+                _take_place(draft, folder)
+            os.utime(draft / "index.json", ns=(time.time_ns(),) * 2)
     return folder, facts
+
+
+def _take_place(draft: Path, folder: Path) -> None:
+    """Files that have come out the same stay the very same, since other processes may be reading them."""
+    for name in filecmp.cmpfiles(draft, folder, os.listdir(draft), shallow=False)[0]:
+        os.replace(folder / name, draft / name)
+    shutil.rmtree(folder)
 
 
 def stored_notices(folder: Path) -> list[Notice]:
@@ -96,10 +111,11 @@ def stored_notices(folder: Path) -> list[Notice]:
     return [Notice(*fields) for fields in json.loads(path.read_text())] if path.exists() else []
 
 
-def _facts(folder: Path) -> dict[str, Any] | None:
+def _facts(folder: Path, since: int) -> dict[str, Any] | None:
     try:
         facts: dict[str, Any] = json.loads((folder / "index.json").read_text())
         whole = all((folder / name).stat().st_size == size for name, size in facts["sizes"].items())
+        whole = whole and (not since or (folder / "index.json").stat().st_mtime_ns >= since)
         return facts if whole and facts["format"] == FORMAT else None
     except (OSError, ValueError, KeyError, TypeError):
         return None

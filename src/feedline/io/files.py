@@ -8,6 +8,7 @@ import contextlib
 import io
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -17,15 +18,19 @@ import numpy as np
 from feedline.core.columns import Array
 from feedline.core.describe import digest
 from feedline.core.errors import DataError, explain_error, warn
-from feedline.io import listing, local, remote
+from feedline.io import fetching, listing, local, remote
+from feedline.io.download import END
 from feedline.io.faults import FileChanged, retrying
-from feedline.io.paths import checked_path, expand_braces, is_url, path_text, shown
+from feedline.io.paths import checked_path, expand_braces, is_url, joined, origin, path_text, shown, split_query
+from feedline.io.remote_stream import RemoteStream
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 StorageOptions = Mapping[str, Any] | None
 
 _PATHS = "a path, a pattern or a list of them"
+_MOST_LOOKS = 32
+"""Up to this many URLs are looked at one by one, when a dataset is made."""
 _PACKED = re.compile(r"\.(gz|zst|zstd|bz2|xz)$")
 _SIDE_FILE = re.compile(r"(\.(bak|old|orig|tmp|part|lock|crc|md5|sha\d+|idx|index)|~|^dataset_infos?\.json)$")
 
@@ -39,6 +44,13 @@ class File:
     size: int = -1
     version: str = ""
     given: str = ""
+    seen: int = field(default=0, repr=False, compare=False)
+    """When a remote file was found, in nanoseconds. What was kept of it earlier may be of other content."""
+
+    @property
+    def known(self) -> bool:
+        """Whether its size and version can be had without a request."""
+        return self.size >= 0
 
     @property
     def name(self) -> str:
@@ -49,15 +61,16 @@ class File:
         return self.name
 
     def __truediv__(self, name: str) -> "File":
-        return File(f"{self.path.rstrip('/')}/{name}", self.options) if name else self
+        return File(joined(self.path, name), self.options) if name else self
 
     @property
     def parent(self) -> "File":
-        return File(os.path.dirname(self.path), self.options)
+        path, query = split_query(self.path)
+        return File(os.path.dirname(path) + query, self.options)
 
     @property
     def basename(self) -> str:
-        return os.path.basename(self.path)
+        return os.path.basename(split_query(self.path)[0])
 
     @property
     def remote(self) -> bool:
@@ -67,7 +80,7 @@ class File:
         if self.size >= 0:
             return self
         if self.remote:
-            return File(self.path, self.options, *remote.describe(self.path, self.options))
+            return File(self.path, self.options, *remote.describe(self.path, self.options), seen=time.time_ns())
         status = os.stat(self.path)
         if os.path.isdir(self.path):
             raise IsADirectoryError(f"{self.path} is a folder, not a file")
@@ -96,8 +109,7 @@ class File:
     def open(self, offset: int = 0, hold: bool = True) -> BinaryIO:
         """The stored bytes, buffered and seekable. A stream that may lie idle should not `hold` a descriptor."""
         if self.remote:
-            found = self.found()
-            return io.BufferedReader(remote.Reader(self.path, found.size, found.version, self.options, offset), 2**20)
+            return io.BufferedReader(RemoteStream(self.found(), offset), 2**16)
         stream = local.buffered(self.open_descriptor(), hold)
         if offset:
             stream.seek(offset)
@@ -117,7 +129,7 @@ class File:
         found = self.found()
         wanted = [(min(offset, found.size), max(0, min(length, found.size - offset))) for offset, length in ranges]
         if self.remote:
-            return remote.read_ranges(self.path, found.size, found.version, self.options, wanted)
+            return fetching.current.get().read_ranges(found, [(begin, begin + length) for begin, length in wanted])
         with io.BufferedReader(self.open_descriptor()) as stream:
 
             def read(offset: int, length: int) -> bytes:
@@ -133,12 +145,61 @@ class File:
         """All of a file that is one of many: in a single request, unless the connection drops."""
         if not self.remote:
             return local.read_file(self.path)
-        return np.frombuffer(bytearray(remote.read_whole(self.path, self.options)), np.uint8)
+        data = self.read() if self.known else fetching.current.get().read(self, 0, END)
+        return np.frombuffer(bytearray(data), np.uint8)
+
+    def as_sample(self) -> fetching.Range:
+        """What `read_sample` will ask for."""
+        return self, 0, END
+
+
+class _Unseen(File):
+    """One of many objects that no listing shows. It is looked at when its size or version is first needed."""
+
+    def __init__(self, path: str, options: StorageOptions, size: int = -1, version: str = "", **others: Any) -> None:
+        vars(self).update({"path": path, "options": options, "seen": time.time_ns()} | others)
+        if size >= 0:
+            vars(self)["_facts"] = (size, version)
+
+    @property
+    def known(self) -> bool:
+        return "_facts" in vars(self)
+
+    def _look(self) -> tuple[int, str]:
+        if not self.known:
+            vars(self).setdefault("_facts", fetching.current.get().describe(self))
+        facts: tuple[int, str] = vars(self)["_facts"]
+        return facts
+
+    size = property(lambda self: self._look()[0])
+    version = property(lambda self: self._look()[1])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Unseen) and other.path == self.path
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    def __repr__(self) -> str:
+        return f"File({self.name!r})"
+
+
+def look_at(files: Sequence[File]) -> Sequence[File]:
+    """Before the sizes of all are needed, asks for the unknown ones side by side."""
+    remote.each(File.found, [file for file in files if not file.known])
+    return files
 
 
 def find_file(path: PathLike, options: StorageOptions = None) -> File:
     """One file, by its exact name."""
     return File(path_text("path", path, _PATHS), options).found()
+
+
+def find_exactly(files: Sequence[File]) -> list[File]:
+    """Files that are named in full, in their order."""
+    urls = [file.path for file in files if file.remote]
+    listed = _many(urls, files[0].options) if urls else {}
+    return remote.each(lambda file: listed[file.path][0] if file.path in listed else file.found(), files, bool(urls))
 
 
 def file_path(name: str, value: Any, options: StorageOptions = None) -> str:
@@ -165,11 +226,14 @@ def find_files(argument: str, paths: Paths, options: StorageOptions = None, endi
     files: list[File] = []
     named_by: dict[str, str] = {}
     left_out = listing.LeftOut()
-    for given in patterns:
-        expanded = [given] if os.path.exists(given) else expand_braces(given)
-        matches = remote.each(lambda pattern: _matches(pattern, options, endings, left_out), expanded, is_url(given))
-        for pattern, found in zip(expanded, matches, strict=True):
-            if not found:
+    expanded = [[given] if os.path.exists(given) else expand_braces(given) for given in patterns]
+    urls = list(dict.fromkeys(name for names in expanded for name in names if is_url(name)))
+    matches = _many(urls, options)
+    urls = [url for url in urls if url not in matches]
+    matches |= zip(urls, remote.each(lambda url: _matches(url, options, endings, left_out), urls), strict=True)
+    for given, names in zip(patterns, expanded, strict=True):
+        for pattern in names:
+            if not (found := matches[pattern] if pattern in matches else _matches(pattern, options, endings, left_out)):
                 raise ValueError(f"{argument}: there is no file at {shown(pattern)}{left_out.clause()}")
             files += found
             if again := [file for file in found if named_by.setdefault(file.path, given) != given]:
@@ -191,7 +255,27 @@ def looking_at(reader: str, file: File) -> Iterator[None]:
 
 def identity(files: Sequence[File]) -> str:
     """For `Source.identity`: base names and sizes, so that it survives a move."""
-    return digest(*(f"{os.path.basename(file.name)} {file.size}" for file in files))
+    return digest(*(f"{os.path.basename(file.name)} {file.size}" for file in look_at(files)))
+
+
+def _many(urls: list[str], options: StorageOptions) -> dict[str, list[File]]:
+    """The files for many exact URLs of one store, from a listing where there is one.
+
+    Otherwise the first and the last are looked at, which shows a wrong pattern, and the others when they are needed.
+    """
+    stores: dict[str, list[str]] = {}
+    for url in urls:
+        if not remote.is_pattern(url):
+            stores.setdefault(origin(url), []).append(url)
+    found: dict[str, list[File]] = {}
+    for names in stores.values():
+        if len(names) <= _MOST_LOOKS:
+            continue
+        if listed := remote.list_names(names, options):
+            found |= {url: [File(url, options, *facts, seen=time.time_ns())] for url, facts in listed.items()}
+        elif all(File(url, options).is_file() for url in (names[0], names[-1])):
+            found |= {url: [_Unseen(url, options)] for url in names}
+    return found
 
 
 def _belongs(relative: str, endings: Sequence[str], folder: str, left_out: listing.LeftOut) -> bool:
@@ -209,7 +293,7 @@ def _belongs(relative: str, endings: Sequence[str], folder: str, left_out: listi
 def _matches(pattern: str, options: StorageOptions, endings: Sequence[str], left_out: listing.LeftOut) -> list[File]:
     if is_url(pattern):
         found = remote.search(pattern, options, lambda relative: _belongs(relative, endings, pattern, left_out))
-        return [File(url, options, size, version) for url, size, version in found]
+        return [File(url, options, size, version, seen=time.time_ns()) for url, size, version in found]
     if os.path.isdir(pattern):
         names, top = [], os.path.join(pattern, "")
         for entry in listing.Walk([top], left_out).files(top):

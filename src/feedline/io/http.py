@@ -1,69 +1,131 @@
 """Single HTTP requests. Trying again is the caller's part."""
 
+import asyncio
 import io
 import re
-from collections.abc import Mapping
-from typing import Any, BinaryIO
+from collections.abc import Coroutine, Mapping
+from typing import Any, BinaryIO, TypeVar
+from urllib.parse import quote
 
 from feedline.core.errors import require
-from feedline.io.paths import shown
+from feedline.io.paths import origin, shown
+from feedline.io.versions import version_in
+
+T = TypeVar("T")
 
 SILENCE_SECONDS = 60.0
 
+ignores_ranges: set[str] = set()
+"""The hosts that have answered a request for a range with the whole object."""
+
+_KEPT = re.compile(r"(?:%[0-9A-Fa-f]{2}|[\w!#$&'()*+,/:;=?@\[\]~.-])+|(.)", re.ASCII | re.DOTALL)
+
 
 async def client(**arguments: Any) -> Any:
-    """Each open part holds a connection, so with aiohttp's limit of 100 a wide mix would wait on itself."""
+    """feedline limits its requests itself. With aiohttp's limit of 100, open streams could wait on each other."""
     import aiohttp
 
     connector = arguments.pop("connector", None) or aiohttp.TCPConnector(limit=0)
-    return aiohttp.ClientSession(connector=connector, **arguments)
+    defaults = {"requote_redirect_url": False, "read_bufsize": 2**21}
+    return aiohttp.ClientSession(connector=connector, **defaults | arguments)
 
 
-def _refusal(url: str, status: int, reason: str) -> OSError:
+def as_written(url: str) -> Any:
+    """Only what cannot be sent is escaped. aiohttp would also undo escapes, which breaks a signature."""
+    import yarl
+
+    if not url.split("/", 3)[2].isascii():
+        return yarl.URL(url)
+    return yarl.URL(
+        _KEPT.sub(lambda part: quote(part[1], errors="surrogateescape") if part[1] else part[0], url), encoded=True
+    )
+
+
+def _refusal(url: str, status: int, reason: str, headers: Mapping[str, str]) -> OSError:
     kinds = {401: PermissionError, 403: PermissionError, 404: FileNotFoundError, 410: FileNotFoundError}
     error = kinds.get(status, OSError)(f"{shown(url)} answered {status} {reason}")
-    error.status = status  # type: ignore[attr-defined]
+    vars(error).update(status=status, headers={"Retry-After": headers.get("Retry-After")})
     return error
 
 
 class Response:
-    """The body of one GET. It streams, so a server that ignores ranges costs one pass, not one for each block."""
+    """One GET of the bytes from `begin` to `end`, or without `end` of a whole object.
 
-    def __init__(self, url: str, system: Any, path: str, begin: int, end: int) -> None:
+    What was asked for arrives in one visit to the event loop. If a server ignores ranges, its answer is streamed
+    instead, so that it costs one pass and not one for each block.
+    """
+
+    def __init__(self, url: str, system: Any, begin: int, end: int | None, **arguments: Any) -> None:
+        self._loop, self._pieces = system.loop, list[bytes]()
+        self.size: int | None = None
+        self._unwanted, self._streams = 0, False
+        self._run(self._get(url, system, begin, end, system.kwargs | arguments))
+
+    def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    async def _get(self, url: str, system: Any, begin: int, end: int | None, given: dict[str, Any]) -> None:
         import aiohttp
-        from fsspec.asyn import sync
 
-        arguments = {"timeout": aiohttp.ClientTimeout(sock_connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)}
-        span = f"bytes={begin}-{end - 1}"
-        headers = {**system.kwargs.get("headers", {}), "Accept-Encoding": "identity", "Range": span}
-
-        async def get() -> Any:
-            session = await system.set_session()
-            given = arguments | system.kwargs | {"headers": headers, "auto_decompress": False}
-            return await session.get(system.encode_url(path), **given)
-
-        self._loop, self._sync = system.loop, sync
-        self._response = response = sync(self._loop, get)
-        self.details = response.headers
-        ranged = re.fullmatch(r"bytes (?:(\d+)-\d+|\*)/(\d+)", response.headers.get("Content-Range", ""))
-        self.size: int | None = int(ranged[2]) if ranged else response.content_length
+        headers = {**(given.get("headers") or {}), "Accept-Encoding": "identity"}
+        if end is not None:
+            headers["Range"] = f"bytes={begin}-{end - 1}"
+        timeout = aiohttp.ClientTimeout(sock_connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)
+        given = {"timeout": timeout} | given | {"headers": headers, "auto_decompress": end is None}
+        self._response = response = await (await system.set_session()).get(as_written(url), **given)
+        self.details, self.address = response.headers, str(response.url)
+        self.first_details = response.history[0].headers if response.history else self.details
+        self.version = version_in(self.details)
+        ranged = re.fullmatch(r"bytes (?:(\d+)-\d+|\*)/(\d+)", self.details.get("Content-Range", ""))
+        if response.status >= 400:
+            response.release()
+            if response.status != 416:
+                raise _refusal(url, response.status, response.reason, self.details)
+            self.size = int(ranged[2]) if ranged else 0
+            return
+        self.size = int(ranged[2]) if ranged else response.content_length
         self._unwanted = begin - (int(ranged[1] or begin) if ranged else 0)
-        if response.status == 416 and not ranged:
-            self.size = 0
-        if response.status >= 400 and response.status != 416:
-            self.close()
-            raise _refusal(url, response.status, response.reason)
+        if self._unwanted < 0 or (response.status == 206 and not ranged):
+            response.close()
+            raise OSError(f"{shown(url)} answered with another range than was asked for")
+        if end is None and (self.size is None or "Content-Encoding" in self.details):
+            self._pieces.append(await response.read())
+            self.size = len(self._pieces[0])
+        elif end is None or (ranged and not self._unwanted):
+            await self._receive()
+        else:
+            self._streams = True
+            if self.size != 0:
+                ignores_ranges.add(origin(url))
+
+    async def _receive(self) -> None:
+        """What came before a break is kept. The caller finds the answer short, and goes on from there."""
+        try:
+            while piece := await self._response.content.readany():
+                self._pieces.append(piece)
+        except Exception:
+            self._response.close()
+            if not self._pieces:
+                raise
 
     def read(self, count: int) -> bytes:
+        if not self._streams:
+            data, self._pieces = b"".join(self._pieces), []
+            return data[:count]
         while self._unwanted > 0 and (passed := self._next(self._unwanted)):
             self._unwanted -= len(passed)
         return self._next(count)
 
     def _next(self, count: int) -> bytes:
-        return bytes(self._sync(self._loop, self._response.content.read, count))
+        return bytes(self._run(self._response.content.read(count)))
+
+    @property
+    def goes_on(self) -> bool:
+        return self._streams
 
     def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._response.close)
+        if self._streams:
+            self._loop.call_soon_threadsafe(self._response.close)
 
 
 class _Body(io.RawIOBase):
@@ -94,5 +156,5 @@ def download(url: str, arguments: Mapping[str, Any]) -> BinaryIO:
     response = require("requests", "remote", "HttpReader").get(url, **{**arguments, "headers": headers, "stream": True})
     if response.status_code >= 400:
         response.close()
-        raise _refusal(url, response.status_code, response.reason)
+        raise _refusal(url, response.status_code, response.reason, response.headers)
     return io.BufferedReader(_Body(response, url), 2**16)

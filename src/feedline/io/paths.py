@@ -26,6 +26,28 @@ def shown(url: str) -> str:
     return re.sub(r"://[^/@:]*:[^/]*@", "://", url.partition("?")[0] if is_http(url) else url)
 
 
+def without_secrets(text: str) -> str:
+    """A message with each URL in it as `shown` gives it."""
+    return re.sub(r"""\b[A-Za-z][\w+.-]+://[^\s'"]+""", lambda url: shown(url[0]), text)
+
+
+def origin(url: str) -> str:
+    """The protocol, with the host or the bucket."""
+    return "/".join(shown(url).split("/", 3)[:3])
+
+
+def split_query(url: str) -> tuple[str, str]:
+    """An HTTP URL's query, with its question mark, is no part of its name. Other paths have none."""
+    name, mark, query = url.partition("?") if is_http(url) else (url, "", "")
+    return name, mark + query
+
+
+def joined(folder: str, name: str) -> str:
+    """A folder's query, which may be the signature for all below it, stays at the end."""
+    path, query = split_query(folder)
+    return f"{path.rstrip('/')}/{name}{query}"
+
+
 def path_text(name: str, value: Any, expected: str = "a path") -> str:
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be {expected}, not {value!r}")

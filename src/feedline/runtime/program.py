@@ -91,10 +91,17 @@ class Program:
         return self._executors.get(placement)
 
     def window_budget(self) -> int:
-        return self._budget // max(1, self._pooled_windows)
+        # The user's own limit also covers the bytes that are fetched ahead.
+        fetcher = self.settings.fetcher
+        budget = self._budget - (fetcher.memory if self.settings.memory and fetcher.in_use else 0)
+        return budget // max(1, self._pooled_windows)
 
     def begin(self, seed: int, epoch: int, state: State | None) -> tuple[Cursor, FailureLog]:
         """Opens a pass. Each must be given to `end`."""
+        with self.settings.fetcher.serving():
+            return self._begin(seed, epoch, state)
+
+    def _begin(self, seed: int, epoch: int, state: State | None) -> tuple[Cursor, FailureLog]:
         begin_epoch(self.plan, seed, epoch)
         for executor in self._executors.values():
             executor.begin_pass(epoch)
@@ -108,6 +115,8 @@ class Program:
             cursor.close()
         finally:
             self._open_passes -= 1
+            if finished:
+                self.settings.fetcher.finish_pass()
             if not self._open_passes:
                 for executor in self._executors.values():
                     executor.end_pass(finished)

@@ -2,9 +2,10 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from feedline.core import config
+from feedline.io.fetching import Fetcher
 from feedline.plan.node import Parallel
 
 EXECUTORS = ("auto", "inline", "threads", "processes", "ray")
@@ -39,6 +40,7 @@ class Settings:
     outlives_errors: bool = False
     """A batch that fails is given as a `LostBatch`, and the pass goes on."""
     defers_images: bool = True
+    fetcher: Fetcher = field(default_factory=Fetcher, compare=False, repr=False)
 
     def place(self, user: Parallel | None) -> str:
         """The executor for a step. `user` is None for built-in code."""

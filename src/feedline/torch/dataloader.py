@@ -1,5 +1,6 @@
 """torch's DataLoader on feedline's engine."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, Self, TypeVar
 
@@ -11,6 +12,7 @@ from feedline.api.base import DatasetBase, MakesPlan
 from feedline.api.sharding import job_ranks
 from feedline.core import checks
 from feedline.core.errors import DataError, warn
+from feedline.io.file_cache import cache_settings
 from feedline.plan.analysis.ranks import shares
 from feedline.runtime import ON_ERROR, LostBatch, Statistics
 from feedline.torch.adapter import PlanDataset
@@ -47,6 +49,8 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
             if it reads `get_worker_info()`. One that does not is read by a single worker.
         distributed: deals the samples out among the ranks of the job, in place of a `DistributedSampler`.
         device: where the tensors of each batch are delivered.
+        file_cache: for a feedline dataset, a local folder that keeps the bytes of its remote files.
+        file_cache_limit: that folder's size, such as "500GB". By default half of the room on its disk.
     """
 
     _ranks: tuple[int, int] | None = None
@@ -81,6 +85,8 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         self_sharding: bool | None = None,
         distributed: bool = False,
         device: Any = None,
+        file_cache: str | os.PathLike[str] | None = None,
+        file_cache_limit: int | str | None = None,
     ) -> None:
         self._source = dataset
         self._has_plan = isinstance(dataset, DatasetBase | PlanDataset | MakesPlan)
@@ -119,6 +125,8 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         self.self_sharding = None if self_sharding is None else checks.boolean("self_sharding", self_sharding)
         self.distributed = checks.boolean("distributed", distributed)
         self.device = device
+        self.file_cache, self.file_cache_limit = file_cache, file_cache_limit
+        cache_settings(file_cache, file_cache_limit)
         if self_sharding is not None and (self._has_plan or not self._iterable):
             raise ValueError("self_sharding is for an IterableDataset; this dataset is split by feedline")
         self._own_sampler = self.sampler if sampler is None else None

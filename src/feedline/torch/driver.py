@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _ATTRIBUTES = (
     *("num_workers", "collate_fn", "timeout", "worker_init_fn", "prefetch_factor"),
     *("on_error", "max_errors", "optimize", "self_sharding", "distributed", "device"),
+    *("file_cache", "file_cache_limit"),
 )
 # Less than torch's 2, since here no batch waits behind a slow one while another worker is idle.
 _PREFETCH = 1.5
@@ -151,6 +152,8 @@ class Driver:
             max_errors=loader.max_errors,
             timeout=loader.timeout or None,
             **found.arguments | ({} if loader.device is None else {"device": loader.device}),
+            file_cache=loader.file_cache,
+            file_cache_limit=loader.file_cache_limit,
             _settings=settings,
         )
         if self.epochs.loaded is not None:

@@ -16,7 +16,8 @@ from feedline.datapipes.streams import StreamWrapper, layered, set_aside, stream
 from feedline.io import http
 from feedline.io.faults import retrying
 from feedline.io.paths import shown
-from feedline.io.remote import entries, filesystem, open_object
+from feedline.io.remote import entries, open_object
+from feedline.io.stores import filesystem
 from feedline.plan.node import Node
 from feedline.plan.pipes import Piped, Run
 

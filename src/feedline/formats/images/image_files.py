@@ -1,7 +1,7 @@
 """What the sources with one file for each image have in common."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from feedline.core.source import RowSource
 from feedline.core.spec import Spec
 from feedline.formats.file_list import FileList
 from feedline.formats.packed import Ragged, digest_of
-from feedline.io import remote
+from feedline.io.fetching import Range
 from feedline.io.local import FilePath
 
 Decrypt = Callable[[str], bytes]
@@ -45,6 +45,7 @@ class ImageFiles(RowSource, builtin=True):
         self.faults = dict(faults or {})
         self.columns = ("image", *annotations)
         self.file_column = None if decrypt or files.remote else "image"
+        self.is_remote = files.remote and not decrypt
 
     @property
     def user_code(self) -> bool:
@@ -59,9 +60,8 @@ class ImageFiles(RowSource, builtin=True):
         image = file_content(self.files, index, self.decrypt)
         return image, *(column[index] for column in self.annotations.values())
 
-    def read(self, indices: Positions) -> Sequence[Column]:
-        rows = remote.each(self.read_row, indices.tolist(), self.files.remote and not self.decrypt)
-        return [list(values) for values in zip(*rows, strict=True)]
+    def remote_ranges(self, indices: Positions) -> Iterable[Range]:
+        return self.files.remote_ranges(indices)
 
     def read_paths(self, indices: Positions) -> Sequence[Column]:
         rows = indices.tolist()

@@ -21,14 +21,16 @@ from feedline.core.errors import explain_error
 from feedline.core.notices import Notice, naming_rows, report
 from feedline.core.permutation import Positions
 from feedline.core.source import ParallelStream
+from feedline.formats.copied_files import copied, in_turn
 from feedline.formats.index_store import Advance, IndexedStream, stored_index, stored_notices
 from feedline.formats.records.framing import LostRest, Records, Spans, as_spans
-from feedline.io.faults import FileChanged, retrying
+from feedline.io import fetching, remote, supply
+from feedline.io.faults import FileChanged, retrying, trying_once
 from feedline.io.files import File, find_file, looking_at
 from feedline.io.mapping import map_file
 
-_REMOTE_GAP = 2**18
-_REMOTE_RUN = 2**24
+_REMOTE_GAP = 2**16
+"""Records that lie this close are fetched together. A request costs more than the bytes between them."""
 
 
 class RecordStream(ParallelStream, builtin=True):
@@ -39,6 +41,11 @@ class RecordStream(ParallelStream, builtin=True):
     """Whether an index takes a file's lost rest for one bad record. Otherwise no index is built."""
     names_records = False
     """Whether it has `record_name`, and its blocks have `names`."""
+    lists_spans = False
+    """Whether a file that is stored as it is has `listed_spans`, so that an index need not read all of it."""
+
+    def listed_spans(self, opening: Any) -> Spans:
+        raise NotImplementedError
 
     def opening(self, file: File) -> Any:
         raise NotImplementedError
@@ -76,20 +83,39 @@ class _Table:
 
 
 class IndexedRecords(IndexedStream[RecordStream], builtin=True):
+    def __init__(self, source: RecordStream) -> None:
+        super().__init__(source)
+        self.is_remote = any(file.remote for file in self.files)
+
     @functools.cached_property
     def _index(self) -> _Table:
         folder, facts = stored_index(self.files, [self.label, *self.source.framing_settings()], self._build)
         firsts = np.cumsum([0, *facts["counts"]])
         spans = as_spans(map_file(folder / "spans.bin").view("<i8"))
         content = find_file(folder / "content.bin")
-        holders = [content if copied else file for file, copied in zip(self.files, facts["copied"], strict=True)]
+        holders = [content if unpacked else file for file, unpacked in zip(self.files, facts["copied"], strict=True)]
         return _Table(firsts, spans, holders, stored_notices(folder), dict(facts.get("lost", ())))
+
+    def _opening(self, file: File) -> Any:
+        with looking_at(self.label, file):
+            return self.source.opening(file)
 
     def _build(self, folder: Path, advance: Advance) -> dict[str, Any]:
         counts: list[int] = []
-        copied, lost = [], []
+        unpacked, lost = [], []
+        if self.source.lists_spans:
+            openings = remote.each(self._opening, self.files, self.is_remote)
+            if all(opening.as_stored for opening in openings):
+                listed = list(map(self.source.listed_spans, openings))
+                np.concatenate(listed).astype("<i8").tofile(folder / "spans.bin")
+                (folder / "content.bin").touch()
+                return {"counts": list(map(len, listed)), "copied": [False] * len(listed)}
+        elif all(file.remote for file in self.files) and self._opening(self.files[0]).as_stored:
+            self._copies = copied(self.files, folder, advance)
+            if self._copies:
+                advance = _no_progress
         with open(folder / "spans.bin", "wb") as table, open(folder / "content.bin", "wb") as content:
-            for file in self.source.files:
+            for file in in_turn(self.files):
                 count = done = 0
                 with looking_at(self.source.label, file):
                     opening = self.source.opening(file)
@@ -113,8 +139,8 @@ class IndexedRecords(IndexedStream[RecordStream], builtin=True):
                         count += 1
                 advance(file.size - done)
                 counts.append(count)
-                copied.append(not opening.as_stored)
-        return {"counts": counts, "copied": copied} | ({"lost": lost} if lost else {})
+                unpacked.append(not opening.as_stored)
+        return {"counts": counts, "copied": unpacked} | ({"lost": lost} if lost else {})
 
     def __len__(self) -> int:
         return int(self._index.firsts[-1])
@@ -129,9 +155,18 @@ class IndexedRecords(IndexedStream[RecordStream], builtin=True):
         )
         name, (begin, end, _) = None, table.spans[index].tolist()
         if self.source.names_records and index not in table.lost:
-            with contextlib.suppress(OSError, ValueError):
+            with contextlib.suppress(OSError, ValueError), trying_once():
                 name = self.source.record_name(table.holders[part].read(begin, end - begin))
         return f"{place} of {self.source.files[part]}" + ("" if name is None else f", key {name!r}")
+
+    def remote_ranges(self, indices: Positions) -> Iterator[fetching.Range]:
+        table, ascending = self._index, np.sort(indices)
+        edges, spans = np.searchsorted(ascending, table.firsts), table.spans[ascending].tolist()
+        for part in np.flatnonzero(edges[1:] > edges[:-1]).tolist():
+            if (file := table.holders[part]).remote:
+                yield from (
+                    (file, run[0][0], run[-1][1]) for run in _runs(spans[edges[part] : edges[part + 1]], _REMOTE_GAP)
+                )
 
     def read(self, indices: Positions) -> Sequence[Column]:
         table, order = self._index, np.argsort(indices)
@@ -165,6 +200,19 @@ class IndexedRecords(IndexedStream[RecordStream], builtin=True):
             raise self.source.placed(error, records) from None
 
 
+def _no_progress(count: int) -> None:
+    pass
+
+
+def _runs(spans: list[list[int]], gap: int) -> list[list[list[int]]]:
+    runs: list[list[list[int]]] = []
+    for span in spans:
+        if not runs or span[0] > runs[-1][-1][1] + gap or span[1] > runs[-1][0][0] + supply.BLOCK:
+            runs.append([])
+        runs[-1].append(span)
+    return runs
+
+
 def _read_spans(file: File, spans: Spans, target: Array) -> None:
     """Fills `target` with the bytes of ascending spans, back to back."""
     if native.ACTIVE and not file.remote:
@@ -172,15 +220,14 @@ def _read_spans(file: File, spans: Spans, target: Array) -> None:
             if not retrying(lambda: native.kernels.read_spans(stream.fileno(), file.size, spans, target)):
                 raise FileChanged(file.name)
         return
-    runs: list[list[list[int]]] = []
-    gap = _REMOTE_GAP if file.remote else 0
-    for span in spans.tolist():
-        if not runs or span[0] > runs[-1][-1][1] + gap or span[1] > runs[-1][0][0] + _REMOTE_RUN:
-            runs.append([])
-        runs[-1].append(span)
-    pieces = file.read_ranges((run[0][0], run[-1][1] - run[0][0]) for run in runs)
-    target.data[:] = b"".join(
-        piece[begin - run[0][0] : end - run[0][0]]
-        for run, piece in zip(runs, pieces, strict=True)
-        for begin, end, _ in run
-    )
+    runs = _runs(spans.tolist(), _REMOTE_GAP if file.remote else 0)
+    if file.remote:
+        read = fetching.current.get().read_span
+        pieces = [read(file, run[0][0], run[-1][1]) for run in runs]
+    else:
+        pieces = file.read_ranges((run[0][0], run[-1][1] - run[0][0]) for run in runs)
+    at, room = 0, target.data
+    for run, piece in zip(runs, pieces, strict=True):
+        for begin, end, _ in run:
+            room[at : at + end - begin] = memoryview(piece)[begin - run[0][0] : end - run[0][0]]
+            at += end - begin

@@ -22,7 +22,9 @@ from feedline.formats.records.framing import BLOCK_BYTES, Framing, LostRest, Rec
 from feedline.formats.records.offset_index import IndexedRecords, RecordStream
 from feedline.formats.records.salvage import sound_content
 from feedline.io.compression import compression_of, open_content, pass_over
+from feedline.io.fetching import Range
 from feedline.io.files import File, identity, looking_at
+from feedline.io.supply import BLOCK
 from feedline.io.text import as_utf8
 
 _LARGEST_TO_SEARCH = 64 * 2**20
@@ -207,6 +209,9 @@ class RecordFiles(RecordStream, builtin=True):
 
     def identity(self) -> str:
         return digest(identity(self.files), repr(self.framing_settings()), *map(str, self.specs()))
+
+    def remote_ranges(self, part: File) -> Iterable[Range]:
+        return [(part, 0, BLOCK)] if part.remote else []
 
     def weight(self, part: File) -> int:
         return part.size

@@ -21,6 +21,7 @@ from feedline.formats.tables.parquet_index import ArrowStream, IndexedParquet
 from feedline.formats.tables.partitions import partition_columns
 from feedline.formats.tables.row_filter import RowFilter
 from feedline.io import remote
+from feedline.io.fetching import Range
 from feedline.io.files import File, Paths, StorageOptions, find_files, identity, looking_at
 from feedline.io.local import may_hold
 
@@ -193,6 +194,21 @@ class Parquet(ArrowStream, builtin=True):
 
     def weight(self, part: Part) -> int:
         return part.rows or part.file.size
+
+    def remote_ranges(self, part: Part) -> Iterator[Range]:
+        """The chunks of the columns that are read. Neighbours are joined."""
+        if not part.file.remote or part.group is None:
+            return
+        names = [*self.columns, *(self._filter.columns if self._filter else ())]
+        group, tops = self._footers[part.file].row_group(part.group), {name.partition(".")[0] for name in names}
+        spans: list[list[int]] = []
+        for chunk in map(group.column, range(group.num_columns)):
+            if chunk.path_in_schema.partition(".")[0] in tops:
+                begin = min(chunk.dictionary_page_offset or chunk.data_page_offset, chunk.data_page_offset)
+                if not spans or begin != spans[-1][1]:
+                    spans.append([begin, begin])
+                spans[-1][1] += chunk.total_compressed_size
+        yield from ((part.file, begin, end) for begin, end in spans)
 
     def row_bytes(self) -> int:
         return int(self._row_bytes)

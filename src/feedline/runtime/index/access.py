@@ -17,6 +17,7 @@ from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine, combine_all
 from feedline.core.source import RowSource
 from feedline.deferred import current, with_file
+from feedline.io import fetching
 from feedline.plan.leaves import Read
 from feedline.plan.node import INFINITE, Node, Parallel
 from feedline.plan.orders import Shard
@@ -86,10 +87,19 @@ class ReadAccess(Access):
         return Chunk([], keys, records + self.base, selection.positions, selection.seed_groups)
 
     def fetch(self, selection: Selection, env: Env) -> Chunk:
-        node, indices = self.node, selection.indices
+        source, indices = self.node.source, selection.indices
         chunk = self.empty_rows(selection, indices)
         if env.only_origins:
+            if env.asked is not None:
+                env.asked.append((self.node, indices))
             return chunk
+        if not (source.builtin and source.is_remote):
+            return self._filled(chunk, indices, env)
+        with fetching.claiming(source.remote_ranges(indices)):
+            return self._filled(chunk, indices, env)
+
+    def _filled(self, chunk: Chunk, indices: Positions, env: Env) -> Chunk:
+        node = self.node
         errors: dict[int, tuple[str, BaseException]] = {}
         if isinstance(node.source, RowSource) and type(node.source).read is RowSource.read and not node.deferred:
             columns = self._read_rows(node.source, chunk, indices, env, errors)

@@ -1,5 +1,6 @@
 """The cursor that does the work: it cuts its feed into tasks, sends them through its windows, and settles failures."""
 
+import functools
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -17,9 +18,10 @@ from feedline.runtime.notices import tell
 from feedline.runtime.origins import Origins
 from feedline.runtime.settings import Settings
 from feedline.runtime.stage.feeds import Feed, Task
+from feedline.runtime.stage.fetch_ahead import FetchAhead, ranges_of, remote_reads
 from feedline.runtime.stage.layout import StageLayout
 from feedline.runtime.stage.substitutes import Substitutes
-from feedline.runtime.stage.task import Selection
+from feedline.runtime.stage.task import Selection, TaskFunction
 from feedline.runtime.stage.window import TaskWindow
 from feedline.runtime.state.mix_records import replaying
 from feedline.runtime.stream.cursor import Cursor, Mark, Scope, Span, State, lost_batch
@@ -65,9 +67,20 @@ class Stage(Cursor):
         host: Stage = weakref.proxy(self)
         self._pull: Callable[[int], Task | None] = lambda want: feed.take(host._task_rows(), want)
         self._windows: list[TaskWindow] = []
+        self._fetching: list[FetchAhead] = []
         for section in layout.sections:
+            self._fetch_ahead_of(section.function)
             self._pull = TaskWindow(section, resources.executor(section.function.placement), self._pull, host)
             self._windows.append(self._pull)
+
+    def _fetch_ahead_of(self, function: TaskFunction) -> None:
+        if self.live or not self.settings.reads_ahead or function.placement not in ("inline", "threads"):
+            return
+        reads = remote_reads(self._layout.feed) if function.access else []
+        if reads or (not function.access and function.steps and function.steps[0].fetches):
+            ranges = functools.partial(ranges_of, function, reads, self.env)
+            self._pull = FetchAhead(self._pull, ranges, self.settings.fetcher)
+            self._fetching.append(self._pull)
 
     def budget(self) -> int:
         shard = self._scope.shard
@@ -106,7 +119,8 @@ class Stage(Cursor):
     @property
     def drained(self) -> bool:
         """Whether it has random access, and has given out everything."""
-        return self._feed.absolute and self._feed.ended and all(window.idle for window in self._windows)
+        idle = all(window.idle for window in self._windows) and all(ahead.idle for ahead in self._fetching)
+        return self._feed.absolute and self._feed.ended and idle
 
     def prime(self) -> None:
         """Starts the first tasks without waiting for any."""
@@ -211,5 +225,7 @@ class Stage(Cursor):
     def close(self) -> None:
         for window in self._windows:
             window.close()
+        for ahead in self._fetching:
+            ahead.close()
         self._feed.close()
         super().close()

@@ -13,6 +13,7 @@ from feedline.core.chunk import Chunk
 from feedline.core.errors import data_error, explain_error
 from feedline.core.permutation import Positions
 from feedline.core.rng import as_keys, combine, combine_all
+from feedline.io.fetching import Claim
 from feedline.plan.mixing import mix_beneath
 from feedline.plan.node import Node, walk
 from feedline.plan.orders import Shard, next_laps
@@ -37,6 +38,7 @@ class Task:
     count: int
     mark: Mark
     value: Selection | Chunk
+    claim: Claim | None = None
 
 
 class Feed:

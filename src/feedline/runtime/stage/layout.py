@@ -84,7 +84,8 @@ def _sections(
             place = runs[-1][0] if runs else "inline"
         else:
             place = settings.place(step.user) if step.user else built_in
-        if runs and runs[-1][0] == place:
+        # Tasks wait for their downloads between two sections. A process has to fetch for itself.
+        if runs and runs[-1][0] == place and not (step.fetches and place in ("inline", "threads")):
             runs[-1][1].append(step)
         else:
             runs.append((place, [step]))
@@ -95,7 +96,9 @@ def _sections(
         own = [*(fetchers if reads else []), *(step.user for step in run if step.user)]
         asked = max((user.workers or 1 for user in (users if place == "processes" else own)), default=1)
         labels = [*(["read"] if reads else []), *(step.label for step in run if step.label)]
-        function = TaskFunction(access if reads else None, tuple(run), place, bool(own), settings.defers_images)
+        function = TaskFunction(
+            access if reads else None, tuple(run), place, bool(own), settings.defers_images, settings.fetcher
+        )
         workers = settings.worker_count(asked if asked > 1 else None)
         free = settings.executor == "auto" and settings.workers is None and config.chosen_workers() is None
         tuner = Tuner(workers) if free and place == "threads" and not own else None

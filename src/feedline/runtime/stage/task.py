@@ -4,8 +4,8 @@ import functools
 import itertools
 import threading
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from feedline.core import workspace
@@ -15,7 +15,10 @@ from feedline.core.permutation import Positions
 from feedline.core.rng import Keys, combine
 from feedline.core.workspace import ThreadTime
 from feedline.deferred import Deferring, Tally
-from feedline.plan.node import Parallel
+from feedline.io.fetching import Fetcher as RemoteFetcher
+from feedline.io.fetching import Range
+from feedline.io.traffic import Traffic
+from feedline.plan.node import Node, Parallel
 from feedline.usercode import seeding
 
 _salt = functools.lru_cache(maxsize=1024)(combine)
@@ -33,6 +36,8 @@ class Env:
     seeds_globals: bool = True
     only_origins: bool = False
     """Finds out which records a selection stands for, without reading them."""
+    asked: list[tuple[Node, Positions]] | None = field(default=None, compare=False)
+    """With `only_origins`, each source adds the records that it would read."""
 
     def salt(self, name: str) -> int:
         return _salt(self.seed, self.epoch, name)
@@ -79,6 +84,11 @@ class Step:
     holds_gil: bool = False
     shared: bool = False
     decodes: bool = False
+    fetches: bool = False
+
+    def remote_ranges(self, chunk: Chunk) -> Iterable[Range]:
+        """What a step that `fetches` will download for these rows."""
+        return ()
 
     def __call__(self, chunk: Chunk, env: Env) -> Chunk:
         raise NotImplementedError
@@ -121,6 +131,8 @@ class TaskResult:
     chunk: Chunk
     cost: Cost
     images: Tally | None = None
+    traffic: Traffic | None = None
+    """That of a worker in another process."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,8 +144,16 @@ class TaskFunction:
     placement: str
     user_code: bool
     defers_images: bool = False
+    remote: RemoteFetcher | None = None
 
     def __call__(self, given: TaskInput) -> TaskResult:
+        if (remote := self.remote) is None:
+            return self._run_collecting(given)
+        with remote.serving():
+            result = self._run_collecting(given)
+        return replace(result, traffic=remote.counter.take()) if remote.is_copy else result
+
+    def _run_collecting(self, given: TaskInput) -> TaskResult:
         with Collecting() as notices:
             # The caller's thread defers images for the whole of `next`.
             result = self._run_deferring(given) if self.user_code and self.placement != "inline" else self._run(given)

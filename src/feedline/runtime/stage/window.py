@@ -180,6 +180,10 @@ class TaskWindow:
         return f"{last}Its samples: {self._host.name_samples(task.value)}"
 
     def _finish(self, task: Task, result: TaskResult) -> Task:
+        if task.claim is not None:
+            task.claim.close()
+        if result.traffic is not None:
+            self._host.settings.fetcher.counter.add(*result.traffic)
         size = result.chunk.estimate_bytes()
         if isinstance(task.value, Chunk):
             size = max(size, task.value.estimate_bytes())

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from feedline.core import config, native
+from feedline.io.traffic import Traffic
 from feedline.plan.leaves import Iterate, ReadBatches, Scan
 from feedline.plan.node import Node, walk
 from feedline.runtime.program import Program
@@ -40,7 +41,8 @@ class StageStatistics:
 class Statistics:
     """Totals since the loader was made. `start_up`, the wait for the very first batch, is not part of `waiting`.
 
-    `mixes` has a dict for each mix, with what each of its inputs has given in this epoch.
+    `mixes` has a dict for each mix, with what each of its inputs has given in this epoch. `remote` has the `requests`,
+    `retries`, `downloaded_bytes` and `cached_bytes` of remote files.
     """
 
     stages: list[StageStatistics]
@@ -52,6 +54,7 @@ class Statistics:
     remedy: str
     timeline: list[tuple[str, Event]] = field(repr=False)
     mixes: list[dict[str, InputStatistics]] = field(default_factory=list)
+    remote: Traffic = field(default_factory=Traffic)
 
     @property
     def waiting_share(self) -> float:
@@ -64,6 +67,7 @@ class Statistics:
         mixes = [{name: asdict(each) for name, each in mix.items()} for mix in self.mixes]
         return {
             "stages": stages,
+            **({"remote": self.remote._asdict()} if any(self.remote) else {}),
             **({"mixes": mixes} if mixes else {}),
             **{name: getattr(self, name) for name in names},
         }
@@ -81,7 +85,10 @@ class Statistics:
 
     def verdict(self) -> list[str]:
         waits = f"After {self.start_up:.2f} s to start, the consumer waited {self.waiting:.2f} s"
+        requests, retries, downloaded, cached = self.remote
+        remote = f"Remote files: {requests:,} requests, {retries:,} retries, {downloaded / 1e6:,.1f} MB downloaded"
         return [
+            *[remote + (f", {cached / 1e6:,.1f} MB from the file cache." if cached else ".")] * any(self.remote),
             f"{waits} ({self.waiting_share:.0%} of its time).",
             f"Bottleneck: {self.bottleneck}",
             f"Remedy: {self.remedy}",
@@ -194,6 +201,15 @@ def _torch_remedy(source: Node | Section, slowest: str, program: Program) -> str
     return f"every core is busy {where}. {less_work}"
 
 
+def _reads(source: Node | Section, slowest: str) -> bool:
+    if not isinstance(source, Section):
+        return isinstance(source, Scan)
+    blocked = source.meter.cpu_seconds < source.meter.seconds / 2
+    return blocked and (
+        slowest == "read" or any(step.fetches and step.label == slowest for step in source.function.steps)
+    )
+
+
 def gather(program: Program, position: State | None) -> Statistics:
     clock = program.clock
     sections = [s for layout in program.layouts.values() for s in layout.sections if s.meter.rows and s.label]
@@ -217,10 +233,15 @@ def gather(program: Program, position: State | None) -> Statistics:
             remedy = _section_remedy(source, bottleneck, program)
         else:
             remedy = _cursor_remedy(source)
+        fetcher = program.settings.fetcher
+        if fetcher.in_use and not fetcher.supply.cache and _reads(source, bottleneck):
+            remedy = "the store is the limit. Pass file_cache= to the loader, so that only the first epoch pays"
     timeline = [
         *(("waiting for data", event) for event in clock.waits),
         *((section.label, event) for section in sections for event in section.meter.events),
     ]
     stages = [stage for stage, _ in found]
     times, mixes = (clock.start_up, waiting, clock.consuming), mixes_at(program.plan, position)
-    return Statistics(stages, clock.delivered, *times, bottleneck, remedy, timeline, mixes)
+    return Statistics(
+        stages, clock.delivered, *times, bottleneck, remedy, timeline, mixes, program.settings.fetcher.counter.total
+    )

@@ -1,5 +1,6 @@
 """Reads and parses the parts of a stream on threads, a few blocks ahead of the consumer."""
 
+import contextvars
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -32,7 +33,7 @@ class ReadAhead:
 
     def submit(self, queue: "_Queue") -> None:
         self._tasks = [task for task in self._tasks if not task.done()]
-        self._tasks.append(self._pool.submit(queue.run_next))
+        self._tasks.append(self._pool.submit(contextvars.copy_context().run, queue.run_next))
 
     def close(self) -> None:
         running = [task for task in self._tasks if not task.cancel()]

@@ -20,6 +20,7 @@ from feedline.runtime.index.access import sample_keys
 from feedline.runtime.notices import tell
 from feedline.runtime.state.forms import fits
 from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, Span, State
+from feedline.runtime.stream.parts_ahead import MOST_PARTS, PartsAhead
 from feedline.runtime.stream.read_ahead import ReadAhead
 from feedline.usercode.seeding import IteratorContext
 
@@ -222,6 +223,8 @@ class ScanCursor(Cursor):
         self._own = shard.number if shard else node.share[1] if node.share else 0
         self._barren = node.borrows and (shard is None or shard.endless) and (state is None or "barren" in state)
         self._ahead: ReadAhead | None = None
+        self._fetcher = scope.program.settings.fetcher
+        self._claims, self._new = PartsAhead(node.source, self._fetcher), list[int]()
         self._begin(state.get("share", self._own) if state else self._own, state)
 
     def _begin(self, share: int, state: ScanState | None) -> None:
@@ -246,12 +249,34 @@ class ScanCursor(Cursor):
     def _open(self, state: State | None) -> None:
         """Keeps this step's cursor open, and the next part's too, so that small or distant files leave no gaps."""
         wanted = min(2 if self._ahead and not self._side_by_side else 1, self._steps - self._step)
-        while len(self.inputs) < wanted:
-            self.inputs += (self._cursor(self._step + len(self.inputs), None if self.inputs else state),)
+        with self._fetcher.serving():
+            self._expect(state)
+            while len(self.inputs) < wanted:
+                self.inputs += (self._cursor(self._step + len(self.inputs), None if self.inputs else state),)
+
+    def _expect(self, state: State | None) -> None:
+        step, order = self._step, self._order
+        if self._side_by_side:
+            parts = order[step :: self._steps].tolist() if step < self._steps else []
+            self._new, later = (
+                [part for at, part in enumerate(parts) if not state or state["parts"][at] is not False],
+                [],
+            )
+        else:
+            # Few at first, since the pass may be only a look.
+            self._new, later = (
+                order[step : step + 1].tolist(),
+                order[step + 1 :][: min(MOST_PARTS, 2 + 4 * step)].tolist(),
+            )
+        self._claims.expect(self._new, later)
 
     def next(self, want: int) -> Span | None:
         while self.inputs or self._borrow():
-            if (span := self.inputs[0].next(want)) is not None:
+            with self._fetcher.serving():
+                span = self.inputs[0].next(want)
+            if span is not None:
+                self._claims.begun(self._new)
+                self._new = []
                 return self._placed(span)
             self.inputs[0].close()
             self.inputs = self.inputs[1:]
@@ -279,5 +304,6 @@ class ScanCursor(Cursor):
 
     def close(self) -> None:
         super().close()
+        self._claims.close()
         if self._ahead is not None:
             self._ahead.close()

@@ -8,6 +8,7 @@ from feedline.plan.rowwise import Fused, Map, OneToOne, Op, Select
 from feedline.runtime.stage.steps.apply import Apply, has_chunk_form
 from feedline.runtime.stage.steps.boxes import ApplyToBoxes
 from feedline.runtime.stage.steps.columns import Arrange
+from feedline.runtime.stage.steps.downloads import ApplyToUrls, downloads
 from feedline.runtime.stage.steps.kernel import RunKernel
 from feedline.runtime.stage.task import Step
 
@@ -32,6 +33,8 @@ def _arrange(have: tuple[str, ...], want: tuple[str, ...]) -> list[Step]:
 
 def _share_a_pass(first: Op, second: Op) -> bool:
     """Whether each row goes through both before the next row starts, which keeps few large values alive."""
+    if downloads(second):
+        return False
     if first.transform.user_code or second.transform.user_code:
         return first.transform.user_code == second.transform.user_code and first.id == second.id
     return not (has_chunk_form(first.transform) or has_chunk_form(second.transform))
@@ -53,6 +56,8 @@ def map_steps(node: Map) -> list[Step]:
         if isinstance(run, Fused):
             reader = next((leaf.source.label for leaf in walk(node) if isinstance(leaf, Read) and leaf.deferred), "")
             steps.append(RunKernel(run, len(others), width, node.named, reader))
+        elif downloads(run[0]):
+            steps.append(ApplyToUrls(run, len(others), width, node.named))
         elif others and any(op.transform.boxes_at is not None for op in run):
             steps.append(ApplyToBoxes(run, others, width, node.named))
         else:
