@@ -9,8 +9,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, JpegImagePlugin
-from torchvision.datasets import ImageFolder
-from torchvision.transforms import CenterCrop, Compose
 
 import feedline as fl
 from feedline.core import native
@@ -105,6 +103,10 @@ def test_pipes(paths, workers):
 
 
 def test_the_part_of_a_stock_pipeline_that_is_not_lowered(paths):
+    # Here, so that spawned workers of other tests do not import it.
+    from torchvision.datasets import ImageFolder
+    from torchvision.transforms import CenterCrop, Compose
+
     def squeeze(image):
         squeezed = image.resize((9, 7))
         assert is_deferred(squeezed)

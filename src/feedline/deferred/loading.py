@@ -39,7 +39,7 @@ def begin() -> None:
         for patches in sets:
             block.hold(patches)
         block.images = weakref.WeakValueDictionary()
-        reason = self_check.difference([patches.originals for patches in sets], versions)
+        reason = self_check.difference([patches.originals for patches in sets], versions, type(block))
     if reason is not None:
         block.tally[Event.OFF, reason] += 1
         current.block = None

@@ -4,6 +4,7 @@ import io
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ import PIL
 from PIL import Image, ImageEnhance, ImageFilter
 
 from feedline.core.notices import Notice, report
-from feedline.deferred.block import Deferring
 
 TORCHVISION = {1: "torchvision.transforms", 2: "torchvision.transforms.v2"}
 
 _Trial = Callable[[Any], Any]
+_NewBlock = Callable[[bool], AbstractContextManager[Any]]
 _SIZE = (61, 45)
 
 
@@ -27,7 +28,7 @@ _checking = _Checking()
 _verdict: tuple[Sequence[Any], str | None] = ((), None)
 
 
-def difference(originals: Sequence[Any], versions: Sequence[int]) -> str | None:
+def difference(originals: Sequence[Any], versions: Sequence[int], new_block: _NewBlock) -> str | None:
     """Why images cannot be deferred, if so. The answer is kept for as long as the patched functions are `originals`."""
     global _verdict
     if _checking.now:
@@ -37,7 +38,7 @@ def difference(originals: Sequence[Any], versions: Sequence[int]) -> str | None:
         return reason
     _checking.now = True
     try:
-        name = _first_difference(versions)
+        name = _first_difference(versions, new_block)
     finally:
         _checking.now = False
     reason = name and f"{name} gives other results than feedline's kernel, with Pillow {PIL.__version__}"
@@ -48,13 +49,13 @@ def difference(originals: Sequence[Any], versions: Sequence[int]) -> str | None:
     return reason
 
 
-def _first_difference(versions: Sequence[int]) -> str | None:
+def _first_difference(versions: Sequence[int], new_block: _NewBlock) -> str | None:
     name = "saving a JPEG"
     try:
-        with Deferring(on=False):
+        with new_block(False):
             trials = list(_trials(versions))
             expected = [_outcome(trial, file) for name, file, trial in trials]
-        with Deferring():
+        with new_block(True):
             for (name, file, trial), outcome in zip(trials, expected, strict=True):
                 if _outcome(trial, file) != outcome:
                     return name
