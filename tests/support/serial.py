@@ -82,13 +82,41 @@ def shares_of(total, weights):
     return [*counts, total - sum(counts)]
 
 
-def turns(weights, length, key):
-    """The input for each row of a mix."""
-    for turn, start in enumerate(range(0, length, 256)):
-        size = min(256, length - start)
-        counts = np.subtract(shares_of(start + size, weights), shares_of(start, weights))
-        owners = [owner for owner, count in enumerate(counts) for _ in range(count)]
-        yield from (owner for _, owner in sorted(zip(permutation(size, combine(key, turn)), owners, strict=True)))
+def phases(schedule, length):
+    """The start, size and weights of each stretch of a mix that has one set of weights, without those of 0."""
+    starts = [start for start in schedule if start < length]
+    for start, end in itertools.pairwise([*starts, length]):
+        yield start, end - start, {owner: weight for owner, weight in enumerate(schedule[start]) if weight}
+
+
+def taken_by(schedule, total):
+    taken = np.zeros(len(schedule[0]), int)
+    for _, size, weights in phases(schedule, total):
+        taken[list(weights)] += shares_of(size, list(weights.values()))
+    return taken
+
+
+def turns(schedule, length, key):
+    """The input for each row of a mix by rows."""
+    for first, rows, weights in phases(schedule, length):
+        own, shares = combine(key, first) if first else key, list(weights.values())
+        for turn, start in enumerate(range(0, rows, 256)):
+            size = min(256, rows - start)
+            counts = np.subtract(shares_of(start + size, shares), shares_of(start, shares))
+            owners = [owner for owner, count in zip(weights, counts, strict=True) for _ in range(count)]
+            yield from (owner for _, owner in sorted(zip(permutation(size, combine(own, turn)), owners, strict=True)))
+
+
+def token_turns(schedule, column, rows):
+    """The input that is furthest behind since the weights changed. The caller adds each input's row to `rows`."""
+    total, entry = 0, None
+    while True:
+        if entry != (entry := max(start for start in schedule if start <= total)):
+            since = {owner: 0 for owner, weight in enumerate(schedule[entry]) if weight}
+        yield (owner := min(since, key=lambda owner: since[owner] / schedule[entry][owner]))
+        value = rows[-1].values[column]
+        tokens = max(1, len(value) if np.ndim(value) else int(value))
+        since[owner], total = since[owner] + tokens, total + tokens
 
 
 class PipeRun:
@@ -312,22 +340,28 @@ class Serial:
         ]
 
     def mix(self, node, lap):
-        assert node.by is None and not node.schedule, "only a mix by rows, at fixed weights, has a reference"
-        sizes, length = [part.length() for part in node.parts], INFINITE
+        schedule = {0: node.weights} | {math.ceil(amount / node.copies): weights for amount, weights in node.schedule}
+        sizes, length, rows = [part.length() for part in node.parts], INFINITE, []
+        lasting = np.array(schedule[max(schedule)]) > 0
         if node.length() is not None:
-            counts = (shares_of(total, node.weights) for total in itertools.count())
+            counts = (taken_by(schedule, total) for total in itertools.count())
             if node.stop == "first":
-                length = sum(1 for _ in itertools.takewhile(lambda taken: (np.less_equal(taken, sizes)).all(), counts))
-                length -= 1
+                length = sum(1 for _ in itertools.takewhile(lambda taken: (taken <= sizes).all(), counts)) - 1
             else:
-                length = sum(1 for _ in itertools.takewhile(lambda taken: np.less(taken, sizes).any(), counts))
-        waiting, laps, rows = [self.rows(part, lap) for part in node.parts], [0] * len(sizes), []
-        for owner in turns(node.weights, length, self.order_key(node, lap)):
+                length = sum(1 for _ in itertools.takewhile(lambda taken: (taken < sizes)[lasting].any(), counts))
+        read = self.stream if node.by else self.rows
+        owners = token_turns(schedule, node.by, rows) if node.by else turns(schedule, length, self.order_key(node, lap))
+        waiting, laps = {}, np.zeros(len(sizes), int)
+        for owner in owners:
+            if owner not in waiting:
+                waiting[owner] = read(node.parts[owner], lap)
+                if not waiting[owner] and node.stop != "first":
+                    raise Fails
             if not waiting[owner]:
                 laps[owner] += 1
-                if node.stop == "first" or (length == INFINITE and laps[owner] == 1 and all(laps)):
+                if node.stop == "first" or (length == INFINITE and laps[owner] == 1 and laps[lasting].all()):
                     break
-                waiting[owner] = self.rows(node.parts[owner], combine(lap, laps[owner]))
+                waiting[owner] = read(node.parts[owner], combine(lap, int(laps[owner])))
             if not waiting[owner]:
                 raise Fails
             rows.append(waiting[owner].pop(0))

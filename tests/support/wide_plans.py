@@ -173,7 +173,15 @@ class Maker:
 
         def mixed():
             parts = [data, *(other() for _ in range(rng.randint(1, 2)))]
-            return fl.mix(parts, [rng.choice([1, 1, 2, 3.3]) for _ in parts], stop=rng.choice(["first", "all"]))
+            first, later = ([rng.choice([1, 1, 2, 3.3]) for _ in parts] for _ in range(2))
+            later[0] *= rng.random() < 0.7
+            return fl.mix(
+                dict(zip("abc", parts, strict=False)) if rng.random() < 0.3 else parts,
+                first,
+                stop=rng.choice(["first", "all"]),
+                by=rng.choice([None, None, "y"]),
+                schedule=rng.choice([None, [(rng.randint(1, 12), later)]]),
+            )
 
         return self.one_of(
             *[lambda: plans.any_step(data, rng)] * 5,
