@@ -199,6 +199,10 @@ class ParallelStream(StreamSource):
     def locate_in_range(self, part: Any, begin: int, record: int) -> str:
         raise NotImplementedError
 
+    def lending(self) -> Self:
+        """The same stream for a reader that copies each column of single numbers, which may then be read-only."""
+        return self
+
     def row_bytes(self) -> int:
         """The size of a typical row, which must depend on the data alone."""
         raise NotImplementedError(f"{self.label} must define row_bytes()")

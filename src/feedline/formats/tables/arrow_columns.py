@@ -91,11 +91,11 @@ def _plain_numbers() -> frozenset[int]:
     return frozenset(arrow().from_numpy_dtype(np.dtype(letter)).id for letter in "bhiqBHIQfd")
 
 
-def to_columns(batch: Any) -> Sequence[Column]:
-    """As `to_column`, with less work for each column of plain numbers."""
+def to_columns(batch: Any, copy: bool) -> Sequence[Column]:
+    """As `to_column`, with less work for plain numbers. `copy` applies to those alone."""
     numbers = _plain_numbers()
     return [
-        array.to_numpy().copy() if array.type.id in numbers and not array.null_count else to_column(array)
+        np.array(array.to_numpy(), copy=copy) if array.type.id in numbers and not array.null_count else to_column(array)
         for array in batch.columns
     ]
 

@@ -44,12 +44,8 @@ class Layout:
         packed: list[Column] = []
         odd = np.full(rows, None)
         for dtype, places in self.groups.items():
-            matrix = np.empty((rows, len(places)), dtype)
             arrays = [_fitted(columns[place], dtype, place, odd) for place in places]
-            # Sixteen columns fill whole cache lines of each row.
-            for start in range(0, len(places), 16):
-                matrix[:, start : start + 16] = np.array(arrays[start : start + 16]).T
-            packed.append(matrix)
+            packed.append(np.ascontiguousarray(np.array(arrays).T))
         return [*packed, *(columns[place] for place in self.others), odd]
 
     def unpack(self, packed: Sequence[Column]) -> list[Column]:
@@ -78,7 +74,7 @@ def _fitted(column: Column, dtype: np.dtype[Any], place: int, odd: Array) -> Arr
 
 class InMatrices(ParallelStream, builtin=True):
     def __init__(self, source: ParallelStream, layout: Layout) -> None:
-        self._source, self._layout = source, layout
+        self._source, self._layout = source.lending(), layout
         self.files = source.files
         self.columns = tuple(f"(packed {number})" for number in range(len(layout.groups) + len(layout.others) + 1))
 

@@ -99,6 +99,8 @@ def _named(schema: Any) -> list[str]:
 
 
 class Parquet(ArrowStream, builtin=True):
+    _copies = True
+
     def __init__(
         self,
         paths: Paths,
@@ -238,7 +240,7 @@ class Parquet(ArrowStream, builtin=True):
         return narrow
 
     def read_tasks(self, part: Part, offset: int | None) -> Iterator[ReadTask]:
-        return (functools.partial(_block, batch, row) for row, batch in self.batches(part, offset or 0))
+        return (functools.partial(self._block, batch, row) for row, batch in self.batches(part, offset or 0))
 
     def has_ranges(self, part: Part) -> bool:
         return part.group is not None and self._filter is None
@@ -246,7 +248,7 @@ class Parquet(ArrowStream, builtin=True):
     def range_tasks(self, part: Part, begin: int, end: int, offset: int | None) -> Iterator[ReadTask]:
         for row, batch in self.batches(part, offset or begin):
             if row < end:
-                yield functools.partial(_block, batch.slice(0, end - row), row)
+                yield functools.partial(self._block, batch.slice(0, end - row), row)
             if row + len(batch) >= end:
                 return
 
@@ -313,6 +315,10 @@ class Parquet(ArrowStream, builtin=True):
     def indexed(self) -> Source:
         return IndexedParquet(self)
 
+    def lending(self) -> Self:
+        lender = copy.copy(self)
+        lender._copies = False
+        return lender
 
-def _block(batch: Any, row: int) -> list[Block]:
-    return [Block(to_columns(batch), row)]
+    def _block(self, batch: Any, row: int) -> list[Block]:
+        return [Block(to_columns(batch, self._copies), row)]
