@@ -56,12 +56,22 @@ def nested(fill):
     return lambda index: ({"x": fill(index)}, index)
 
 
+def counting():
+    return dp.iter.IterableWrapper(range(64))
+
+
 READERS = {
     "indexed": lambda fill: (x for (x,) in fl.GeneratorDataset(Rows(fill, 64), "x", shuffle=False).batch(16)),
     "generator": lambda fill: (x for (x,) in fl.GeneratorDataset(lambda: map(fill, range(64)), "x").batch(16)),
     "map": lambda fill: (x for (x,) in fl.NumpySlicesDataset(np.arange(64), shuffle=False).map(fill).batch(16)),
     "pipe": lambda fill: dp.iter.IterableWrapper(range(64)).map(fill).batch(16),
     "map pipe": lambda fill: dp.map.SequenceWrapper(range(64)).map(fill).to_iter_datapipe().batch(16),
+    "flatmap": lambda fill: counting().flatmap(lambda index: [fill(index)]).batch(16),
+    "map_batches": lambda fill: counting().map_batches(lambda batch: map(fill, batch), 4).batch(16),
+    "threadpool_map": lambda fill: counting().threadpool_map(fill, max_workers=1).batch(16),
+    "merge_fn": lambda fill: counting().zip_with_iter(counting(), int, merge_fn=lambda a, _: fill(a)).batch(16),
+    "batched map pipe": lambda fill: dp.map.SequenceWrapper(range(64)).map(fill).batch(16).to_iter_datapipe(),
+    "key_value_fn": lambda fill: counting().to_map_datapipe(lambda n: (n, fill(n))).to_iter_datapipe().batch(16),
     "map-style": lambda fill: (row["x"] for row, _ in DataLoader(Rows(nested(fill), 64), 16)),
     "iterable-style": lambda fill: (row["x"] for row, _ in DataLoader(Stream(nested(fill), 64), 16)),
 }
@@ -134,6 +144,11 @@ SHARING = {
 def test_a_map_in_place_changes_only_its_own_row(name):
     loader = SHARING[name]().map(add_one).loader(seed=0)
     assert {float(value) for _ in range(3) for (x,) in loader for value in x} == {1.0}
+
+
+def test_each_fill_value_is_a_copy():
+    pairs = dp.iter.IterableWrapper([]).zip_longest(counting(), fill_value=np.zeros(1))
+    assert {int(x[0]) for x, _ in pairs.map(add_one, input_col=0)} == {1}
 
 
 def test_a_substitute_is_a_copy():

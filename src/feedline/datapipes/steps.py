@@ -14,6 +14,7 @@ from feedline.datapipes.streams import adopted
 from feedline.plan.node import ELEMENT, INFINITE, Node
 from feedline.plan.pipes import FailedElement, Piped, Run
 from feedline.plan.rowwise import Map, Op
+from feedline.usercode.copying import owned
 
 Lengths = Sequence[int | None]
 
@@ -165,7 +166,7 @@ def expanded(node: Node, label: str, children: Callable[[Any], Any], calls_user:
     def routine(run: Run) -> Iterator[Any]:
         for element in run.open():
             try:
-                found = children(element)
+                found = owned([children(element)], 0, [element]) if calls_user else children(element)
                 yield from found if isinstance(found, list | tuple) else made_safe(found, run)
             except Exception as error:
                 yield FailedElement(error)

@@ -9,7 +9,7 @@ from feedline.core.describe import qualified_name
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.collation import default_collate
 from feedline.datapipes.iter.batching import batched
-from feedline.datapipes.planning import Build
+from feedline.datapipes.planning import Build, made_safe
 from feedline.datapipes.steps import Call, expanded, mapped, reading, same_length, writing
 from feedline.plan import rowwise
 from feedline.plan.node import ELEMENT, Node
@@ -100,7 +100,8 @@ class _OnBatch:
             batch = [[element[column] for column in self._columns] for element in batch]
         elif self._columns is not None:
             batch = [element[self._columns] for element in batch]
-        return list(self._function(batch))
+        results = self._function(batch)
+        return list(results if isinstance(results, list | tuple) else made_safe(results))
 
 
 @functional_datapipe("map_batches")

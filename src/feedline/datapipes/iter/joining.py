@@ -19,7 +19,7 @@ from feedline.plan.node import ELEMENT, Node
 from feedline.plan.pipes import Piped, Run
 from feedline.plan.rowwise import Select
 from feedline.plan.structure import Concat, Zip
-from feedline.usercode.copying import owned
+from feedline.usercode.copying import owned, snapshot
 
 _END: Any = object()
 
@@ -66,8 +66,8 @@ class ZipperLongest(_Joiner):
         return Piped(self._parts(build), self._rounds, "zip_longest", when_known(max), paired=True)
 
     def _rounds(self, run: Run) -> Iterator[tuple[Any, ...]]:
-        for elements in itertools.zip_longest(*self._open(run), fillvalue=self.fill_value):
-            yield elements
+        for elements in itertools.zip_longest(*self._open(run), fillvalue=_END):
+            yield tuple(snapshot(self.fill_value) if element is _END else element for element in elements)
             run.settle()
 
 
@@ -135,7 +135,7 @@ class SampleMultiplexer(_Joiner):
 
 
 def _merged(merge_fn: Callable[[Any, Any], Any] | None, keep_key: bool, key: Any, first: Any, second: Any) -> Any:
-    result = (first, second) if merge_fn is None else merge_fn(first, second)
+    result = (first, second) if merge_fn is None else owned([merge_fn(first, second)], 0, [first, second])
     return (key, result) if keep_key else result
 
 

@@ -121,7 +121,7 @@ class Batcher(_ByPosition):
     def __getitem__(self, index: Any) -> Any:
         start = _position(index, len(self)) * self.batch_size
         positions = range(start, min(start + self.batch_size, len(self.datapipes[0])))
-        return self.wrapper_class([self._at(0, position) for position in positions])
+        return self.wrapper_class([owned([self._at(0, position)]) for position in positions])
 
     def __len__(self) -> int:
         return (len(self.datapipes[0]) + (0 if self.drop_last else self.batch_size - 1)) // self.batch_size
@@ -189,7 +189,7 @@ class IterToMapConverter(MapDataPipe[Any]):
         if self._loaded is None:
             table = {}
             for number, element in enumerate(self.datapipe):
-                pair = self.key_value_fn(element) if self.key_value_fn else element
+                pair = owned([self.key_value_fn(element)], 0, [element]) if self.key_value_fn else element
                 if not hasattr(pair, "__len__") or len(pair) != 2:
                     raise ValueError(f"to_map_datapipe needs (key, value) pairs, but element {number} is {pair!r:.80}")
                 key, value = pair

@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from feedline.plan.pipes import FailedElement, Run
+from feedline.usercode.copying import owned
+
+
+def _result(function: Callable[[Any], Any], element: Any) -> Any:
+    return owned([function(element)], 0, [element])
 
 
 def on_threads(function: Callable[[Any], Any], at_once: int, pool_arguments: dict[str, Any], run: Run) -> Iterator[Any]:
@@ -15,7 +20,7 @@ def on_threads(function: Callable[[Any], Any], at_once: int, pool_arguments: dic
             tasks, failure = [], None
             try:
                 for element in itertools.islice(elements, at_once):
-                    tasks.append((pool.submit(function, element), run.origin))
+                    tasks.append((pool.submit(_result, function, element), run.origin))
             except Exception as error:
                 failure = error
             # No thread may still be drawing from the global generators when the trainer gets its own back.
