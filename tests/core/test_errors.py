@@ -1,6 +1,8 @@
 import dataclasses
 import json
 import pickle
+import traceback
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pytest
@@ -82,3 +84,10 @@ def test_feedline_check_is_advised_only_for_files(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"x": 1}\n{"x": 3}\n')
     assert "feedline check" in str(raised(ValueError("bad"), dataset=fl.JsonLinesDataset(tmp_path / "a.jsonl")))
     assert "feedline check" not in str(raised(ValueError("bad")))
+
+
+@pytest.mark.parametrize("error", [SyntaxError("broken PNG file"), ParseError("no element found")])
+def test_a_parsers_syntax_error_is_a_bad_sample_like_any_other(error):
+    shown = "".join(traceback.format_exception_only(raised(error)))
+    assert "failed on index 3" in shown
+    assert 'on_error="skip"' in shown

@@ -73,6 +73,8 @@ def _combined(original: Any, message: str, attributes: dict[str, Any]) -> DataEr
     error.args = (message,)
     for name, value in attributes.items():
         object.__setattr__(error, name, value)
+    if isinstance(error, SyntaxError):
+        error.msg = message  # A traceback shows this in place of `str(error)`.
     return error
 
 

@@ -11,7 +11,7 @@ from feedline.runtime.origins import Origins
 
 _WARNINGS_PER_EPOCH = 10
 _LEAST_ROWS_FOR_A_SHARE = 100
-_MISTAKES = (NameError, NotImplementedError, SyntaxError)
+_MISTAKES = (NameError, NotImplementedError)
 _LIKELY_MISTAKES = (TypeError, AttributeError, LookupError)
 
 
