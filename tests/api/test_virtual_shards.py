@@ -235,6 +235,9 @@ def test_mistakes_are_refused_with_the_remedy():
         numbers(99).shard(3, 0, virtual_shards=SHARDS).loader().load_state_dict(state(2, 0))
     with pytest.raises(ValueError, match="one state from each of 2 ranks"):
         fl.merge_states([state(2, 0), state(2, 0)])
+    for stale in (0, 1):
+        with pytest.raises(ValueError, match="different steps"):
+            fl.merge_states([state(2, 0), state(2, 1, steps=stale)])
     with pytest.raises(ValueError, match="another pipeline"):
         numbers(99).shard(2, 0, virtual_shards=2).loader().load_state_dict(state(2, 0))
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from feedline.runtime.state.forms import State
 
+_DIFFERENT_STEPS = "these states were saved at different steps; save them all after the same one"
+
 
 def settled(position: State) -> tuple[dict[str, Any], dict[str, Any] | None]:
     """A copy of a position over virtual shards in which no stage replays, and the shards' entries in that copy.
@@ -51,11 +53,13 @@ def merged(states: Sequence[State]) -> dict[str, Any]:
     inside = [state for state in running if state["position"] is not None]
     if "virtual_shards" not in first or not (inside or len(running) < count):
         if any(state["epoch"] != epoch or _differs(state["position"], first["position"]) for state in states):
-            raise ValueError("these states were saved at different steps; save them all after the same one")
+            raise ValueError(_DIFFERENT_STEPS)
         return copy.deepcopy(dict(by_rank[0]))
     ended = [state for state in states if state["epoch"] > epoch]
     if not inside or any(state["position"] or state["epoch"] > epoch + 1 for state in ended):
         raise ValueError("these states were saved in different epochs; save them all after the same step")
+    if len({state.get("step") for state in running}) > 1:
+        raise ValueError(_DIFFERENT_STEPS)
     if len({tuple(_laps(settled(state["position"])[0])) for state in inside}) > 1:
         raise ValueError("the ranks are in different laps of a repeat() after the batch; call repeat() before batch()")
     position, shards = settled(inside[0]["position"])
