@@ -79,3 +79,63 @@ def test_origins_do_not_disturb_the_pass():
         assert loader.origins(step) == [[f"index {index}"] for index in x]
         found.append(x)
     assert_same(np.concatenate(found), np.concatenate([x for x, _ in dataset.loader(seed=0)]))
+
+
+@pytest.mark.parametrize("on_error", ["raise", "replace"])
+@pytest.mark.parametrize("count", [3, 6, 7, 19, 35])
+@pytest.mark.parametrize(
+    "repeated",
+    [lambda d: d.repeat(6), lambda d: d.repeat(2).map(abs).repeat(3), lambda d: d.take(5).repeat().skip(2).take(40)],
+)
+def test_skip_crosses_the_laps_of_repeated_batches(repeated, count, on_error):
+    whole, skipping = (repeated(numbers(23, shuffle=True).batch(4)).loader(seed=1, on_error=on_error) for _ in "ab")
+    skipping.skip(count)
+    assert_same(list(skipping), list(whole)[count:])
+
+
+def test_skip_over_long_laps_of_batches_reads_next_to_nothing():
+    loader = numbers(1000).repeat(10**6).batch(10).repeat().loader()
+    loader.skip(2 * 10**8 + 3)
+    assert next(iter(loader))[0].tolist() == list(range(30, 40))
+
+
+def test_skip_after_a_resume_with_larger_batches():
+    small, large = (numbers(60).batch(size).loader() for size in (2, 6))
+    list(itertools.islice(small, 9))
+    large.load_state_dict(small.state_dict())
+    large.skip(3)
+    assert next(iter(large))[0].tolist() == list(range(36, 42))
+
+
+def test_origins_do_not_end_an_epoch_for_the_users_object():
+    class Ages(list):
+        ended = 0
+
+        def on_epoch_end(self):
+            self.ended += 1
+
+    rows = Ages(range(4))
+    loader = fl.GeneratorDataset(rows, "x", shuffle=False).loader()
+    list(loader), list(loader)
+    assert loader.origins(2) == [[f"index 2 of {Ages.__qualname__}"]]
+    with pytest.raises(ValueError, match="is in epoch 1, so the origins in epoch 0"):
+        loader.origins(2, epoch=0)
+    assert rows.ended == 1
+
+
+def test_origins_do_not_rewind_the_users_iterator():
+    class Counter:
+        def __iter__(self):
+            self.left = iter(range(6))
+            return self
+
+        def __next__(self):
+            return next(self.left)
+
+    loader = fl.GeneratorDataset(Counter(), "x").loader()
+    rows = iter(loader)
+    next(rows), next(rows)
+    with pytest.raises(ValueError, match="its own iterator"):
+        loader.origins(0)
+    assert [int(x) for (x,) in rows] == [2, 3, 4, 5]
+    assert loader.origins(1) == [[f"item 1 of {Counter.__qualname__}"]]

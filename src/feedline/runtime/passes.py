@@ -17,7 +17,7 @@ from feedline.plan.analysis.ranks import shares
 from feedline.runtime.epochs import EpochCounter
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.program import Program
-from feedline.runtime.seeking import Landmarks, seek
+from feedline.runtime.seeking import Landmarks, refuse_to_disturb, seek
 from feedline.runtime.stage.cursor import Stage
 from feedline.runtime.state.checkpoint import Checkpoint
 from feedline.runtime.state.mix_records import records_in
@@ -154,6 +154,7 @@ class Passes:
 
     def before(self, epoch: int, step: int) -> Checkpoint:
         """The nearest known checkpoint from which that step can be reached."""
+        refuse_to_disturb(self.program.plan, epoch, running=self._current is not None and self._current.open)
         known = self._landmarks.get(epoch) or Landmarks(self._next)
         if known.start.epoch == epoch and known.start.step <= step:
             return known.before(step)

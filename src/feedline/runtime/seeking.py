@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from feedline.core.chunk import Chunk
@@ -10,11 +10,13 @@ from feedline.core.errors import FeedlineWarning
 from feedline.plan.analysis.fingerprint import adjustable_batch
 from feedline.plan.analysis.ranks import ranks_of
 from feedline.plan.batching import Collate
+from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, rewrite, walk
 from feedline.runtime.program import Program
 from feedline.runtime.stage.steps.build import GivenSteps
 from feedline.runtime.stage.task import Env, Step
 from feedline.runtime.state.checkpoint import Checkpoint
+from feedline.runtime.state.forms import State
 from feedline.runtime.state.rescaling import CannotRescale, rescaled
 from feedline.runtime.trace import Trace
 
@@ -53,20 +55,47 @@ def _run(program: Program, start: Checkpoint, count: int) -> Checkpoint | None:
     return None
 
 
+def _laps(position: State | None) -> list[int]:
+    """The lap of each repeat that keeps a position of its own, as one after `batch` does."""
+    if position is None:
+        return []
+    return ([position["lap"]] if "lap" in position else []) + _laps(position.get("input"))
+
+
 def seek(program: Program, start: Checkpoint, count: int) -> Checkpoint | None:
     """The checkpoint after `count` more rows or batches, or None if the epoch has fewer."""
-    plan, length = program.plan, program.plan.length()
-    by_position = length is not None and not any(node.resume_cost for node in walk(plan))
-    if count > 2 and by_position and program.settings.on_error != "skip":
-        if start.step + count > (length or 0) or (first := _run(program, start, 1)) is None:
-            return None
-        batch = adjustable_batch(plan)
-        size = batch.size if batch is not None and isinstance(batch.size, int) else None
-        with contextlib.suppress(CannotRescale):
+    plan, on_error, batch = program.plan, program.settings.on_error, adjustable_batch(program.plan)
+    size = batch.size if batch is not None and isinstance(batch.size, int) else None
+    by_position = plan.length() is not None and on_error != "skip" and not any(node.resume_cost for node in walk(plan))
+    at: Checkpoint | None = start
+    goal, most, laps = start.step + count, count, _laps(start.position)
+    with contextlib.suppress(CannotRescale):
+        while by_position and at is not None and goal - at.step > 2 and (at := _run(program, at, 1)) is not None:
+            if _laps(at.position) != laps:
+                most, laps = count, _laps(at.position)
+            if laps and on_error == "replace":
+                break  # Its states replay a batch, which may be of the next lap.
+            ahead = min(most, goal - at.step - 1)
+            position = rescaled(plan, {"replay": ahead, "input": at.position}, ranks_of(plan).count, size)
             # The last one is run, so that the state is just what a pass would have saved.
-            position = rescaled(plan, {"replay": count - 2, "input": first.position}, ranks_of(plan).count, size)
-            start, count = replace(start, position=position, step=start.step + count - 1), 1
-    return _run(program, start, count) if count else start
+            landed = _run(program, replace(at, position=position, step=at.step + ahead), 1)
+            if landed is None or _laps(landed.position) == laps:
+                at = landed
+            else:
+                most = ahead // 2  # A jump stops short at the end of a lap, so that end is found by halving.
+    return _run(program, at, goal - at.step) if at is not None and at.step < goal else at
+
+
+def refuse_to_disturb(plan: Node, epoch: int, running: bool) -> None:
+    """A second pass shares the user's objects with the one that trains."""
+    for node in walk(plan):
+        if node.hooks and node.hooks.epoch not in (None, epoch):
+            raise ValueError(
+                f"{node.describe()} is told of each epoch and is in epoch {node.hooks.epoch}, so the origins in epoch "
+                f"{epoch} cannot be found. Ask a loader over a new dataset, with the same seed"
+            )
+        if running and isinstance(node, Iterate) and isinstance(node.owner, Iterator):
+            raise ValueError(f"{node.describe()} is its own iterator, so origins() must wait until the pass has ended")
 
 
 class _NoteMembers(Step):
