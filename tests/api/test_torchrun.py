@@ -13,7 +13,7 @@ from tests.support import ranked_training  # noqa: E402
 pytestmark = pytest.mark.slow
 
 
-def torchrun(folder, ranks, last_step=-1):
+def launch(folder, ranks, *script, **variables):
     """The ranks meet through files and talk over loopback, so nothing listens on the network."""
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}", "--local-addr=127.0.0.1"]
     command += ["--rdzv-backend=c10d", f"--rdzv-endpoint={folder}/meeting{ranks}", "--rdzv-conf=store_type=file"]
@@ -22,8 +22,12 @@ def torchrun(folder, ranks, last_step=-1):
         "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
         "OMP_NUM_THREADS": "1",
     }
-    command += [ranked_training.__file__, str(folder), str(last_step)]
-    return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    command += map(str, script)
+    return subprocess.run(command, env=os.environ | settings | variables, capture_output=True, text=True)
+
+
+def torchrun(folder, ranks, last_step=-1):
+    return launch(folder, ranks, ranked_training.__file__, folder, last_step)
 
 
 @pytest.fixture(scope="module")

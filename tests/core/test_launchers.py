@@ -55,6 +55,13 @@ def test_a_rank_that_cannot_be_known_is_refused(launch):
         launchers.job_ranks()
 
 
+def test_sharding_before_the_job_starts_is_told(launch):
+    rows = fl.NumpySlicesDataset({"x": np.arange(4)}).shard()
+    launch(f"{LIGHTNING} LOCAL_RANK=0")
+    with pytest.warns(fl.FeedlineWarning, match="before this process joined its job of 4 ranks"):
+        list(rows)
+
+
 def test_a_group_or_a_mesh_gives_the_data_parallel_rank():
     import torch.distributed as dist
     from torch.distributed.device_mesh import init_device_mesh

@@ -150,6 +150,7 @@ DATASETS = {
 
 DATASETS |= {
     "mix by name": lambda: fl.mix({"a": numbers(), "b": numbers()}, stop="never").shuffle(4),
+    "best fit": lambda: numbers().map(tokens).pack(4, "x", strategy="best_fit", window=8),
     "mix by tokens": lambda: fl.mix({"a": generator().map(tokens), "b": numbers().map(tokens)}, by="x").pack(4, "x"),
     "virtual shards of an index": lambda: numbers().shard(2, 1, virtual_shards=4).map(Noise()),
     "virtual shards of a stream": lambda: generator().shard(1, 0, virtual_shards=3).shuffle(3),

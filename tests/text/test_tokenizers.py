@@ -139,3 +139,14 @@ def test_a_sentence_piece_model_is_trained_saved_and_loaded(lines, tmp_path):
     (tmp_path / "empty").touch()
     with pytest.raises(ValueError, match="empty is not a trained SentencePiece model"):
         text.SentencePieceTokenizer(tmp_path / "empty", text.SPieceTokenizerOutType.INT)
+
+
+@pytest.mark.parametrize(("parallelism", "threads"), [("true", 3), ("false", 16)])
+def test_few_threads_feed_a_tokenizer_that_has_its_own(tmp_path, monkeypatch, parallelism, threads):
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", parallelism)
+    monkeypatch.setattr("feedline.core.config.available_cores", lambda: 16)
+    (tmp_path / "a.txt").write_text("the cat sat\n" * 9)
+    lines = fl.TextFileDataset(tmp_path / "a.txt", shuffle=False)
+    loader = lines.map(text.Tokenize(write_tokenizer(tmp_path))).pack(4, "text").loader()
+    list(loader)
+    assert f" {threads} threads" in str(loader.stats())

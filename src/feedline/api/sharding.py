@@ -8,7 +8,7 @@ import numpy as np
 from feedline.api.base import DatasetBase
 from feedline.api.dividing import MOST_VIRTUAL_SHARDS, sharded, virtually_sharded
 from feedline.core import checks
-from feedline.core.launchers import job_ranks as job_ranks
+from feedline.core.launchers import ranks_to_shard_for
 from feedline.plan.orders import Shard
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def _ranks_in(group: Any) -> tuple[int, int]:
 
 def _ranks(num_shards: Any, shard_id: Any, group: Any) -> tuple[int, int]:
     if num_shards is None and shard_id is None:
-        return job_ranks() if group is None else _ranks_in(group)
+        return ranks_to_shard_for() if group is None else _ranks_in(group)
     if group is not None:
         raise ValueError("group gives num_shards and shard_id, so pass either it or them")
     return shard_numbers(num_shards, shard_id)

@@ -5,6 +5,8 @@ import re
 import sys
 from typing import NamedTuple
 
+from feedline.core.errors import warn
+
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _FIRST_SPECIAL_STEP = 2**32 - 16
 """Slurm numbers a batch script and an interactive shell from here."""
@@ -94,6 +96,26 @@ def job_ranks() -> tuple[int, int]:
     if rank >= ranks:
         raise ValueError(f"the launcher's variables make this rank {rank} of only {ranks}; check WORLD_SIZE and RANK")
     return ranks, rank
+
+
+class _Assumed:
+    alone = False
+
+
+def ranks_to_shard_for() -> tuple[int, int]:
+    """`job_ranks`, for a plan that keeps them."""
+    ranks = job_ranks()
+    _Assumed.alone |= ranks == (1, 0)
+    return ranks
+
+
+def warn_if_sharded_too_early() -> None:
+    """For a plan that is sharded for one rank. Lightning and `mp.spawn` start a job in the middle of a script."""
+    if _Assumed.alone and (ranks := job_size()) > 1:
+        warn(
+            f"shard() was called before this process joined its job of {ranks} ranks, so it reads all rows. Call it "
+            "after init_process_group, or with Lightning in setup() or train_dataloader()"
+        )
 
 
 def job_size() -> int:

@@ -79,6 +79,11 @@ class Transform(Described):
         return None, None
 
     @property
+    def own_threads(self) -> bool:
+        """Whether its library spreads each chunk over the cores, so that more threads of ours would only queue."""
+        return False
+
+    @property
     def user_code(self) -> bool:
         """Whether it may be unsafe on threads, or draw from the global generators."""
         return not (self.builtin or self.frees_gil)

@@ -159,6 +159,8 @@ class Regroup(RowWise):
 class Tokens(Transform, builtin=True):
     """Checks the input of `Pack` on the workers, where a bad row can be named and skipped."""
 
+    holds_gil = True
+
     @property
     def label(self) -> str:
         return "pack"
@@ -177,6 +179,8 @@ class Tokens(Transform, builtin=True):
 
 class Aligned(Transform, builtin=True):
     """Checks, beside a row's tokens, the columns that must have a value for each of them."""
+
+    holds_gil = True
 
     def __init__(self, pads: dict[str, Number]) -> None:
         self.pads = pads

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core.launchers import warn_if_sharded_too_early
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.analysis.traps import check_own_generators
 from feedline.plan.batching import Group
@@ -74,6 +75,7 @@ class Program:
         if any(isinstance(node, Mix | VirtualShards) for node in walk(plan)):
             self.reaching = lambda near, far: reaching(near, far())
         self._sharded = any(count > 1 for count, _ in shares(plan))
+        self._sharded_for_one = shares(plan) == [(1, 0)]
 
     def access(self, node: Node) -> Access:
         make = implementation(node).access
@@ -102,6 +104,8 @@ class Program:
             return self._begin(seed, epoch, state)
 
     def _begin(self, seed: int, epoch: int, state: State | None) -> tuple[Cursor, FailureLog]:
+        if self._sharded_for_one:
+            warn_if_sharded_too_early()
         begin_epoch(self.plan, seed, epoch)
         for executor in self._executors.values():
             executor.begin_pass(epoch)

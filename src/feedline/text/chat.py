@@ -18,7 +18,7 @@ from feedline.core.notices import Notice, report
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.text.padding_free import IGNORED
-from feedline.text.pretrained import checked_name, is_local, without_options
+from feedline.text.pretrained import checked_name, is_local, share_cores, uses_its_pool, without_options
 from feedline.text.strings import explaining_surrogates
 from feedline.text.vocab import summary
 
@@ -135,6 +135,7 @@ class ApplyChatTemplate(Transform, builtin=True):
         self.train_on = checks.choice("train_on", train_on, ("assistant", "last", "all"))
         if template is not None and "messages" not in checks.instance("template", template, str):
             raise ValueError(f"template must be the text of a Jinja template over `messages`, not {template!r:.60}")
+        share_cores()
         self._tokenizer = _load(name)
         if not hasattr(self._tokenizer, "backend_tokenizer"):
             raise ValueError(f"{name} has no tokenizer.json, which tells where in a text each token is")
@@ -143,6 +144,10 @@ class ApplyChatTemplate(Transform, builtin=True):
         if not self._tokenizer.chat_template:
             raise ValueError(f"{name} has no chat template; name an instruction-tuned model, or pass template=")
         self._encoder = without_options(self._tokenizer.backend_tokenizer)
+
+    @property
+    def own_threads(self) -> bool:
+        return uses_its_pool()
 
     def default_columns(self, available: tuple[str, ...]) -> tuple[tuple[str, ...] | None, tuple[str, ...]]:
         return ("messages",) if "messages" in available else None, ("input_ids", "labels")

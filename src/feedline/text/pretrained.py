@@ -11,6 +11,8 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.columns import Array, Column
 from feedline.core.errors import require
+from feedline.core.launchers import local_ranks
+from feedline.core.resources import available_cores
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.io.text import decode
@@ -26,6 +28,16 @@ def checked_name(name_or_path: Any) -> str:
 
 def is_local(name: str) -> bool:
     return os.path.exists(name) or name.endswith(".json") or name.startswith((".", "/", "~"))
+
+
+def uses_its_pool() -> bool:
+    return os.environ.get("TOKENIZERS_PARALLELISM", "true").lower() not in ("", "off", "false", "f", "no", "n", "0")
+
+
+def share_cores() -> None:
+    """The library's pool would take all of the host's cores in each rank. It reads this when it first runs."""
+    if local_ranks() > 1:
+        os.environ.setdefault("RAYON_NUM_THREADS", str(available_cores()))
 
 
 def without_options(tokenizer: Any) -> Any:
@@ -80,10 +92,15 @@ class Tokenize(Transform, builtin=True):
         name = checked_name(name_or_path)
         self.max_length = checks.optional_integer("max_length", max_length, 1)
         self.add_special_tokens = checks.boolean("add_special_tokens", add_special_tokens)
+        share_cores()
         self._tokenizer = without_options(_load(name))
         if self.max_length is not None:
             self._check_room(pair=False)
             self._tokenizer.enable_truncation(self.max_length)
+
+    @property
+    def own_threads(self) -> bool:
+        return uses_its_pool()
 
     def _check_room(self, pair: bool) -> None:
         special = self._tokenizer.num_special_tokens_to_add(pair) if self.add_special_tokens else 0

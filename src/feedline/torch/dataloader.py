@@ -9,9 +9,9 @@ from torch.utils.data import IterableDataset
 from torch.utils.data._utils.pin_memory import pin_memory as pinned
 
 from feedline.api.base import DatasetBase, MakesPlan
-from feedline.api.sharding import job_ranks
 from feedline.core import checks
 from feedline.core.errors import DataError, warn
+from feedline.core.launchers import job_ranks
 from feedline.io.file_cache import cache_settings
 from feedline.plan.analysis.ranks import shares
 from feedline.runtime import ON_ERROR, LostBatch, Statistics

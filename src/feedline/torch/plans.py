@@ -10,8 +10,8 @@ from torch.utils.data import BatchSampler, DistributedSampler, IterableDataset, 
 from feedline.api.base import DatasetBase, MakesPlan
 from feedline.api.dividing import sharded
 from feedline.api.output import converters
-from feedline.api.sharding import job_ranks
 from feedline.core.errors import warn
+from feedline.core.launchers import job_ranks
 from feedline.core.transform import Function, Transform
 from feedline.plan.analysis.reshuffling import fully_shuffled, stored_order
 from feedline.plan.batching import Collate, Group

@@ -16,6 +16,8 @@ from feedline.runtime.stats.meter import Meter
 
 UNBATCHED_SEED_ROWS = 32
 """Rows that share one seeding of user code where no batch size says otherwise. Changing it changes users' draws."""
+_POOL_FEEDERS = 2
+"""While a library's pool works on the chunk of one thread, the other converts its results."""
 
 
 @dataclass
@@ -69,6 +71,11 @@ def lay_out(
     return StageLayout(node, feed, access, _sections(node, access, fetchers, steps, settings), seed_rows, unit, group)
 
 
+def _feeds_a_pool(steps: list[Step]) -> bool:
+    heavy = [step for step in steps if not (step.light or step.holds_gil)]
+    return bool(heavy) and all(step.own_threads for step in heavy)
+
+
 def _sections(
     top: Node, access: Access | None, fetchers: list[Parallel], steps: list[Step], settings: Settings
 ) -> list[Section]:
@@ -101,6 +108,10 @@ def _sections(
         )
         workers = settings.worker_count(asked if asked > 1 else None)
         free = settings.executor == "auto" and settings.workers is None and config.chosen_workers() is None
-        tuner = Tuner(workers) if free and place == "threads" and not own else None
+        tuned = free and place == "threads" and not own
+        if tuned and _feeds_a_pool(run):
+            # To the tuner, a thread that waits for the pool looks like one that waits for storage.
+            workers, tuned = _POOL_FEEDERS + (workers > _POOL_FEEDERS), reads
+        tuner = Tuner(workers) if tuned else None
         sections.append(Section(function, workers, " > ".join(labels), top, tuner))
     return sections

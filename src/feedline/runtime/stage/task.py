@@ -82,6 +82,7 @@ class Step:
     user: Parallel | None = None
     light: bool = False
     holds_gil: bool = False
+    own_threads: bool = False
     shared: bool = False
     decodes: bool = False
     fetches: bool = False

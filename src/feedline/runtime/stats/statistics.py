@@ -153,6 +153,8 @@ def _placement_remedy(section: Section, step: Step, slowest: str, program: Progr
     if meter.bytes_per_row * meter.largest_task * section.workers > program.window_budget() and not step.shared:
         needed = meter.bytes_per_row * meter.largest_task * (2 * section.workers + 1)
         return f'the workers wait for room. Pass memory="{int(needed / 1e6) + 1}MB" to the loader'
+    if step.own_threads and slowest != "read" and function.placement == "threads":
+        return f'{slowest} has every core. Tokenize once, with save(file_type="tokens") or cache() after it'
     if blocked and (slowest == "read" or function.placement != "threads" or not function.user_code):
         return (
             f"it mostly waits, for storage or for a core. Pass workers={2 * section.workers}, or add cache() after it"

@@ -57,6 +57,7 @@ class Apply(Step):
         self.label = ", ".join(op.transform.label for op in ops)
         self.decodes = any(op.transform.decodes for op in ops)
         self.holds_gil = all(op.transform.holds_gil for op in ops)
+        self.own_threads = all(op.transform.own_threads for op in ops)
         self.user = ops[0].parallel if ops[0].transform.user_code else None
         # A user's function may return a buffer that it fills again, or a value that it keeps.
         self._copies = any(op.transform.user_code or not op.transform.builtin for op in ops)
