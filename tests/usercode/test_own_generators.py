@@ -123,3 +123,10 @@ def test_a_copied_generator_is_reported_and_repeats_from_run_to_run():
     next(iter(loader))
     with pytest.warns(fl.FeedlineWarning, match="in no checkpoint"):
         loader.load_state_dict(loader.state_dict())
+
+
+def test_a_generator_that_a_library_keeps_for_itself_is_not_reported():
+    import datasets
+
+    table = datasets.Dataset.from_dict({"x": [1, 2, 3, 4]}).with_transform(lambda rows: rows)
+    assert [batch["x"].tolist() for batch in DataLoader(table, 2, num_workers=2)] == [[1, 2], [3, 4]]

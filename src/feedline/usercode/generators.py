@@ -20,7 +20,7 @@ from feedline.usercode import albumentations
 _LEVELS, _WIDEST_LEVEL = 9, 500
 _MAKERS = frozenset({"default_rng", "RandomState", "Random", "Generator"})
 _SEEDERS = frozenset({"seed", "manual_seed", "set_random_state"})
-_LIBRARIES = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib")), f"{Path(__file__).parents[1]}/")
+_LIBRARIES = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}/", "/site-packages/", "/dist-packages/")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class OwnGenerators:
 
 
 def _is_users(function: Any) -> bool:
-    return inspect.isfunction(function) and not function.__code__.co_filename.startswith(_LIBRARIES)
+    return inspect.isfunction(function) and not any(part in function.__code__.co_filename for part in _LIBRARIES)
 
 
 def _held(value: Any) -> Iterator[Any]:

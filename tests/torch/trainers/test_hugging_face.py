@@ -161,3 +161,16 @@ def test_the_trainer_predicts_in_order_and_takes_a_checkpoint_of_the_base_class(
         ours.train(str(tmp_path / "checkpoint-1"))
     assert len(ours.model.seen) == 10 and ours.get_train_dataloader().on_error == "replace"
     assert ours.predict(Noisy()).label_ids.tolist() == list(range(10))
+
+
+@pytest.mark.parametrize("make", [Noisy, Stream])
+def test_the_base_class_trains_and_resumes_under_install(tmp_path, make):
+    def rows(checkpoint=None):
+        stock = trainer(tmp_path, make(), transformers.Trainer)
+        stock.train(checkpoint)
+        return [[int(x) for x in batch] for batch in stock.model.seen]
+
+    expected = rows()
+    with install():
+        assert rows() == expected
+        assert rows(str(tmp_path / "checkpoint-1"))[:6] == expected[2:8]

@@ -96,3 +96,46 @@ def test_a_subclass_with_its_own_meaning_of_our_attribute_stays_torchs():
 
     with install(), pytest.warns(fl.FeedlineWarning, match="Own stays on torch's engine.*'distributed'"):
         assert not isinstance(Own([1]), DataLoader)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_rebuilds_and_saves_a_loader_that_its_hook_made(tmp_path):
+    import lightning
+
+    class Module(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.zeros(()))
+
+        def train_dataloader(self):
+            return Plain(list(range(6)), 2, shuffle=True, seed=5)
+
+        def predict_dataloader(self):
+            return ImportedEarlier(list(range(6)), batch_size=3)
+
+        def training_step(self, batch):
+            return self.weight * 1
+
+        def forward(self, batch):
+            return batch
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    trainer = lightning.Trainer(max_steps=2, logger=False, enable_checkpointing=False, enable_progress_bar=False)
+    with install():
+        trainer.fit(Module())
+        trainer.save_checkpoint(tmp_path / "last.ckpt")
+        assert torch.cat(trainer.predict(Module())).tolist() == list(range(6))
+    (state,) = torch.load(tmp_path / "last.ckpt")["loops"]["fit_loop"]["state_dict"]["combined_loader"]
+    assert (state["seed"], state["step"]) == (5, 2) and isinstance(trainer.predict_dataloaders, DataLoader)
+    assert type(ImportedEarlier([1])) is ImportedEarlier
+
+
+def test_timms_loader_for_many_epochs_reshuffles():
+    from timm.data.loader import MultiEpochsDataLoader
+
+    with install():
+        loader = MultiEpochsDataLoader(list(range(12)), 4, shuffle=True, num_workers=1, seed=0)
+    first, second = (torch.cat(list(loader)).tolist() for _ in range(2))
+    assert sorted(first) == sorted(second) == list(range(12)) and first != second
