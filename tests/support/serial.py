@@ -119,6 +119,20 @@ def token_turns(schedule, column, rows):
         since[owner], total = since[owner] + tokens, total + tokens
 
 
+def best_fit(sequences, size):
+    """Rows of pieces. A row is known by the number of the piece that began it."""
+    pieces, rows = [tokens[at : at + size] for tokens in sequences for at in range(0, len(tokens), size)], {}
+    for at in sorted(range(len(pieces)), key=lambda at: -len(pieces[at])):
+        rooms = [(size - sum(len(pieces[n]) for n in members), row) for row, members in rows.items()]
+        _, row = min((room for room in rooms if room[0] >= len(pieces[at])), default=(size, at))
+        rows.setdefault(row, []).append(at)
+    return [[pieces[at] for at in sorted(rows[row])] for row in sorted(rows)]
+
+
+def thousandths(rows, size):
+    return len(rows) and 1000 * sum(len(piece) for row in rows for piece in row) // (size * len(rows))
+
+
 class PipeRun:
     """A pass that never resumes, as a pipe's routine sees it."""
 
@@ -534,24 +548,47 @@ class Serial:
         key = combine(sum(row.key for row in group.members) & MASK, len(group.members))
         return Row(dict(zip(node.columns, values, strict=True)), key)
 
+    def sequences(self, node, lap):
+        """Each token is a tuple: its value and its aligned ones, its sequence's row, and its place in that sequence."""
+        for row in self.stream(node.input, lap):
+            values = list(zip(*map(row.values.get, node.input.columns[: 1 + len(node.aligned)]), strict=True))
+            values += [] if node.eos is None else [(node.eos, *node.aligned)]
+            yield [(value, row, place) for place, value in enumerate(values)]
+
+    def packed(self, node, pieces):
+        cells = [
+            (token, n, at, *aligned)
+            for n, piece in enumerate(pieces, 1)
+            for at, ((token, *aligned), _, _) in enumerate(piece)
+        ]
+        cells += [(node.pad_value, 0, 0, *node.aligned)] * (node.size - len(cells))
+        columns, rows = [np.array(column) for column in zip(*cells, strict=True)], [piece[0][1] for piece in pieces]
+        columns += [[row.values[name] for row in rows] for name in node.columns[len(columns) :]]
+        key = combine(sum(row.key for row in rows) & MASK, pieces[0][0][2])
+        return Row(dict(zip(node.columns, columns, strict=True)), key)
+
     def pack(self, node, lap):
-        """Each token is a tuple: its value, its sequence's number and key, and its place in that sequence."""
-        rows = [[]]
-        for at, row in enumerate(self.stream(node.input, lap)):
-            tokens = [*row.values[node.columns[0]], *([] if node.eos is None else [node.eos])]
-            if not node.split and rows[-1] and len(rows[-1]) + len(tokens) > node.size:
-                rows.append([])
-            for place, token in enumerate(tokens):
-                rows[-1].append((token, at, row.key, place))
-                if len(rows[-1]) == node.size:
-                    rows.append([])
-        result = []
-        for tokens in rows[:-1] if node.drop_remainder or not rows[-1] else rows:
-            pieces = [list(piece) for _, piece in itertools.groupby(tokens, lambda token: token[1])]
-            cells = [(token[0], n, at) for n, piece in enumerate(pieces, 1) for at, token in enumerate(piece)]
-            cells += [(node.pad_value, 0, 0)] * (node.size - len(cells))
-            key = combine(sum(piece[0][2] for piece in pieces) & MASK, tokens[0][3])
-            result.append(Row(dict(zip(node.columns, np.array(cells, np.int64).T, strict=True)), key))
+        rows, room = [], 0
+        for tokens in self.sequences(node, lap):
+            while tokens:
+                if not room or (not node.split and len(tokens) > room):
+                    rows, room = [*rows, []], node.size
+                rows[-1].append(tokens[:room])
+                tokens, room = tokens[room:], room - len(rows[-1][-1])
+        return [self.packed(node, pieces) for pieces in (rows[:-1] if node.drop_remainder and room else rows)]
+
+    def bestfit(self, node, lap):
+        waiting, result, size = list(self.sequences(node, lap)), [], node.size
+        while window := waiting[: node.window]:
+            rows, total = best_fit(window, size), sum(map(len, window))
+            if len(window) == node.window and total > size and thousandths(rows, size) < 995:
+                fewer, limit = list(window), (math.ceil(total / size) - 1) * size * 995 // 1000
+                while sum(map(len, fewer)) > limit:
+                    fewer.pop()
+                if thousandths(best_fit(fewer, size), size) > thousandths(rows, size):
+                    window, rows = fewer, best_fit(fewer, size)
+            waiting = waiting[len(window) :]
+            result += [self.packed(node, pieces) for pieces in rows]
         return result
 
     # Caches

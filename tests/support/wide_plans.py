@@ -64,6 +64,12 @@ def tokens(x):
     return np.arange(x % 5) + x % 100
 
 
+def weighed(*columns):
+    """Two numbers that depend on every value of a packed row, and on its place."""
+    sums = [np.dot(column, np.arange(len(column)) + 1) for column in columns]
+    return sums[0], abs(np.dot(sums[1:], np.arange(1, len(sums))))
+
+
 def children(x, y):
     return numbers(int(refuse_some(x)) % 3).map(lambda child: child + y, "x")
 
@@ -157,10 +163,13 @@ class Maker:
 
     def packed(self, data):
         rng = self.rng
-        data = data.map(tokens, "x").pack(
-            5, "x", eos=rng.choice([None, 7]), split=rng.random() < 0.5, drop_remainder=rng.random() < 0.3
-        )
-        return data.map(lambda x, a, b: (x @ np.arange(5), a @ (b + 1)), ["x", "segment_ids", "positions"], ["x", "y"])
+        in_order = {"split": rng.random() < 0.5, "drop_remainder": rng.random() < 0.3}
+        options = rng.choice([in_order, {"strategy": "best_fit", "window": rng.choice([1, 4, 64])}])
+        if rng.random() < 0.6:
+            options |= {"aligned": {"labels": -100}, "keep": "y"}
+        data = data.map(tokens, "x").map(lambda x: (x, 3 * x), "x", ["x", "labels"])
+        data = data.pack(rng.choice([3, 5]), "x", eos=rng.choice([None, 7]), **options)
+        return data.map(weighed, data.get_col_names(), ["x", "y"])
 
     def summed(self, data):
         return data.map([lambda x, y: (np.dot(x, np.arange(len(x)) + 1), total(y))], ["x", "y"])
