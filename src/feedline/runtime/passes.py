@@ -4,6 +4,7 @@ import atexit
 import enum
 import functools
 import itertools
+import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -249,6 +250,10 @@ class Passes:
             if run.earlier + run.given == 1 and run.start.position is None:
                 self._warn_of_a_look()
             raise
+        except Exception:
+            if _left_behind():
+                raise SystemExit from None  # The workers were stopped under it. This ends a thread without a word.
+            raise
         finally:
             run.open = False
             self.program.clock.pause()
@@ -270,6 +275,12 @@ class Passes:
                 iterator.close()
         self._drop_ahead()
         self.program.close()
+
+
+def _left_behind() -> bool:
+    """Whether this is a daemon thread of a program that has ended."""
+    awaited = any(thread.is_alive() and not thread.daemon for thread in threading.enumerate())
+    return threading.current_thread().daemon and not (awaited or threading.main_thread().is_alive())
 
 
 @atexit.register
