@@ -3,7 +3,9 @@
 import functools
 import io
 import sys
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -38,6 +40,18 @@ def flac_of_unknown_length():
     return bytes(data)
 
 
+def with_a_faulty_clock(jumps, format="mp4", muxer=None):
+    """`jumps` says by how many samples it jumps before some packets, as in recordings and joined files."""
+    file = io.BytesIO()
+    with av.open(io.BytesIO(made("m4a, fragments"))) as source, av.open(file, "w", format, options=muxer) as target:
+        stream = target.add_stream_from_template(source.streams.audio[0])
+        for number, packet in enumerate(packet for packet in source.demux() if packet.size):
+            packet.stream, packet.time_base, packet.duration = stream, Fraction(1, RATE), 1024
+            packet.pts = packet.dts = 1024 * number + sum(jump for at, jump in jumps.items() if at <= number)
+            target.mux(packet)
+    return file.getvalue()
+
+
 def halves(make):
     return make(WAVE[:, : 3 * RATE]) + make(WAVE[:, 3 * RATE :])
 
@@ -65,6 +79,9 @@ FILES = {
         lambda: compressed(WAVE, RATE, "aac", "mp4", {"movflags": "empty_moov", "frag_size": "9000"}),
         0.15,
     ),
+    "m4a, gaps and overlaps": (lambda: with_a_faulty_clock({10: 3000, 40: -700}), 0.15),
+    "m4a, fragments that begin early": (lambda: with_a_faulty_clock({1: 900}, "mp4", {"movflags": "empty_moov"}), 0.15),
+    "aac in mka, begins early": (lambda: with_a_faulty_clock({1: 900}, "matroska"), 0.15),
     "m4a, lossless": (lambda: compressed(WAVE, RATE, "alac", "ipod"), 0),
     "aac": (lambda: compressed(WAVE, RATE, "aac", "adts"), 0.15),
     "webm": (lambda: compressed(WAVE, RATE, "libopus", "webm"), 0),
@@ -92,9 +109,8 @@ def test_the_whole_length_is_decoded_and_parts_equal_its_slices(name):
         part = audio.Decode(offset=offset, duration=duration)(made(name))
         assert part.shape == expected.shape, offset
         # AAC makes up noise for some bands, from a generator that a seek restarts.
-        assert np.abs(part - expected).mean() < (0.01 if name in ("m4a", "m4a, fragments", "aac", "video") else 1e-4), (
-            offset
-        )
+        noisy = name.startswith(("m4a", "aac", "video")) and "lossless" not in name
+        assert np.abs(part - expected).mean() < (0.01 if noisy else 1e-4), offset
     with pytest.raises(ValueError, match=r"the offset is 9 s, but the sound ends after 6[.\d]* s"):
         audio.Decode(offset=9)(made(name))
 
@@ -166,9 +182,18 @@ def test_a_silent_video_says_so():
 
 def test_a_folder_finds_the_compressed_formats(tmp_path):
     (tmp_path / "a").mkdir()
-    for name in ("wav", "m4a", "aac", "webm", "mka"):
+    for name in ("m4a", "aac", "webm", "mka"):
         (tmp_path / "a" / f"x.{name.upper()}").write_bytes(made(name))
-    assert [round(wave.shape[1] / rate) for wave, rate, _ in fl.AudioFolderDataset(tmp_path)] == [SECONDS] * 5
+    assert [round(wave.shape[1] / rate) for wave, rate, _ in fl.AudioFolderDataset(tmp_path)] == [SECONDS] * 4
+
+
+def test_beside_the_usual_formats_they_must_be_asked_for(tmp_path):
+    for folder, name in [("a", "m4a"), ("b", "wav")]:
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / f"x.{name}").write_bytes(made(name))
+    with pytest.warns(fl.FeedlineWarning, match=r"a/x\.m4a.*extensions="):
+        assert [label for *_, label in fl.AudioFolderDataset(tmp_path)] == [1]
+    assert [label for *_, label in fl.AudioFolderDataset(tmp_path, [".wav", ".m4a"])] == [0, 1]
 
 
 @pytest.mark.parametrize(("n_mels", "samples"), [(80, 1), (80, 16001), (128, 100_000), (80, 479_900), (80, 500_000)])

@@ -17,6 +17,7 @@ _UNKNOWN = "it is not a whole WAV, FLAC, OGG or MP3 file, nor one that FFmpeg re
 _MOST_MP3_PADDING = 2 * 1152
 _BARE = ("mp3", "aac")
 _SEEK_BY_TIME = ("mov", "matroska", "flac")
+_EQUAL_FRAMES = ("aac", "alac", "mp3", "ac3", "eac3")
 # A frame of these codecs has a multiple of so many samples. Those of others are all as long.
 _SAMPLES_APART = {"vorbis": 64, "opus": 120}
 
@@ -73,8 +74,9 @@ class _Sound:
         return round(stream.duration * stream.time_base * self.rate) if trusted and stream.frames else ENDLESS
 
     def _place(self, time: int) -> int:
-        tick, first = self._stream.time_base * self.rate, self._head[0]
-        place: int = round((time - first.pts) * tick)
+        # Muxers stretch the first frame, to have the sound begin with the picture. So it counts from the second.
+        tick, (first, second) = self._stream.time_base * self.rate, self._head[:2]
+        place: int = first.samples + round((time - second.pts) * tick)
         if tick <= 1:
             return place
         # Matroska rounds times to milliseconds, but frames begin at whole steps from the second one.
@@ -89,7 +91,8 @@ class _Sound:
             return self._count_to(early), self._decoded()
         if early <= self.rate or origin is None or self._format not in _SEEK_BY_TIME:
             return 0, itertools.chain(self._head, self._decoded())
-        time = origin + int(early / (self._stream.time_base * self.rate))
+        listed = self._listed_before(early)
+        time = origin + int(early / (self._stream.time_base * self.rate)) if listed is None else listed[1][0]
         try:
             self._container.seek(time, stream=self._stream)
         except pyav().FFmpegError:
@@ -99,9 +102,32 @@ class _Sound:
         # A decoder may trim its first frame after a seek.
         frames = self._decoded()
         frame = next(itertools.islice(frames, 1, None), None)
-        if frame is None or frame.pts is None or (place := self._place(frame.pts)) > start:
+        if frame is None or frame.pts is None:
+            raise _Missed
+        if listed is None:
+            place = self._place(frame.pts)
+        elif frame.pts in listed[1]:
+            place = listed[0] + listed[1].index(frame.pts) * self._head[1].samples
+        else:
+            raise _Missed
+        if place > start:
             raise _Missed
         return place, itertools.chain([frame], frames)
+
+    def _listed_before(self, goal: int) -> tuple[int, list[int]] | None:
+        """The place of the packet at `goal`, with its time and those of the next two, by counting in an MP4's table.
+
+        Times alone would mislead, since the clock of a joined or recorded file has gaps and overlaps.
+        """
+        codec, entries = self._stream.codec_context.codec.canonical_name, self._stream.index_entries
+        if self._format != "mov" or codec not in _EQUAL_FRAMES or len(self._head) < 2:
+            return None
+        first, second = self._head[:2]
+        steps, origin = (goal - first.samples) // second.samples, entries.search_timestamp(second.pts, any_frame=True)
+        times = [entry.timestamp for entry in entries[origin + steps : origin + steps + 3]]
+        if origin < 0 or len(times) < 3 or entries[origin].timestamp != second.pts:
+            return None
+        return first.samples + steps * second.samples, times
 
     def _count_to(self, goal: int) -> int:
         """A bare stream has no index, so its packets are counted, though not decoded."""

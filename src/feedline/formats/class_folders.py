@@ -78,22 +78,30 @@ class _Listing:
 
 
 class ClassFolders:
-    """The files and their labels, in the order of their names' bytes. The `usual` extensions are the default."""
+    """The files and their labels, in the order of their names' bytes.
+
+    Without `extensions`, it takes the `usual` ones, or the `further` ones if it finds no such file. To take both
+    would add rows to folders that checkpoints already count in.
+    """
 
     def __init__(
         self,
         root: File,
         extensions: Collection[str] | None,
         usual: Collection[str],
+        further: Collection[str],
         class_indexing: Mapping[str, int] | None,
     ) -> None:
-        endings = file_endings(extensions or usual)
-        listed = _Listing(root, endings, any_kind=not extensions)
-        self.classes = _class_numbers(root, listed.folders, class_indexing)
-        found = listed.files(self.classes)
-        if not any(found):
+        defaults = [usual, [*usual, *further]] if further else [usual]
+        for kinds in [extensions] if extensions else defaults:
+            endings = file_endings(kinds)
+            listed = _Listing(root, endings, any_kind=not extensions)
+            self.classes = _class_numbers(root, listed.folders, class_indexing)
+            if any(found := listed.files(self.classes)):
+                break
+        else:
             raise ValueError(
-                f"{root} has no {', '.join(extensions or usual)} files in subfolders. Each class needs a folder of its "
+                f"{root} has no {', '.join(kinds)} files in subfolders. Each class needs a folder of its "
                 f"own, as in {root / 'cat' / '001'}{endings[0]}{listed.left_out.clause()}"
             )
         listed.left_out.report(str(root), "extensions= chooses the kinds of file, and class_indexing= fixes the labels")

@@ -56,14 +56,16 @@ class Clip:
 
 
 class ClipOperator(Transform, builtin=True):
-    """Define `choose`, and set `frames` if each clip has that many."""
+    """Define `choose`. If `frames` is set, each clip has that many."""
 
     decodes = True
     takes_paths = True
     fused_by: type[Kernel] | None = ClipKernel
     frames: int | None = None
 
-    def __init__(self, max_pixels: int, max_bytes: int | str, storage_options: StorageOptions) -> None:
+    def __init__(
+        self, *, max_pixels: int = MAX_PIXELS, max_bytes: int | str = MAX_BYTES, storage_options: StorageOptions = None
+    ) -> None:
         self.max_pixels = checks.integer("max_pixels", max_pixels, 1, 2**62)
         self.max_bytes = checks.byte_count("max_bytes", max_bytes)
         self.storage_options = storage_options
@@ -121,7 +123,7 @@ class Decode(ClipOperator, builtin=True):
         max_bytes: int | str = MAX_BYTES,
         storage_options: StorageOptions = None,
     ) -> None:
-        super().__init__(max_pixels, max_bytes, storage_options)
+        super().__init__(max_pixels=max_pixels, max_bytes=max_bytes, storage_options=storage_options)
         if checks.integer("step", step) == 0:
             raise ValueError("step must not be 0")
         self.part = slice(checks.optional_integer("start", start), checks.optional_integer("stop", stop), int(step))
@@ -130,7 +132,22 @@ class Decode(ClipOperator, builtin=True):
         return np.arange(*self.part.indices(len(index)))
 
 
-class RandomClip(ClipOperator, builtin=True):
+class _CountedClip(ClipOperator, builtin=True):
+    frames: int
+
+    def __init__(
+        self,
+        frames: int,
+        *,
+        max_pixels: int = MAX_PIXELS,
+        max_bytes: int | str = MAX_BYTES,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        super().__init__(max_pixels=max_pixels, max_bytes=max_bytes, storage_options=storage_options)
+        self.frames = checks.integer("frames", frames, 1, MOST_FRAMES)
+
+
+class RandomClip(_CountedClip, builtin=True):
     """Takes `frames` frames from a random start. Every start from which the clip fits is equally likely.
 
     Args:
@@ -145,7 +162,6 @@ class RandomClip(ClipOperator, builtin=True):
 
     random = True
     decodes = False  # A cache would keep one clip of each video.
-    frames: int
 
     def __init__(
         self,
@@ -158,8 +174,7 @@ class RandomClip(ClipOperator, builtin=True):
         max_bytes: int | str = MAX_BYTES,
         storage_options: StorageOptions = None,
     ) -> None:
-        super().__init__(max_pixels, max_bytes, storage_options)
-        self.frames = checks.integer("frames", frames, 1, MOST_FRAMES)
+        super().__init__(frames, max_pixels=max_pixels, max_bytes=max_bytes, storage_options=storage_options)
         self.stride = checks.integer("stride", stride, 1, MOST_FRAMES)
         self.fps = None if fps is None else checks.number("fps", checks.positive("fps", fps), high=1e6)
         self.short = checks.choice("short", short, ["loop", "repeat_last", "error"])
@@ -184,26 +199,13 @@ class RandomClip(ClipOperator, builtin=True):
         return looped if self.short == "loop" else np.minimum(steps, count - 1)
 
 
-class UniformClip(ClipOperator, builtin=True):
+class UniformClip(_CountedClip, builtin=True):
     """Takes frames that are spread evenly from the first to the last. A shorter video gives some of them twice.
 
     Args:
         frames: how many frames the clip has. A single one is the middle frame.
         max_pixels, max_bytes, storage_options: as in `Decode`.
     """
-
-    frames: int
-
-    def __init__(
-        self,
-        frames: int,
-        *,
-        max_pixels: int = MAX_PIXELS,
-        max_bytes: int | str = MAX_BYTES,
-        storage_options: StorageOptions = None,
-    ) -> None:
-        super().__init__(max_pixels, max_bytes, storage_options)
-        self.frames = checks.integer("frames", frames, 1, MOST_FRAMES)
 
     def choose(self, index: FrameIndex, rng: Rng, *values: Any) -> Numbers:
         if self.frames == 1:
@@ -222,11 +224,6 @@ class FramesAt(ClipOperator, builtin=True):
     """
 
     fused_by = None
-
-    def __init__(
-        self, *, max_pixels: int = MAX_PIXELS, max_bytes: int | str = MAX_BYTES, storage_options: StorageOptions = None
-    ) -> None:
-        super().__init__(max_pixels, max_bytes, storage_options)
 
     def compute(self, video: Any, seconds: Any = None, *, rng: Rng = _NO_DRAWS) -> Array:
         times = np.asarray(seconds)

@@ -1,20 +1,15 @@
 """The constructor for a folder of audio files."""
 
-import os
-from collections.abc import Mapping, Sequence
-
-from feedline.api.dataset import Dataset
-from feedline.api.sources.python import from_source
-from feedline.core import checks
+from feedline.api.sources.folder import FolderDataset
 from feedline.formats.audio_folder import AudioFolder
-from feedline.io.files import StorageOptions
-from feedline.io.paths import folder_path
 
 
-class AudioFolderDataset(Dataset):
+class AudioFolderDataset(FolderDataset):
     """Audio files in one subfolder for each class, found as `ImageFolderDataset` finds images.
 
-    It takes WAV, FLAC, OGG, Opus, MP3, AIFF, M4A, AAC and WebM. For the sound of videos, name their `extensions`.
+    It takes WAV, FLAC, OGG, Opus, MP3, AIFF and AU. In a folder without any of those, it takes M4A, AAC, WebM, MKA,
+    WMA and AMR. For both groups together, or for the sound of videos, name their `extensions`. It warns of the files
+    that it leaves out.
 
     Columns: `waveform`, float32 (channels, time) from -1 to 1; `sample_rate` and `label`, both int32.
 
@@ -24,19 +19,4 @@ class AudioFolderDataset(Dataset):
         storage_options: for fsspec, where `dataset_dir` is a URL.
     """
 
-    def __init__(
-        self,
-        dataset_dir: str | os.PathLike[str],
-        extensions: Sequence[str] | None = None,
-        class_indexing: Mapping[str, int] | None = None,
-        *,
-        shuffle: bool = False,
-        num_samples: int | None = None,
-        num_shards: int | None = None,
-        shard_id: int | None = None,
-        storage_options: StorageOptions = None,
-    ) -> None:
-        endings = checks.names("extensions", extensions) if extensions else None
-        source = AudioFolder(folder_path("dataset_dir", dataset_dir), endings, class_indexing, storage_options)
-        rows = from_source(source, shuffle=shuffle, num_samples=num_samples, num_shards=num_shards, shard_id=shard_id)
-        super().__init__(rows._plan)
+    _source = AudioFolder

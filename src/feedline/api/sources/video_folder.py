@@ -1,17 +1,10 @@
 """The constructor for a folder of video files."""
 
-import os
-from collections.abc import Mapping, Sequence
-
-from feedline.api.dataset import Dataset
-from feedline.api.sources.python import from_source
-from feedline.core import checks
+from feedline.api.sources.folder import FolderDataset
 from feedline.formats.video_folder import VideoFolder
-from feedline.io.files import StorageOptions
-from feedline.io.paths import folder_path
 
 
-class VideoFolderDataset(Dataset):
+class VideoFolderDataset(FolderDataset):
     """Video files in one subfolder for each class, found as `ImageFolderDataset` finds images.
 
     Columns: `video`, the file's bytes as a uint8 vector, and `label`, int32. Map an operator of `feedline.video` over
@@ -27,19 +20,4 @@ class VideoFolderDataset(Dataset):
         storage_options: for fsspec, where `dataset_dir` is a URL.
     """
 
-    def __init__(
-        self,
-        dataset_dir: str | os.PathLike[str],
-        extensions: Sequence[str] | None = None,
-        class_indexing: Mapping[str, int] | None = None,
-        *,
-        shuffle: bool = False,
-        num_samples: int | None = None,
-        num_shards: int | None = None,
-        shard_id: int | None = None,
-        storage_options: StorageOptions = None,
-    ) -> None:
-        endings = checks.names("extensions", extensions) if extensions else None
-        source = VideoFolder(folder_path("dataset_dir", dataset_dir), endings, class_indexing, storage_options)
-        rows = from_source(source, shuffle=shuffle, num_samples=num_samples, num_shards=num_shards, shard_id=shard_id)
-        super().__init__(rows._plan)
+    _source = VideoFolder

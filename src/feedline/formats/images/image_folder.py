@@ -1,10 +1,8 @@
 """Image files in a folder for each class."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
-from feedline.formats.class_folders import ClassFolders
-from feedline.formats.images.image_files import Decrypt, ImageFiles
-from feedline.io.files import File, StorageOptions
+from feedline.formats.folder_source import FolderSource
 from feedline.vision.encoded import plugin_extensions
 
 IMAGE_EXTENSIONS = (
@@ -13,21 +11,9 @@ IMAGE_EXTENSIONS = (
 )
 
 
-class ImageFolder(ImageFiles, builtin=True):
-    label_columns = ("label",)
+class ImageFolder(FolderSource, builtin=True):
+    names = ("image", "label")
+    usual_extensions = IMAGE_EXTENSIONS
 
-    def __init__(
-        self,
-        root: str,
-        extensions: Collection[str] | None = None,
-        class_indexing: Mapping[str, int] | None = None,
-        decrypt: Decrypt | None = None,
-        storage_options: StorageOptions = None,
-    ) -> None:
-        usual = (*IMAGE_EXTENSIONS, *plugin_extensions())
-        folders = ClassFolders(File(root, storage_options), extensions, usual, class_indexing)
-        super().__init__(folders.files, {"label": folders.labels}, decrypt)
-        self.classes = folders.classes
-
-    def class_indexing(self) -> dict[str, int]:
-        return dict(self.classes)
+    def further_extensions(self) -> Collection[str]:
+        return plugin_extensions()
