@@ -1,5 +1,8 @@
 """Lengths and size budgets of sound count time."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -69,3 +72,34 @@ def test_an_audio_folder_counts_samples(tmp_path):
         (tmp_path / "a" / f"{count:05}.wav").write_bytes(encoded(sound(count)))
     (batch,) = fl.AudioFolderDataset(tmp_path).padded_batch(3, length_columns={"waveform": "length"})
     assert batch[-1].tolist() == SAMPLES
+
+
+def numbered(operator, channels=lambda n: ()):
+    rows = [(np.zeros((*channels(n), 160 * (7 * n % 40 + 5)), np.float32), n) for n in range(40)]
+    return fl.GeneratorDataset(rows, ["x", "n"], shuffle=False).map(operator, "x")
+
+
+BANDS = audio.MelSpectrogram(hop_length=160, n_mels=20)
+SAVED_BY_FIRST_AXIS = {
+    "size": lambda: numbered(BANDS).batch_by_size(100, "x", window=24),
+    "padded": lambda: numbered(BANDS).batch_by_size(100, "x", window=24, pad_info={"x": ([25, None], 0)}),
+    "buckets": lambda: numbered(BANDS).bucket_batch_by_length("x", [15, 30], [2, 5, 3]),
+    "channels": lambda: numbered(audio.Spectrogram(hop_length=160), lambda n: [1 + (n % 3 > 0)]).bucket_batch_by_length(
+        "x", [2, 30], [4, 3, 2]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAVED_BY_FIRST_AXIS)
+def test_a_released_checkpoint_goes_on_with_the_rows_that_were_left(name):
+    saved = json.loads((Path(__file__).parents[1] / "stored/checkpoints-by-first-axis.json").read_text())[name]
+
+    def rest(state):
+        loader = SAVED_BY_FIRST_AXIS[name]().loader(seed=0, workers=0)
+        loader.load_state_dict(state)
+        return [(numbers.tolist(), loader.state_dict()) for _, numbers in loader]
+
+    batches, states = zip(*rest(saved["state"]), strict=True)
+    assert sorted(sum(batches, saved["delivered"])) == list(range(40))
+    for done, state in enumerate(states[:-1], 1):
+        assert tuple(batch for batch, _ in rest(state)) == batches[done:]

@@ -10,7 +10,7 @@ from feedline.api.base import DatasetBase, parallel
 from feedline.core import checks
 from feedline.core.transform import Function, Transform
 from feedline.plan import collators
-from feedline.plan.analysis.time_axes import FIRST_AXIS, time_axis
+from feedline.plan.analysis.time_axes import FIRST_AXIS, TimedColumn, time_axis
 from feedline.plan.batching import BatchInfo, Buckets, Collate, Collator, Group, Unbatch
 from feedline.plan.filling import Filled
 from feedline.plan.node import Node, check_columns
@@ -218,7 +218,9 @@ class BatchingMethods(DatasetBase):
         padding = checked_padding(self._plan, {} if pad_info is None else pad_info)
         to_boundary = checks.boolean("pad_to_bucket_boundary", pad_to_bucket_boundary)
         measured = with_lengths(self._plan, reads, element_length_function)
-        buckets = Buckets(measured, boundaries, sizes, checks.boolean("drop_remainder", drop_remainder), to_boundary)
+        timed = TimedColumn.of(self._plan, reads[0]) if element_length_function is None else None
+        dropping = checks.boolean("drop_remainder", drop_remainder)
+        buckets = Buckets(measured, boundaries, sizes, dropping, to_boundary, timed)
         collator = collators.PadToBoundary(padding, boundaries) if to_boundary else collators.Pad(padding)
         if element_length_function is None:
             collator.time_axes = {name: time_axis(self._plan, name) for name in self._plan.columns}

@@ -9,7 +9,7 @@ from feedline.api.base import DatasetBase
 from feedline.api.batching import LENGTH_COLUMN, checked_padding
 from feedline.core import checks
 from feedline.core.transform import Function
-from feedline.plan.analysis.time_axes import FIRST_AXIS, time_axis
+from feedline.plan.analysis.time_axes import FIRST_AXIS, TimedColumn, time_axis
 from feedline.plan.batching import Collate
 from feedline.plan.collators import Pad
 from feedline.plan.node import Node
@@ -141,6 +141,7 @@ class SequenceMethods(DatasetBase):
         limit = checks.positive("max_size", max_size)
         padding = checked_padding(self._plan, {} if pad_info is None else pad_info)
         later: list[Map | Select] = []
+        timed = None
         if callable(length):
             measured = _measured(self._plan, _MeasureWith(length, limit), self._plan.columns)
         elif isinstance(length, str):
@@ -149,8 +150,8 @@ class SequenceMethods(DatasetBase):
             early, later = postponable(self._plan, length)
             measure = _MeasureTime(limit, shape[0] if shape else None)
             measure.time, measure.shape = time_axis(early, length), shape or ()
-            measured = _measured(early, measure, reads)
+            measured, timed = _measured(early, measure, reads), TimedColumn.of(early, length, measure.padded)
         else:
             raise TypeError(f"length must be a column name or a function, not {length!r}")
-        groups = BySize(measured, limit, checks.integer("window", window, 1))
+        groups = BySize(measured, limit, checks.integer("window", window, 1), timed)
         return self._derive(Collate(regrouped(groups, later), Pad(padding)))

@@ -7,6 +7,7 @@ from typing import Any, Self
 from feedline.core.columns import Column
 from feedline.core.describe import Described, qualified_name
 from feedline.core.spec import Spec
+from feedline.plan.analysis.time_axes import TimedColumn
 from feedline.plan.node import INFINITE, Ids, Parallel, Unary
 from feedline.plan.rowwise import OneToOne
 
@@ -110,6 +111,7 @@ class Buckets(Grouping):
     sizes: tuple[int, ...]
     drop_remainder: bool = False
     keep_lengths: bool = False
+    timed: TimedColumn | None = field(default=None, compare=False)
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ A sized batch is decided from lengths alone. The maps that do not change them ru
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from feedline.core.columns import Array, Column
 from feedline.core.errors import PipelineMistake
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.plan.analysis.time_axes import TimedColumn
 from feedline.plan.batching import Collate
 from feedline.plan.node import INFINITE, Node, Unary
 from feedline.plan.orders import Shard
@@ -115,6 +116,7 @@ class BySize(_Uncounted):
 
     max_size: float
     window: int
+    timed: TimedColumn | None = field(default=None, compare=False)
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Finds the axis along which a column's length is counted. For sound it is not the first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,6 +32,29 @@ class TimeAxis:
 
 
 FIRST_AXIS = TimeAxis()
+
+
+@dataclass(frozen=True)
+class TimedColumn:
+    """The column, by number, that a batching step measures along its time axis.
+
+    Version 0.1.0 measured its first axis, or took `padded` for that, and its checkpoints count the batches that this
+    gave. A cursor finds the rows that such a state has delivered by forming those batches again.
+    """
+
+    column: int
+    time: TimeAxis
+    padded: int | None = None
+
+    @classmethod
+    def of(cls, node: Node, name: str, padded: int | None = None) -> "TimedColumn | None":
+        time = time_axis(node, name)
+        return None if time.axis is None else cls(node.columns.index(name), time, padded)
+
+    def first_axis_length(self, columns: Sequence[Any], row: int) -> Any:
+        """The last of `columns` holds the lengths."""
+        value = columns[self.column][row]
+        return (self.padded or len(value)) if self.time.of(value) else columns[-1][row]
 
 
 def time_axis(node: Node, column: str) -> TimeAxis:

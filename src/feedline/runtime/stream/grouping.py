@@ -3,7 +3,7 @@
 import bisect
 import functools
 import itertools
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -63,22 +63,33 @@ class BucketState(TypedDict):
     batch: int
     starts: list[int]
     input: State
+    by_first_axis: NotRequired[list[int]]
 
 
 class BucketCursor(Cursor):
-    """Its state is the input's at the oldest waiting row, and for each bucket where its waiting rows start."""
+    """Its state is the input's at the oldest waiting row, and for each bucket where its waiting rows start.
+
+    For a `TimedColumn`, `by_first_axis` says the same of buckets that were filled earlier, measured along the first
+    axis. In a state without it, `starts` is about those.
+    """
 
     form = BucketState
 
     @classmethod
     def input_states(cls, node: Buckets, state: BucketState) -> InputStates:
-        return super().input_states(node, state) if len(state["starts"]) == len(node.sizes) else None
+        whole = len(state["starts"]) == len(state.get("by_first_axis", node.sizes)) == len(node.sizes)
+        return super().input_states(node, state) if whole else None
 
     def __init__(self, node: Buckets, scope: Scope, state: BucketState | None) -> None:
         self._node, self._reaching = node, scope.program.reaching
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._buckets: list[list[_Waiting]] = [[] for _ in node.sizes]
         self._starts = state["starts"] if state else [0] * len(node.sizes)
+        self._earlier = [0] * len(node.sizes)
+        if state and node.timed:
+            self._earlier = state.get("by_first_axis", self._starts)
+            self._starts = self._starts if "by_first_axis" in state else [0] * len(node.sizes)
+        self._earlier_end = max(self._earlier)
         self._number = state["batch"] if state else 0
         self._span: Span | None = None
         self._row = self._position = 0
@@ -89,7 +100,7 @@ class BucketCursor(Cursor):
         while self._advance():
             assert self._span is not None
             bucket = bisect.bisect_right(node.boundaries, self._span.chunk.columns[-1][self._row])
-            if self._position >= self._starts[bucket]:
+            if self._position >= self._starts[bucket] and not self._went_earlier(self._span):
                 self._buckets[bucket].append(_Waiting(self._span, self._row, self._position))
             self._row += 1
             self._position += 1
@@ -97,6 +108,12 @@ class BucketCursor(Cursor):
                 return self._emit(bucket)
         leftover = next((bucket for bucket, rows in enumerate(self._buckets) if rows), None)
         return None if leftover is None or node.drop_remainder else self._emit(leftover)
+
+    def _went_earlier(self, span: Span) -> bool:
+        if self._position >= self._earlier_end or self._node.timed is None:
+            return False
+        length = self._node.timed.first_axis_length(span.chunk.columns, self._row)
+        return self._position < self._earlier[bisect.bisect_right(self._node.boundaries, length)]
 
     def _advance(self) -> bool:
         if not self._ended and (self._span is None or self._row == len(self._span)):
@@ -117,7 +134,9 @@ class BucketCursor(Cursor):
             max(first.position, start) - oldest.position for first, start in zip(firsts, self._starts, strict=True)
         ]
         far, reaching = functools.partial(self._span.mark, self._row), self._reaching
-        return lambda _: {"batch": number, "starts": starts, "input": reaching(mark(row), far)}
+        earlier = [max(start - oldest.position, 0) for start in self._earlier]
+        more = {"by_first_axis": earlier} if self._node.timed else {}
+        return lambda _: {"batch": number, "starts": starts, "input": reaching(mark(row), far), **more}
 
     def _emit(self, bucket: int) -> Span:
         before = self._snapshot()

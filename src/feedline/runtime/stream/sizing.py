@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import replace
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def _batches(lengths: Array, max_size: float) -> list[Positions]:
     batches, begin = [], 0
     while begin < len(ranked):
         longest = float(lengths[ranked[begin]])
-        end = begin + (len(ranked) if longest * len(ranked) <= max_size else int(max_size // longest))
+        end = begin + (len(ranked) if longest * len(ranked) <= max_size else max(1, int(max_size // longest)))
         batches.append(ranked[begin:end])
         begin = end
     return sorted(batches, key=lambda rows: int(rows[0]))
@@ -33,10 +33,15 @@ def _batches(lengths: Array, max_size: float) -> list[Positions]:
 class BySizeState(TypedDict):
     given: int
     input: State
+    by_first_axis: NotRequired[int]
 
 
 class BySizeCursor(Cursor):
-    """Its state is the input's at the start of the window, and how many of the window's batches are out."""
+    """Its state is the input's at the start of the window, and how many of the window's batches are out.
+
+    For a `TimedColumn`, `by_first_axis` counts batches that went out before those, measured along the first axis. In a
+    state without it, all were.
+    """
 
     form = BySizeState
 
@@ -49,6 +54,17 @@ class BySizeCursor(Cursor):
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._reader = Reader(self.inputs[0])
         self._given: int = state["given"] if state else 0
+        self._earlier = 0
+        if state and node.timed:
+            self._earlier = state.get("by_first_axis", self._given)
+            self._given = self._given if "by_first_axis" in state else 0
+
+    def _rows_left(self, chunk: Chunk, earlier: int) -> Positions:
+        left, timed = np.arange(len(chunk)), self._node.timed
+        if not (timed and earlier):
+            return left
+        lengths = np.array([timed.first_axis_length(chunk.columns, row) for row in range(len(chunk))], np.float64)
+        return np.delete(left, np.concatenate(_batches(lengths, self._node.max_size)[:earlier]))
 
     def next(self, want: int) -> Span | None:
         node = self._node
@@ -57,8 +73,9 @@ class BySizeCursor(Cursor):
             self._reader.check()
         if (window := self._reader.take(node.window)) is None:
             return None
-        given, self._given = self._given, 0
-        batches = _batches(np.asarray(window.chunk.columns[-1], np.float64), node.max_size)[given:]
+        given, earlier, self._given, self._earlier = self._given, self._earlier, 0, 0
+        left, lengths = self._rows_left(window.chunk, earlier), np.asarray(window.chunk.columns[-1], np.float64)
+        batches = [left[batch] for batch in _batches(lengths[left], node.max_size)[given:]]
         if not batches:
             return self.next(want)
         rows = window.chunk.take(np.concatenate(batches))
@@ -75,6 +92,7 @@ class BySizeCursor(Cursor):
             return {
                 "given": given + count,
                 "input": reaching(inner(0), lambda: inner(size) if size == node.window else None),
+                **({"by_first_axis": earlier} if node.timed else {}),
             }
 
         return Span(groups.with_columns(groups.columns[:-2]), mark)
