@@ -16,10 +16,10 @@ PACKAGES = {
     "torchcodec": ["--no-deps", "torchcodec"],  # It needs FFmpeg's shared libraries on the system.
     "zephon": ["--no-deps", "zephon", "backports.zstd", "optree", "tenacity", "wrapt"],
     "litdata": ["--no-deps", "litdata", "obstore"],
-    "grain-text": ["grain", "tokenizers"],
+    "grain-text": ["grain"],
     "release": [f"git+{ROOT.as_uri()}@{RELEASE}"],
 }
-BESIDE_TORCH = ("decord", "torchcodec", "zephon", "litdata")
+BESIDE_TORCH = ("decord", "torchcodec", "zephon", "litdata", "grain-text")
 """These also see this interpreter's packages, so that torch is not installed again."""
 HOME = Path.home() / ".cache" / "feedline" / "peers"
 

@@ -51,6 +51,8 @@ def without_options(tokenizer: Any) -> Any:
 
 def _load(name_or_path: str) -> Any:
     tokenizer = require("tokenizers", "text", "text.Tokenize").Tokenizer
+    if not hasattr(tokenizer, "encode_batch_fast"):
+        raise ImportError("text.Tokenize needs another version of tokenizers: pip install 'tokenizers>=0.20,<1'")
     path = Path(name_or_path).expanduser()
     if path.is_dir():
         path /= "tokenizer.json"
