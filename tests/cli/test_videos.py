@@ -40,6 +40,16 @@ def test_check_opens_the_videos_and_sounds_in_a_shard(feedline, tmp_path):
     assert (report["sizes"]["mp4"]["largest"], report["sizes"]["webm"]["largest"]) == ([40, 48, 64, 3], [1, 4800])
 
 
+def test_webm_files_are_videos_or_sounds_by_their_streams(feedline, tmp_path):
+    files = {"audio": compressed(sound(4800)[None], 48000, "libopus", "webm"), "video": numbered(20, "matroska")}
+    for kind, data in files.items():
+        (tmp_path / kind / "a").mkdir(parents=True)
+        (tmp_path / kind / "a/0.webm").write_bytes(data)
+        for place in (kind, f"{kind}/a"):
+            report = json.loads(feedline("check", place, "--json").out)
+            assert (report["format"], report["rows"], report["faults"]) == (kind, 1, [])
+
+
 def test_thumbnails_and_demos_do_not_decide_the_format(feedline, videos, tmp_path):
     Image.new("RGB", (8, 8)).save(videos / "class0/thumbnail.jpg")
     photos = next((tmp_path / "photos").iterdir())

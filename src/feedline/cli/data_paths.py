@@ -1,5 +1,6 @@
 """Recognizes the format of a file or folder."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -19,6 +20,7 @@ from feedline.formats.text.annotations import read_text
 from feedline.formats.video_folder import VIDEO_EXTENSIONS
 from feedline.io import listing
 from feedline.io.files import File
+from feedline.io.media import Media, open_container
 from feedline.io.text import without_mark
 
 _MEDIA = {
@@ -134,9 +136,21 @@ def format_of_content(path: str) -> str | None:
     return "coco" if is_coco(head) else None
 
 
+def _media_kind(path: Path) -> str | None:
+    """WebM is the ending of both videos and sounds, so its streams decide."""
+    ending = path.suffix.lower()
+    if ending in AUDIO_EXTENSIONS and ending in VIDEO_EXTENSIONS:
+        with (
+            contextlib.suppress(ValueError, OSError, ImportError),
+            open_container(Media.of(path, "a file"), "it is damaged") as container,
+        ):
+            return "video" if container.streams.video else "audio"
+    return _MEDIA.get(ending)
+
+
 def _kinds(files: list[str]) -> dict[str, str | None]:
     """Contents are asked only where no name tells, so that a stray file beside the data is left alone."""
-    named = {file: format_of_file(file) or _MEDIA.get(Path(file).suffix.lower()) for file in files}
+    named = {file: format_of_file(file) or _media_kind(Path(file)) for file in files}
     if set(named.values()) - {"text", None}:
         return named
     return {file: kind or format_of_content(file) for file, kind in named.items()}
@@ -158,7 +172,7 @@ def _format_of_folder(folder: Path) -> str | None:
 
 
 def _media_in_classes(folder: Path) -> str | None:
-    found = filter(None, (_MEDIA.get(path.suffix.lower()) for path in folder.glob("[!.]*/**/*")))
+    found = filter(None, map(_media_kind, folder.glob("[!.]*/**/*")))
     kinds = list(itertools.islice(found, _FILES_TO_JUDGE_BY))
     return "video" if _mostly_videos(kinds) else next((kind for kind in kinds if kind != "video"), None)
 
