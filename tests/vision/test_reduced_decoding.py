@@ -79,12 +79,21 @@ def test_boxes_cannot_follow_a_reduced_decode(step):
         vision.Joint([step], boxes="boxes")
 
 
+def test_views_refuse_a_draft_and_take_a_min_size():
+    with pytest.raises(ValueError, match="draft=True cannot choose a scale for each view"):
+        vision.Views([vision.RandomCropDecodeResize(size, draft=True) for size in (32, 16)])
+    data = encoded(textured(64, 80))
+    views = vision.Views([[vision.Decode(min_size=16)]] * 2)(data)
+    assert np.array_equal(views, [drafted(data, 16)] * 2)
+
+
 @pytest.mark.skipif(not native.ACTIVE, reason="the remedy is then to get the kernels")
 @pytest.mark.parametrize(
     ("steps", "remedy"),
     [
         ([vision.Decode(), vision.RandomResizedCrop(32)], "Use RandomCropDecodeResize(32, draft=True)"),
         ([vision.Decode(), vision.Resize(48), vision.CenterCrop(32)], "Pass min_size=48 to Decode"),
+        ([vision.Decode(), vision.Resize(48, max_size=500)], "Pass min_size=48 to Decode"),
         ([vision.Decode(), vision.Resize((20, 30))], "Pass min_size=30 to Decode"),
         ([vision.Decode(), vision.RandomResizedCrop(400)], None),
         ([vision.Decode(), vision.RandomCrop(200), vision.Resize(8)], None),

@@ -14,6 +14,7 @@ from feedline.core.rng import Keys, Rng, combine, combine_all
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform, as_transform
 from feedline.vision.decode import Decode
+from feedline.vision.drafting import DraftDecode
 
 
 def _is_file(value: Any) -> bool:
@@ -101,6 +102,11 @@ class Views(Transform, builtin=True):
         if not given:
             raise ValueError("pipelines must not be empty")
         lists = [[part for item in each for part in as_transform("pipelines", item).expand()] for each in given]
+        if any(isinstance(part, DraftDecode) for each in lists for part in each):
+            raise ValueError(
+                "Views decodes once, so draft=True cannot choose a scale for each view; "
+                "use RandomResizedCrop, and put Decode(min_size=...) before Views"
+            )
         decoders = [each.pop(0) for each in lists if each and isinstance(each[0], Decode)]
         if len(set(map(repr, decoders))) > 1:
             raise ValueError(f"Views decodes once, so its pipelines cannot begin with different decoders: {decoders}")

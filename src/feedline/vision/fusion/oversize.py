@@ -22,8 +22,11 @@ class Oversize:
         height, width = first_move.get("height", 0), first_move.get("width", 0)
         if first_move["kind"] == Kind.RANDOM_RESIZED_CROP:
             size = height if height == width else (height, width)
-            return cls(f"Use RandomCropDecodeResize({size}, draft=True)")
-        if first_move["kind"] in (Kind.RESIZE, Kind.RESIZE_SHORTER):
+            return cls(f"Use RandomCropDecodeResize({size}, draft=True), with the crop's other arguments")
+        if first_move["kind"] == Kind.RESIZE_SHORTER:
+            # `width` is the shorter side's length, and `height` only a bound on the longer one.
+            return cls(f"Pass min_size={width or height} to Decode")
+        if first_move["kind"] == Kind.RESIZE:
             return cls(f"Pass min_size={max(height, width)} to Decode")
         return None
 
