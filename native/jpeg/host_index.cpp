@@ -1,6 +1,6 @@
 // The index is a System V segment that is marked for removal at once. Linux lets other processes attach such a segment
 // by its id for as long as anybody holds it. Unlike a file in /dev/shm, it cannot be left behind, and it does not count
-// against a container's small limit for that folder. The ids are listed in one page per user, which does stay.
+// against a container's small limit for that folder. The ids are listed in one page per user, which has a key.
 #include "jpeg/host_index.h"
 
 #include <sys/mman.h>
@@ -16,7 +16,7 @@ namespace {
 
 #ifdef __linux__
 // Raise it whenever entries, marks or the choice of marked MCUs change, so that other versions keep apart.
-constexpr uint64_t kLayoutVersion = 1;
+constexpr uint64_t kLayoutVersion = 2;
 constexpr uint64_t kSignature = 0x6665'6564'6C69'6E65 + kLayoutVersion;  // "feedline"
 constexpr size_t kListed = 256;
 constexpr size_t kHeader = 64;  // holds the signature, before the index
@@ -72,13 +72,33 @@ uint8_t* join_or_make(std::atomic<uint32_t>* slots, size_t bytes) {
   }
 }
 
+// A segment loses its key when it is marked for removal, so the last process to end has to remove this one. If that
+// process is killed, the next to come takes the list over.
+class List {
+ public:
+  List() : id_(shmget(key(), kBytes, IPC_CREAT | 0600)), memory_(attach(id_, kBytes)) {}
+  List(const List&) = delete;
+  ~List() {
+    if (!memory_) return;
+    shmdt(memory_);
+    shmid_ds facts;
+    if (shmctl(id_, IPC_STAT, &facts) == 0 && facts.shm_nattch == 0) shmctl(id_, IPC_RMID, nullptr);
+  }
+
+  // Null where System V memory cannot be had.
+  std::atomic<uint32_t>* slots() const { return reinterpret_cast<std::atomic<uint32_t>*>(memory_); }
+
+ private:
+  static constexpr size_t kBytes = kListed * sizeof(uint32_t);
+  static key_t key() { return static_cast<key_t>(combine(kSignature, geteuid()) >> 33 | 1); }
+
+  const int id_;
+  uint8_t* const memory_;
+};
+
 BlockIndex* shared_index(size_t budget) {
-  constexpr size_t kListBytes = kListed * sizeof(uint32_t);
-  const auto key = static_cast<key_t>(combine(kSignature, geteuid()) >> 33 | 1);
-  uint8_t* list = attach(shmget(key, kListBytes, IPC_CREAT | 0600), kListBytes);
-  if (!list) return nullptr;
-  uint8_t* memory = join_or_make(reinterpret_cast<std::atomic<uint32_t>*>(list), kHeader + budget);
-  shmdt(list);
+  static const List list;
+  uint8_t* memory = list.slots() ? join_or_make(list.slots(), kHeader + budget) : nullptr;
   if (!memory) return nullptr;
   madvise(memory, kHeader + budget, MADV_DONTDUMP);
   return reinterpret_cast<BlockIndex*>(memory + kHeader);
@@ -94,7 +114,12 @@ BlockIndex* host_index(size_t budget) {
   if (BlockIndex* index = shared_index(budget)) return index;
 #endif
   void* memory = mmap(nullptr, budget, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return memory == MAP_FAILED ? nullptr : BlockIndex::create(memory, budget);
+  if (memory == MAP_FAILED) return nullptr;
+#ifdef __linux__
+  // A core dump would allocate and write every page of the budget.
+  madvise(memory, budget, MADV_DONTDUMP);
+#endif
+  return BlockIndex::create(memory, budget);
 }
 
 }  // namespace feedline

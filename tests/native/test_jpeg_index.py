@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -135,6 +136,35 @@ def test_the_processes_of_a_host_share_it_until_the_last_is_killed(start, own_bu
         rank.kill()
         rank.wait()
     assert segments() == 0
+
+
+def in_own_namespace(script, *arguments):
+    """The lines that a shell script prints, where no other process has System V memory. `$0` is Python."""
+    unshare = ["unshare", "--map-root-user", "--ipc"]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        pytest.skip("needs an IPC namespace")
+    command = [*unshare, "sh", "-c", script, sys.executable, *arguments]
+    return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True).stdout.splitlines()
+
+
+def test_an_import_takes_no_memory_and_leaves_nothing_behind():
+    resident = "import feedline; print(sum(int(line.split()[14]) for line in list(open('/proc/sysvipc/shm'))[1:]))"
+    killed = "import feedline, os; os.kill(os.getpid(), 9)"
+    script = """
+        sizes() { echo left $(awk 'NR > 1 { print $4 }' /proc/sysvipc/shm); }
+        "$0" -c "$2"; sizes; "$0" -c "$1"; sizes
+    """
+    after_kill, taken, after_exit = in_own_namespace(script, resident, killed)
+    assert (after_kill, after_exit) == (b"left 1024", b"left")
+    assert 0 < int(taken) <= 2**22  # a huge page at worst
+
+
+@pytest.mark.parametrize("limit", ["shmmni", "shmmax"], ids=["no segments", "only small ones"])
+def test_it_does_without_system_v_memory(photos, limit):
+    script = f'echo {4096 if limit == "shmmax" else 0} > /proc/sys/kernel/{limit} || exit 0; "$0" -c "$1" "$2"'
+    if not (lines := in_own_namespace(script, DECODE_AND_REPORT, photos)):
+        pytest.skip("the namespace's limits cannot be set")
+    assert json.loads(lines[0])["after"]["files"] == 8
 
 
 def test_a_full_index_or_none_changes_nothing(start, own_budget):
