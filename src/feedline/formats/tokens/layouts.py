@@ -13,7 +13,10 @@ from feedline.io.files import File
 
 _HEAD_BYTES = 2**14
 _LLM_C_HEADER = 1024
-_LLM_C_TYPES = {struct.pack("<2i", 20240520, 1): np.dtype("<u2"), struct.pack("<2i", 20240801, 7): np.dtype("<u4")}
+_LLM_C_TYPES: dict[bytes, np.dtype[Any]] = {
+    struct.pack("<2i", 20240520, 1): np.dtype("<u2"),
+    struct.pack("<2i", 20240801, 7): np.dtype("<u4"),
+}
 _COMPRESSED = (".gz", ".zst", ".zstd", ".bz2", ".xz", ".zip", ".npz")
 
 
