@@ -1,6 +1,6 @@
 """Keeps the remote files that an index is built from, so that the rows need no second download."""
 
-import os
+import errno
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -47,8 +47,12 @@ def copied(files: Sequence[File], folder: Path, advance: Advance) -> list[Array]
                     while data := stream.read1(supply.BLOCK):  # type: ignore[attr-defined]
                         advance(copy.write(data))
         content = map_file(folder / "copy")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        return []
     finally:
-        os.unlink(folder / "copy")
+        (folder / "copy").unlink(missing_ok=True)
     views, at = [], 0
     for file in files:
         views.append(content[at : at + file.size])

@@ -30,6 +30,19 @@ def compression_of(head: bytes) -> str | None:
     return next((name for name, signature in _SIGNATURES.items() if re.match(signature, head)), None)
 
 
+def _snappy_block(arrow: Any, data: bytes, name: str) -> Any:
+    """It can only be unpacked whole. It begins with its size, seven bits to a byte."""
+    size = 0
+    for place, byte in enumerate(data[:5]):
+        size |= (byte & 127) << 7 * place
+        if byte < 128:
+            break
+    try:
+        return arrow.BufferReader(arrow.decompress(data, min(size, 32 * len(data)), "snappy"))
+    except (OSError, ValueError) as error:
+        raise ValueError(f"the snappy data of {name} is damaged or cut short ({error})") from error
+
+
 class _Unpacked(io.RawIOBase):
     def __init__(self, stored: BinaryIO, compression: str, name: str) -> None:
         self._stored, self._compression, self._name = stored, compression, name
@@ -40,7 +53,10 @@ class _Unpacked(io.RawIOBase):
         else:
             # Arrow's gzip reader takes zlib too, and all its readers free the GIL and notice a missing end.
             arrow = require("pyarrow", "formats", f"Reading {compression} files")
-            self._stream = arrow.CompressedInputStream(stored, "gzip" if compression == "zlib" else compression)
+            if compression == "snappy":
+                self._stream = _snappy_block(arrow, stored.read(), name)
+            else:
+                self._stream = arrow.CompressedInputStream(stored, "gzip" if compression == "zlib" else compression)
 
     def readable(self) -> bool:
         return True

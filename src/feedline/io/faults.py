@@ -1,11 +1,9 @@
 """Faults that are not the data's, and the one policy for trying again after them."""
 
 import contextlib
-import email.utils
 import errno
 import logging
 import random
-import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -53,7 +51,7 @@ class Refused(ConnectionError, PermissionError):
     """The store does not accept the credentials. That is no sample's fault either."""
 
 
-class Unwanted(Exception):
+class Unwanted(ConnectionAbortedError):
     """Nobody waits for a request any more."""
 
 
@@ -82,10 +80,12 @@ def status_of(error: BaseException) -> int | None:
 
 
 def may_pass(error: BaseException) -> bool:
+    import ssl
+
     status, code, _ = _answer(error)
     if status is not None:
         return status >= 500 or status in (408, 429) or code in _PASSING_CODES
-    return not any(isinstance(cause, ssl.CertificateError | Refused) for cause in _causes(error)) and any(
+    return not any(isinstance(cause, ssl.CertificateError | Refused | Unwanted) for cause in _causes(error)) and any(
         _NETWORK_ERRORS & {kind.__name__ for kind in type(cause).__mro__}
         or (isinstance(cause, OSError) and (is_machine_fault(cause) or cause.errno == errno.EBUSY))
         for cause in _causes(error)
@@ -99,6 +99,8 @@ def is_refusal(error: BaseException) -> bool:
 
 def _retry_after(error: BaseException) -> float:
     """The header holds seconds or a date."""
+    import email.utils
+
     headers = _answer(error)[2]
     text = headers.get("retry-after") or headers.get("Retry-After") or ""
     with contextlib.suppress(ValueError):

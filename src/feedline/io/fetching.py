@@ -22,7 +22,7 @@ from feedline.io.faults import FileChanged, Unwanted
 from feedline.io.file_cache import FileCache
 from feedline.io.paths import shown
 from feedline.io.request_pool import RequestPool
-from feedline.io.supply import BLOCK, Content, Remote, Supply
+from feedline.io.supply import BLOCK, Content, Remote, Supply, Wanted
 from feedline.io.versions import differ
 
 Range = tuple[Remote, int, int]
@@ -101,7 +101,7 @@ class Fetcher:
         self.streams: weakref.WeakSet[Any] = weakref.WeakSet()
         self.sample_bytes: float | None = None
         self._requests: dict[str, dict[tuple[int, int], _Request]] = {}
-        self._near_reads = 0
+        self._near_reads = self._abandoned = 0
         # The garbage collector may end a claim on a thread that holds the lock.
         self._lock = threading.RLock()
         self._pools = (RequestPool(_SERIAL_CONNECTIONS), RequestPool(CONNECTIONS))
@@ -118,6 +118,14 @@ class Fetcher:
         finally:
             current.reset(outer[0])
             traffic.counter.reset(outer[1])
+
+    def abandon(self) -> None:
+        """Ends the tries of the reads that have begun, since no pass waits for them."""
+        self._abandoned += 1
+
+    def until_abandoned(self) -> Wanted:
+        begun = self._abandoned
+        return lambda: self._abandoned == begun
 
     def finish_pass(self) -> None:
         if self.supply.cache is not None:
@@ -207,15 +215,16 @@ class Fetcher:
 
     def read(self, file: Remote, begin: int, end: int) -> bytes:
         """A range within one block, or a sample."""
-        if (request := self._find(file, begin, end)) is None:
+        request, wanted = self._find(file, begin, end), self.until_abandoned()
+        # The claim may be another reader's, and end before its bytes arrive.
+        if request is None or (result := request.wait()) is None:
             if (content := self.supply.near(file, begin, end)) is not None:
                 self._near_reads += 1
                 return content.data
+            if not wanted():
+                raise Unwanted
             self._near_reads = 0
-            return self.supply.fetch(file, begin, end, lambda: True).data
-        result = request.wait()
-        if result is None:
-            raise ConnectionAbortedError(f"the download of {shown(file.path)} was stopped, since its pass has ended")
+            return self.supply.fetch(file, begin, end, wanted).data
         if isinstance(result, BaseException):
             raise result
         if end != END and (result.size != file.size or differ(result.version, file.version)):
@@ -261,6 +270,8 @@ def _after_fork() -> None:
     for fetcher in _fetchers:
         for pool in fetcher._pools:
             pool.forget()
+        if fetcher.supply.cache is not None:
+            fetcher.supply.cache.forget_credit()
         fetcher.is_copy = True
         fetcher._start()
 

@@ -1,11 +1,13 @@
 """Remote bytes on a local disk, under a size limit, for all the processes of a host.
 
 Format 1 lies in the folder `v1`. An entry is `<digest of the URL's folder>/<digest of the object>`. It holds some of an
-object's bytes, then a note about them, and then the note's length in four bytes. Its modification time is when the
-store last vouched for it, and its access time is when it was last used. `used` holds the bytes taken, or more.
+object's bytes, a note about them, the note's length, and a CRC-32 of bytes and note, in four bytes each. Its
+modification time is when the store last vouched for it, and its access time is when it was last used. `used` holds the
+bytes taken, or more.
 
-An entry is written as `<name>.part`, flushed, and renamed, so it is whole or absent. The writer holds a lock on that
-file from before it downloads, and whoever else wants the entry waits there. A kill frees the lock.
+An entry is written as `<name>.part` and renamed, so it is whole or absent. The writer holds a lock on that file from
+before it downloads, and whoever else wants the entry waits there. A kill frees the lock. Flushing each entry would hold
+training to the disk's pace, so one that was last touched before the host started is checked instead.
 """
 
 import contextlib
@@ -14,7 +16,10 @@ import hashlib
 import logging
 import os
 import shutil
+import struct
+import threading
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -26,6 +31,10 @@ FORMAT = 1
 
 _PATIENCE_SECONDS = 30.0
 _PAGE = 4096
+_TAIL = struct.Struct("<II")
+_BOOTED = time.time_ns() - time.monotonic_ns()
+_CREDIT = 2**24
+_FAR_FROM_THE_LIMIT = 2**30
 _SHARE_OF_THE_DISK = 0.5
 _log = logging.getLogger("feedline")
 
@@ -68,6 +77,11 @@ class FileCache:
         self._rest = 0
         """After a search for room has found none, the bytes to turn away before the next."""
         self._warned = False
+        self.forget_credit()
+
+    def forget_credit(self) -> None:
+        """A forked process must not spend its parent's."""
+        self._credit, self._credit_ends, self._credit_lock = 0, 0.0, threading.Lock()
 
     def finish_pass(self) -> None:
         self._last_pass, self._this_pass, self._rest = self._this_pass, time.time_ns(), 0
@@ -87,18 +101,22 @@ class FileCache:
             status, note = os.fstat(descriptor), b""
             if size is None:
                 tail = os.pread(descriptor, _PAGE, max(0, status.st_size - _PAGE))
-                note = tail[-4 - int.from_bytes(tail[-4:], "little") : -4]
+                note = tail[-_TAIL.size - _TAIL.unpack(tail[-_TAIL.size :])[0] : -_TAIL.size]
                 size = int(note.partition(b" ")[0])
-            if status.st_size != size + len(note) + 4:
+            if status.st_size != size + len(note) + _TAIL.size:
                 return None
+            if unchecked := status.st_ctime_ns < _BOOTED:
+                whole = os.pread(descriptor, status.st_size, 0)
+                if zlib.crc32(whole[: -_TAIL.size]) != _TAIL.unpack(whole[-_TAIL.size :])[1]:
+                    return None
             count = (size if end is None else end) - begin
             if len(data := os.pread(descriptor, count, begin)) != count:
                 return None
-            if status.st_atime_ns < self._this_pass:
+            if unchecked or status.st_atime_ns < self._this_pass:
                 with contextlib.suppress(OSError):
                     os.utime(descriptor, ns=(time.time_ns(), status.st_mtime_ns))
             return Entry(data, note.decode(), status.st_mtime_ns)
-        except (OSError, ValueError):
+        except (OSError, ValueError, struct.error):
             return None
         finally:
             os.close(descriptor)
@@ -148,7 +166,11 @@ class FileCache:
 
     def reserve(self, draft: int, size: int, displace: bool) -> bool:
         """Makes room for `size` bytes and a note. With `displace`, also at the cost of what this pass has used."""
-        needed = _on_disk(size + 4)
+        needed = _on_disk(size + _TAIL.size)
+        with self._credit_lock:
+            if self._credit >= needed and time.monotonic() < self._credit_ends:
+                self._credit -= needed
+                return True
         try:
             with self._account() as used:
                 if used[0] + needed > self.limit >= needed:
@@ -160,8 +182,13 @@ class FileCache:
                     self._rest = self.limit // 16 if self.limit >= needed else self._rest
                     return False
                 # So that a search for room counts it.
-                os.ftruncate(draft, size + 4)
+                os.ftruncate(draft, size + _TAIL.size)
                 used[0] += needed
+                # Far from the limit, room is booked in advance, since all writers of the host queue for the account.
+                if used[0] + _FAR_FROM_THE_LIMIT < self.limit:
+                    with self._credit_lock:
+                        used[0] += _CREDIT - self._credit
+                        self._credit, self._credit_ends = _CREDIT, time.monotonic() + 0.25
                 return True
         except OSError as error:
             self._warn(error)
@@ -171,8 +198,7 @@ class FileCache:
         """After `reserve`. A note begins with the number of bytes and a space."""
         try:
             with open(draft, "wb", closefd=False) as file:
-                file.writelines([data, note, len(note).to_bytes(4, "little")])
-            os.fsync(draft)
+                file.writelines([data, note, _TAIL.pack(len(note), zlib.crc32(note, zlib.crc32(data)))])
             os.utime(draft, ns=(time.time_ns(), confirmed))
             if os.path.samestat(os.stat(f"{path}.part"), os.fstat(draft)):
                 os.rename(f"{path}.part", path)

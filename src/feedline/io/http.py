@@ -1,6 +1,5 @@
 """Single HTTP requests. Trying again is the caller's part."""
 
-import asyncio
 import io
 import re
 from collections.abc import Coroutine, Mapping
@@ -62,6 +61,8 @@ class Response:
         self._run(self._get(url, system, begin, end, system.kwargs | arguments))
 
     def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        import asyncio  # Here, since it takes long to import and local files do not need it.
+
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     async def _get(self, url: str, system: Any, begin: int, end: int | None, given: dict[str, Any]) -> None:
@@ -95,7 +96,7 @@ class Response:
             await self._receive()
         else:
             self._streams = True
-            if self.size != 0:
+            if begin or self.size is None or self.size > end:
                 ignores_ranges.add(origin(url))
 
     async def _receive(self) -> None:

@@ -24,6 +24,7 @@ class RemoteStream(io.RawIOBase):
         # A file that the plan has claimed is read to its end. Another may be only looked at, or be a video.
         self._depth = _MOST_AHEAD if fetcher.claimed(file, 0, 1) else 0
         self._download: Download | None = None
+        self._wanted = fetcher.until_abandoned()
         fetcher.streams.add(self)
 
     def readable(self) -> bool:
@@ -57,10 +58,10 @@ class RemoteStream(io.RawIOBase):
             self._depth = min(_MOST_AHEAD, 2 * self._depth + (begin % BLOCK == 0)) if in_order else 0
         end = min(file.size, begin - begin % BLOCK + BLOCK)
         self._data = memoryview(b"")
-        download = self._download or Download(file.path, file.options, file.size, file.version)
+        download = self._download or Download(file.path, file.options, file.size, file.version, self._wanted)
         if download.in_order and not fetcher.claimed(file, begin, end):
             self._download, supply = download, fetcher.supply
-            data = (supply.near(file, begin, end) or supply.fetch(file, begin, end, lambda: True, download)).data
+            data = (supply.near(file, begin, end) or supply.fetch(file, begin, end, self._wanted, download)).data
         else:
             if not download.in_order:
                 self._claim(begin)

@@ -58,7 +58,8 @@ class Program:
         _keep_heap_warm()
         self.plan = plan
         self.settings = _for_own_generators(plan, settings)
-        self.origins = Origins(plan)
+        with settings.fetcher.serving():
+            self.origins = Origins(plan)
         self.bases = self.origins.bases
         self.wholly_built_in = not any(node.user_code for node in walk(plan))
         self.layouts: dict[tuple[object, ...], StageLayout] = {}
@@ -122,6 +123,7 @@ class Program:
             if finished:
                 self.settings.fetcher.finish_pass()
             if not self._open_passes:
+                self.settings.fetcher.abandon()
                 for executor in self._executors.values():
                     executor.end_pass(finished)
 

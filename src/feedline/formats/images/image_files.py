@@ -61,7 +61,9 @@ class ImageFiles(RowSource, builtin=True):
         return image, *(column[index] for column in self.annotations.values())
 
     def remote_ranges(self, indices: Positions) -> Iterable[Range]:
-        return self.files.remote_ranges(indices)
+        for holder in (self.files, *self.annotations.values()):
+            if hasattr(holder, "remote_ranges"):
+                yield from holder.remote_ranges(indices)
 
     def read_paths(self, indices: Positions) -> Sequence[Column]:
         rows = indices.tolist()

@@ -173,6 +173,7 @@ class VocDetection(ImageFiles, builtin=True):
 class _Masks:
     def __init__(self, files: FileList, decrypt: Decrypt | None) -> None:
         self._files, self._decrypt = files, decrypt
+        self.remote_ranges = files.remote_ranges
 
     def __getitem__(self, index: int) -> Array:
         return file_content(self._files, index, self._decrypt)

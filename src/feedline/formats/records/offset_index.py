@@ -105,8 +105,9 @@ class IndexedRecords(IndexedStream[RecordStream], builtin=True):
         unpacked, lost = [], []
         if self.source.lists_spans:
             openings = remote.each(self._opening, self.files, self.is_remote)
-            if all(opening.as_stored for opening in openings):
-                listed = list(map(self.source.listed_spans, openings))
+            listed = list(map(self.source.listed_spans, openings))
+            whole = all(spans[-1, 1] <= file.size for spans, file in zip(listed, self.files, strict=True))
+            if whole and all(opening.as_stored for opening in openings):
                 np.concatenate(listed).astype("<i8").tofile(folder / "spans.bin")
                 (folder / "content.bin").touch()
                 return {"counts": list(map(len, listed)), "copied": [False] * len(listed)}
