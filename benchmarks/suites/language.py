@@ -52,7 +52,7 @@ def feedline(folder: Path, ranks: int | None = None) -> Iterable[int]:
     import feedline as fl
 
     rows = fl.JsonLinesDataset(folder / "web")
-    rows.peek()  # pyarrow imports pandas on its first read, and nobody's imports are timed.
+    rows.loader().peek()  # pyarrow imports pandas on its first read, and nobody's imports are timed.
     if ranks is not None:
         rows = rows.repeat().shard(ranks, 0, virtual_shards=64) if ranks > 1 else rows.repeat()
     ids = rows.map(fl.text.Tokenize(folder / "tokenizer.json"), "text", "input_ids")
