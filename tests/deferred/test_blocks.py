@@ -1,7 +1,10 @@
 """What is deferred in a block, and that nothing of it shows afterwards or on other threads."""
 
+import functools
 import io
+import random
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,9 +13,18 @@ from PIL import Image, ImageEnhance, ImageFile, ImageOps, JpegImagePlugin
 
 from feedline import FeedlineWarning
 from feedline.core import native
-from feedline.deferred import Deferring, summary
+from feedline.deferred import Deferring, loading, pillow_calls, self_check, summary
 from feedline.deferred.tally import Event
-from tests.deferred.pictures import both_ways, described, is_deferred, made_files, outcome, photograph
+from tests.deferred.pictures import (
+    both_ways,
+    described,
+    encoded,
+    is_deferred,
+    made_files,
+    outcome,
+    photograph,
+    textured,
+)
 
 pytestmark = pytest.mark.skipif(not native.ACTIVE, reason="needs the kernels")
 FILE = photograph()
@@ -155,14 +167,84 @@ def test_blocks_on_several_threads_overlap_freely():
 
 
 def test_it_turns_itself_off_where_pillow_differs(monkeypatch):
-    resize = Image.Image.resize
-    monkeypatch.setattr(Image.Image, "resize", lambda image, size, resample=None: resize(image, size, 0))
+    monkeypatch.setattr(self_check, "_verdict", ((), None))
+    monkeypatch.setitem(pillow_calls._FILTERS, Image.Resampling.BICUBIC, 2)
     with pytest.warns(FeedlineWarning, match="off, since Image.resize gives other results") as caught:
         for _ in range(2):
             tally = both_ways(lambda: described(opened().resize((30, 20))))
     assert len(caught) == 1 and summary(tally)[0].startswith("off, since Image.resize")
     monkeypatch.undo()
     assert both_ways(lambda: described(opened().resize((30, 20))))[Event.RAN, "resize"] == 1
+
+
+@pytest.mark.parametrize(("owner", "name"), [(Image.Image, "resize"), (ImageFile.ImageFile, "load")])
+def test_a_users_own_patch_is_never_skipped_or_tried_out(owner, name, monkeypatch):
+    plain = getattr(owner, name)
+
+    @functools.wraps(plain)
+    def drawing(*arguments, **keywords):
+        random.random()
+        return plain(*arguments, **keywords)
+
+    def sample():
+        random.seed(1)
+        return described(opened().resize((30, 20))), random.random()
+
+    monkeypatch.setattr(owner, name, drawing)
+    with pytest.warns(FeedlineWarning, match=rf"off, since other code has replaced \w+\.{name}"):
+        both_ways(sample)
+    monkeypatch.undo()
+    assert both_ways(sample)[Event.RAN, "resize"] == 1
+
+
+def test_an_image_that_took_over_anothers_attributes_outlives_the_block():
+    class Tagged(Image.Image):
+        def __init__(self, image):
+            self.__dict__.update(vars(image))
+
+    with Deferring():
+        kept = Tagged(opened().resize((30, 20)))
+    assert kept.tobytes() == opened().resize((30, 20)).tobytes()
+    loading._SWAPPING.release()
+
+
+def test_a_users_file_class_is_read_in_blocks_and_not_to_a_far_end():
+    class Member(io.RawIOBase):
+        def __init__(self, archive):
+            self.archive, self.seek, self.tell = archive, archive.seek, archive.tell
+
+        def read(self, size):
+            return self.archive.read(size)
+
+    archive = io.BytesIO(FILE + bytes(8_000_000))
+    assert both_ways(lambda: described(Image.open(Member(archive)).convert("RGB")))[Event.DEFERRED, ""] == 1
+    assert archive.tell() < 2_000_000
+
+
+def test_a_warning_about_exif_data_is_not_repeated():
+    file = encoded(textured(60, 40).convert("L"), exif=b"Exif\0\0II*\0\x08\0\0\0\x05\0abc")
+
+    def load():
+        return outcome(lambda: opened(file).tobytes())
+
+    assert len(load()[1]) == 1
+    assert both_ways(load)[Event.DEFERRED, ""] == 1
+
+
+@pytest.mark.parametrize("format", ["JPEG", "BMP"])
+def test_thumbnails_do_not_keep_their_originals_alive(format):
+    file = encoded(textured(900, 700), format, quality=100)
+    expected = opened(file).convert("RGB").resize((32, 32)).tobytes()
+    with Deferring():
+        opened().load()
+        tracemalloc.start()
+        try:
+            kept = [opened(bytearray(file)).convert("RGB").resize((32, 32)) for _ in range(10)]
+            held = tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+        assert held < 2 * len(file)
+        assert all(is_deferred(image) and image.tobytes() == expected for image in kept)
 
 
 def test_the_summary_names_what_forced_pixels_and_what_was_refused():

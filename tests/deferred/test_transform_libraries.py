@@ -156,3 +156,15 @@ def test_hue_on_a_spread_of_all_colours(share):
         return hash(v1.functional.adjust_hue(image, share).tobytes())
 
     assert both_ways(shift)[Event.RAN, "adjust_hue"] == 1
+
+
+def test_the_return_type_of_tv_tensors_is_followed_when_it_changes():
+    transform = v2.Compose([v2.ToImage(), v1.ConvertImageDtype(torch.float32), v1.Normalize(MEAN, STD)])
+
+    def types():
+        first = transform(Image.open(io.BytesIO(photograph())))
+        with tv_tensors.set_return_type("TVTensor"):
+            return type(first), type(transform(Image.open(io.BytesIO(photograph()))))
+
+    assert types() == (torch.Tensor, tv_tensors.Image)
+    assert both_ways(types)[Event.RAN, "ToImage + ConvertImageDtype + Normalize"] == 2

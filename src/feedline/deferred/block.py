@@ -48,6 +48,7 @@ class Deferring:
         self.tally: Tally = Counter() if tally is None else tally
         self.images: weakref.WeakValueDictionary[int, Any] | None = None
         """Those that were given a stand-in; None until the first image."""
+        self.stand_ins: weakref.WeakSet[Any] | None = None
         self._held: list[PatchSet] = []
 
     def hold(self, patches: PatchSet) -> None:
@@ -65,8 +66,8 @@ class Deferring:
         if not self._settles:
             return
         # If this is interrupted, the patches stay, since the remaining images need them.
-        if self.images:
-            _loading().settle(list(self.images.values()), self.tally)
+        if self.stand_ins:
+            _loading().settle(self)
         while self._held:
             self._held.pop().release()
 

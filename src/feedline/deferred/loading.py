@@ -2,11 +2,12 @@
 
 import functools
 import io
+import itertools
 import os
 import sys
 import weakref
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image, ImageFile, JpegImagePlugin
 
@@ -15,7 +16,10 @@ from feedline.deferred import header, pillow_calls, self_check, storage
 from feedline.deferred.patches import Patch, PatchSet, shortcut
 from feedline.deferred.pixels import LONGEST_SIDE, Jpeg
 from feedline.deferred.state import current
-from feedline.deferred.tally import Event, Tally
+from feedline.deferred.tally import Event
+
+if TYPE_CHECKING:
+    from feedline.deferred.block import Deferring
 
 
 @functools.cache
@@ -35,11 +39,11 @@ def begin() -> None:
         reason = "it needs Pillow 11 or later"
     else:
         versions = [version for version, name in self_check.TORCHVISION.items() if _imported(name)]
-        sets = [_PILLOW_CALLS, *map(_torchvision_calls, versions)]
+        sets = [_SWAPPING, _PILLOW_CALLS, *map(_torchvision_calls, versions)]
         for patches in sets:
             block.hold(patches)
-        block.images = weakref.WeakValueDictionary()
-        reason = self_check.difference([patches.originals for patches in sets], versions, type(block))
+        block.images, block.stand_ins = weakref.WeakValueDictionary(), weakref.WeakSet()
+        reason = self_check.difference(sets, versions, type(block))
     if reason is not None:
         block.tally[Event.OFF, reason] += 1
         current.block = None
@@ -63,14 +67,24 @@ def _refusal(image: Any) -> str | None:
     return None if isinstance(image.fp, io.IOBase) and image._im is None else "an unusual file object"
 
 
+def _whole_file(image: Any) -> bytes:
+    image.fp.seek(0)
+    if type(image.fp) in (io.BufferedReader, io.BytesIO):
+        file: bytes = image.fp.read()
+        return file
+    # As Pillow asks for it: somebody's own class may need a size, or be a view into a far larger file.
+    blocks = iter(functools.partial(image.fp.read, image.decodermaxblock), b"")
+    most_bytes = 2**20 + 8 * image.width * image.height
+    return b"".join(itertools.islice(blocks, 1 + most_bytes // image.decodermaxblock))
+
+
 def _load(image: Any) -> Any:
     block = current.block
     if block is None or block.images is None or not image.tile:
         return NotImplemented
     if (refusal := _refusal(image)) is None:
-        image.fp.seek(0)
-        file = image.fp.read()
-        length, size = native.kernels.check_jpeg(file) if type(file) is bytes else (0, None)
+        file = _whole_file(image)
+        length, size = native.kernels.check_jpeg(file)
         refusal = None if length and size == image.size else "damaged or unusual"
     if refusal is not None:
         block.tally[Event.REFUSED, refusal] += 1
@@ -78,17 +92,20 @@ def _load(image: Any) -> Any:
     if image._exclusive_fp and image._close_exclusive_fp_after_loading:
         image.fp.close()
     image.fp, image.map, image.tile, image.readonly = None, None, [], 0
+    storage.let_go_of_sources()
     image._im = storage.StandIn(Jpeg(image.size, file, length), image.mode)
     block.tally[Event.DEFERRED, ""] += 1
     return Image.Image.load(storage.track(image))
 
 
-def settle(images: Iterable[Any], tally: Tally) -> None:
+def settle(block: "Deferring") -> None:
     """Gives Pillow's own storage to images that outlive their block."""
-    for image in images:
-        if type(held := image._im) is storage.StandIn:
-            tally[Event.FORCED, "being returned or kept"] += 1
-            image._im = held.storage()
+    for image in list(block.images.values()) if block.images else ():
+        if storage.swap(image):
+            block.tally[Event.FORCED, "being returned or kept"] += 1
+    if block.stand_ins:
+        # Held by something that we never saw, such as an image that took over another's `__dict__`.
+        _SWAPPING.hold()
 
 
 def _note_file(filename: Any, fp: Any) -> None:
@@ -121,6 +138,7 @@ def _watching_loads(plain: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 # Through the table of formats, since user code may hold `Image.open` itself.
 WATCH = PatchSet([Patch(Image.OPEN, "JPEG", _watching_jpegs), Patch(ImageFile.ImageFile, "load", _watching_loads)])
+_SWAPPING = PatchSet([storage.SWAP])
 _PILLOW_CALLS = PatchSet(
-    [shortcut(JpegImagePlugin.JpegImageFile, "load", _load), *header.PATCHES, *storage.PATCHES, *pillow_calls.PATCHES]
+    [shortcut(JpegImagePlugin.JpegImageFile, "load", _load), *header.PATCHES, storage.LOAD, *pillow_calls.PATCHES]
 )

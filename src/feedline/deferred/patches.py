@@ -24,6 +24,9 @@ class Patch(NamedTuple):
     def in_effect(self) -> Any:
         return self.owner.get(self.name) if isinstance(self.owner, dict) else getattr(self.owner, self.name, None)
 
+    def __str__(self) -> str:
+        return "a kernel of torchvision" if isinstance(self.owner, dict) else f"{self.owner.__name__}.{self.name}"
+
     def put(self, value: Any) -> None:
         if isinstance(self.owner, dict):
             self.owner[self.name] = value
@@ -31,6 +34,15 @@ class Patch(NamedTuple):
             delattr(self.owner, self.name)
         else:
             setattr(self.owner, self.name, value)
+
+
+def _is_the_librarys_own(function: Any) -> bool:
+    # By its globals, since a wrapper copies `__module__`.
+    function = function.fget if isinstance(function, property) else function
+    package = getattr(function, "__globals__", {}).get("__name__", "").partition(".")[0]
+    if package == "feedline" and hasattr(function, "__wrapped__"):
+        return _is_the_librarys_own(function.__wrapped__)
+    return package in ("PIL", "torchvision")
 
 
 def shortcut(owner: Any, name: Any, attempt: Callable[..., Any], label: str | None = None) -> Patch:
@@ -87,6 +99,11 @@ class PatchSet:
                 for patch, own, ours in self._swaps:
                     if patch.own() is ours:
                         patch.put(own)
+
+    def replaced_by_others(self) -> list[Patch]:
+        """Those whose original is not the library's function, so that a shortcut would skip somebody's code."""
+        pairs = zip(self._patches, self.originals, strict=True)
+        return [patch for patch, plain in pairs if plain is not None and not _is_the_librarys_own(plain)]
 
     def _install(self) -> None:
         found = list(map(Patch.in_effect, self._patches))

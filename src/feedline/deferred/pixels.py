@@ -59,6 +59,10 @@ class Pixels:
         if not (file and kernels.rgb_render_into(*file, source.size, steps, table, planar, target)):
             kernels.rgb_render_into(source.data(), 0, source.size, steps, table, planar, target)
 
+    def source_bytes(self) -> int:
+        """The size of the file or the pixels that this began with, and keeps alive."""
+        return len(self._data or b"")
+
     def window(self, x: int, y: int, size: Size) -> "Pixels":
         return Moved(self, (Move.WINDOW, x, y, 0, size))
 
@@ -100,12 +104,20 @@ class Flat(Pixels):
         return bytes([self.level]) * (3 * self.size[0] * self.size[1])
 
 
+class _ReopenedJpeg(JpegImagePlugin.JpegImageFile):
+    def _read_dpi_from_exif(self) -> None:
+        """The user has had its warnings about the EXIF data once already."""
+
+
 class Jpeg(Pixels):
     """The first `length` bytes of `file`, which `check_jpeg` has found sound."""
 
     def __init__(self, size: Size, file: bytes, length: int) -> None:
         super().__init__(size)
         self._file, self._length = file, length
+
+    def source_bytes(self) -> int:
+        return len(self._file) + super().source_bytes()
 
     def _undecoded(self) -> tuple[bytes, int] | None:
         expected, current.several_views = current.several_views, self._shared()
@@ -122,7 +134,7 @@ class Jpeg(Pixels):
         return self._by_pillow().tobytes() if self._data is None else super().grey_data()
 
     def _by_pillow(self) -> Image.Image:
-        image = JpegImagePlugin.JpegImageFile(io.BytesIO(self._file))
+        image = _ReopenedJpeg(io.BytesIO(self._file))
         ImageFile.ImageFile.load(image)
         return image
 
@@ -134,6 +146,9 @@ class Moved(Pixels):
         super().__init__(step[-1])
         source = source._as_source()
         self._source, self._step, self._moves = source, step, source._moves + 1
+
+    def source_bytes(self) -> int:
+        return self._source.source_bytes()
 
     def _trace(self) -> tuple[Pixels, list[_Step]]:
         if self._data is not None or (self._step[0] is Move.RESIZE and self._shared()):
@@ -161,6 +176,9 @@ class Transposed(Pixels):
         super().__init__(source.size[::-1])
         source = source._as_source()
         self._source, self._moves = source, source._moves + 1
+
+    def source_bytes(self) -> int:
+        return self._source.source_bytes()
 
     def window(self, x: int, y: int, size: Size) -> Pixels:
         return Transposed(self._source.window(y, x, size[::-1]))

@@ -12,6 +12,7 @@ import PIL
 from PIL import Image, ImageEnhance, ImageFilter
 
 from feedline.core.notices import Notice, report
+from feedline.deferred.patches import PatchSet
 
 TORCHVISION = {1: "torchvision.transforms", 2: "torchvision.transforms.v2"}
 
@@ -28,20 +29,25 @@ _checking = _Checking()
 _verdict: tuple[Sequence[Any], str | None] = ((), None)
 
 
-def difference(originals: Sequence[Any], versions: Sequence[int], new_block: _NewBlock) -> str | None:
-    """Why images cannot be deferred, if so. The answer is kept for as long as the patched functions are `originals`."""
+def difference(sets: Sequence[PatchSet], versions: Sequence[int], new_block: _NewBlock) -> str | None:
+    """Why images cannot be deferred, if so. The answer is kept for as long as nobody changes what `sets` patch."""
     global _verdict
     if _checking.now:
         return None
+    originals = [patches.originals for patches in sets]
     checked, reason = _verdict
     if checked == originals:
         return reason
-    _checking.now = True
-    try:
-        name = _first_difference(versions, new_block)
-    finally:
-        _checking.now = False
-    reason = name and f"{name} gives other results than feedline's kernel, with Pillow {PIL.__version__}"
+    # No trial shows that a replacement always acts as the original, and trying one could use up random draws.
+    if replaced := [patch for patches in sets for patch in patches.replaced_by_others()]:
+        reason = f"other code has replaced {replaced[0]}"
+    else:
+        _checking.now = True
+        try:
+            name = _first_difference(versions, new_block)
+        finally:
+            _checking.now = False
+        reason = name and f"{name} gives other results than feedline's kernel, with Pillow {PIL.__version__}"
     _verdict = (originals, reason)
     if reason:
         advice = "Your batches are unchanged, but they load more slowly"

@@ -2,10 +2,12 @@
 
 import os
 import threading
+import weakref
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from feedline.deferred.block import Deferring
+    from feedline.deferred.storage import StandIn
 
 _MARK = "_feedline_file"
 
@@ -17,6 +19,8 @@ class _State(threading.local):
     """The file that Pillow opened last inside a block. Whoever wants it for one sample clears it first."""
     several_views = False
     """Whether the last JPEG was needed more than once, as the next one then probably is."""
+    wasteful: "weakref.WeakSet[StandIn] | None" = None
+    """Small images that were cut from the last large one, and may still keep it alive."""
 
 
 current = _State()

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from feedline.deferred.state import current
 from feedline.deferred.tally import Event
 
 _PILLOW_STORAGE = type(Image.new("L", (1, 1)).im)
+_SPARE_BYTES = 2**18
 
 
 class StandIn:
@@ -34,6 +36,24 @@ class StandIn:
                 image.frombytes(self.pixels.data() if self.mode == "RGB" else self.pixels.grey_data())
                 self._storage, self.pixels = image.im, None
         return self._storage
+
+    def let_go_of_source(self) -> None:
+        with self._lock:
+            if self.pixels is not None and _wasteful(self.pixels):
+                self.pixels = Pixels(self.size, self.pixels.data())
+
+
+def _wasteful(pixels: Pixels) -> bool:
+    """Whether it keeps far more memory alive than Pillow's image would take."""
+    return pixels.source_bytes() > _SPARE_BYTES + 8 * pixels.size[0] * pixels.size[1]
+
+
+def let_go_of_sources() -> None:
+    """Before the next large image comes in. Otherwise a list of thumbnails would hold all of their originals."""
+    if stand_ins := current.wasteful:
+        current.wasteful = None
+        for stand_in in list(stand_ins):
+            stand_in.let_go_of_source()
 
 
 class _PixelAccess:
@@ -58,14 +78,20 @@ class _PixelAccess:
 def track(image: Image.Image) -> Image.Image:
     """Lets the block give the image its pixels in the end."""
     block = current.block
-    assert block is not None and block.images is not None
+    assert block is not None and block.images is not None and block.stand_ins is not None
     block.images[id(image)] = image
+    block.stand_ins.add(image._im)
     return image
 
 
 def derived(image: Any, pixels: Pixels, mode: str | None = None) -> Image.Image:
     """A new image with a copy of the `info` of `image`."""
-    return track(image._new(StandIn(pixels, mode or image._mode)))
+    stand_in = StandIn(pixels, mode or image._mode)
+    if _wasteful(pixels):
+        if current.wasteful is None:
+            current.wasteful = weakref.WeakSet()
+        current.wasteful.add(stand_in)
+    return track(image._new(stand_in))
 
 
 def deferred_pixels(image: Any) -> Pixels | None:
@@ -84,7 +110,10 @@ def any_pixels(image: Any) -> Pixels | None:
     if type(held) is not _PILLOW_STORAGE or not _deferring() or getattr(image, "tile", None):
         return None
     fits = held.size == image.size and all(0 < side <= LONGEST_SIDE for side in held.size)
-    return Pixels(held.size, Image.Image.tobytes(image)) if fits and held.mode == image.mode == "RGB" else None
+    if not fits or not held.mode == image.mode == "RGB":
+        return None
+    let_go_of_sources()
+    return Pixels(held.size, Image.Image.tobytes(image))
 
 
 def _deferring() -> bool:
@@ -106,13 +135,20 @@ def _calling_function() -> str:
     return name
 
 
+def swap(image: Any) -> bool:
+    """Gives the image Pillow's own storage. False if it had that already."""
+    if type(held := image._im) is not StandIn:
+        return False
+    image._im = held.storage()
+    return True
+
+
 def _swapping(plain: property) -> property:
     read: Callable[[Any], Any] = plain.__get__
 
     def im(image: Any) -> Any:
-        if type(held := image._im) is StandIn:
+        if swap(image):
             _note_forced(_calling_function())
-            image._im = held.storage()
         return read(image)
 
     return property(im, plain.fset)
@@ -123,4 +159,5 @@ def _load(image: Any) -> Any:
     return _PixelAccess(held, image.readonly) if type(held) is StandIn and not image.palette else NotImplemented
 
 
-PATCHES = [Patch(Image.Image, "im", _swapping), shortcut(Image.Image, "load", _load)]
+SWAP = Patch(Image.Image, "im", _swapping)
+LOAD = shortcut(Image.Image, "load", _load)

@@ -64,11 +64,17 @@ def _watched() -> bool:
     return bool(hooks or torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack())
 
 
+def _keeps_subclasses() -> bool:
+    """The setting of `tv_tensors.set_return_type`."""
+    helpers = sys.modules.get("torchvision.tv_tensors._torch_function_helpers")
+    return getattr(helpers, "_TORCHFUNCTION_SUBCLASS", False)
+
+
 def _through_table(image: Any, key: Hashable, steps: Sequence[Callable[[Any], Any]]) -> Any:
     # With a side of 1, strides do not show the layout.
     if not isinstance(image, Image.Image) or image.mode != "RGB" or 1 in image.size or _watched():
         return NotImplemented
-    if not (pixels := any_pixels(image)) or not (table := table_of(key, steps)):
+    if not (pixels := any_pixels(image)) or not (table := table_of((key, _keeps_subclasses()), steps)):
         return NotImplemented
     return table.apply(pixels)
 
