@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import subprocess
+import sys
 import threading
 import traceback
 
@@ -81,6 +83,15 @@ def test_a_read_outlives_another_reader_s_claim(server):
     claim = fetcher.claim([(file, 0, 3)])
     threading.Timer(0.05, claim.close).start()
     assert fetcher.read(file, 0, 3) == b"abc"
+
+
+def test_an_outage_does_not_hold_up_the_exit(server):
+    put(server, "0", b"1\n")
+    put(server, "1", b"2\n")
+    server.refuse = lambda name: 503 if name == "1" and server.requests.count(("1", 0)) > 1 else None
+    job = f"import feedline; rows = iter(feedline.TextFileDataset('{server.url}/{{0..1}}', shuffle=False)); next(rows)"
+    subprocess.run([sys.executable, "-c", job], check=True, timeout=60)
+    assert 2 <= server.requests.count(("1", 0)) < 8
 
 
 def test_retry_after_is_obeyed(server):

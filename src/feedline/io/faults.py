@@ -4,6 +4,7 @@ import contextlib
 import errno
 import logging
 import random
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -111,11 +112,18 @@ def _retry_after(error: BaseException) -> float:
     return 0.0
 
 
+def _exiting() -> bool:
+    """Python waits for the threads that read ahead before any `atexit` function could end their pass."""
+    return bool(getattr(sys.modules.get("concurrent.futures.thread"), "_shutdown", False))
+
+
 def _wait(seconds: float, wanted: Callable[[], bool]) -> None:
     end = time.monotonic() + seconds
     while wanted():
         if (left := end - time.monotonic()) <= 0:
             return
+        if _exiting():
+            break
         time.sleep(min(left, 0.25))
     raise Unwanted
 
