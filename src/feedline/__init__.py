@@ -13,6 +13,7 @@ from feedline.api.sources.annotated_images import CelebADataset, CocoDataset, Ma
 from feedline.api.sources.audio_folder import AudioFolderDataset
 from feedline.api.sources.databases import SQLDataset, from_arrow, from_huggingface
 from feedline.api.sources.image_folder import ImageFolderDataset
+from feedline.api.sources.mds import MDSDataset
 from feedline.api.sources.mindrecord import MindDataset
 from feedline.api.sources.python import GeneratorDataset, NumpySlicesDataset, PaddedDataset, from_source
 from feedline.api.sources.records import TFRecordDataset, WebDataset
@@ -75,6 +76,7 @@ __all__ = [
     "JsonLinesDataset",
     "Kernel",
     "Loader",
+    "MDSDataset",
     "ManifestDataset",
     "MindDataset",
     "MnistDataset",
