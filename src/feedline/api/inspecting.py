@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from feedline.plan.node import INFINITE, Node, walk
 from feedline.plan.orders import Repeat, Slice
 from feedline.plan.rowwise import OneToOne
 from feedline.plan.structure import Reorder, order_of
-from feedline.reports.preview import Preview
+
+if TYPE_CHECKING:
+    from feedline.reports.preview import Preview
 
 _ROWS_FOR_AN_ESTIMATE = 10
 
@@ -111,8 +113,10 @@ class InspectingMethods(DatasetBase):
         """The plan, where each step runs, what the optimizer did or refused, and what a resume costs."""
         return Loader(self._plan).explain()
 
-    def preview(self, count: int = 8) -> Preview:
+    def preview(self, count: int = 8) -> "Preview":
         """The first `count` samples after each step. A notebook shows the result; elsewhere, `save` it."""
+        from feedline.reports.preview import Preview
+
         return Preview(self._plan, checks.integer("count", count, 1), config.get_seed())
 
 

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import pickle
+import pkgutil
 import tempfile
 from collections.abc import Generator, Iterator
 
@@ -11,24 +12,18 @@ from feedline.api.base import DatasetBase
 from feedline.api.loader import Loader
 from feedline.core import checks, config
 from feedline.core.errors import DataError
-from feedline.formats.records.mindrecord.shard import MOST_SHARDS
-from feedline.formats.records.mindrecord.writer import MindRecordWriter
-from feedline.formats.records.tar_writer import TarWriter
-from feedline.formats.records.tfrecord_writer import TFRecordWriter
-from feedline.formats.tables.parquet_writer import ParquetWriter
-from feedline.formats.tokens.megatron import TokenWriter
 from feedline.formats.writer import Row, Unfit, Writer
 from feedline.io.paths import local_path
 from feedline.io.staging import staged
 from feedline.plan.node import INFINITE
 from feedline.runtime import Purpose
 
-_WRITERS: dict[str, type[Writer]] = {
-    "mindrecord": MindRecordWriter,
-    "tfrecord": TFRecordWriter,
-    "parquet": ParquetWriter,
-    "tar": TarWriter,
-    "tokens": TokenWriter,
+_WRITERS = {
+    "mindrecord": "feedline.formats.records.mindrecord.writer:MindRecordWriter",
+    "tfrecord": "feedline.formats.records.tfrecord_writer:TFRecordWriter",
+    "parquet": "feedline.formats.tables.parquet_writer:ParquetWriter",
+    "tar": "feedline.formats.records.tar_writer:TarWriter",
+    "tokens": "feedline.formats.tokens.megatron:TokenWriter",
 }
 
 
@@ -50,8 +45,9 @@ class SavingMethods(DatasetBase):
                 `input_ids`, as Megatron's `.bin` with an `.idx` beside it.
             overwrite: replaces an earlier dataset of this name, with all its files.
         """
-        path, kind = local_path("file_name", file_name), _WRITERS[checks.choice("file_type", file_type, _WRITERS)]
-        count = checks.integer("num_files", num_files, 1, MOST_SHARDS if file_type == "mindrecord" else 99_999)
+        path = local_path("file_name", file_name)
+        kind: type[Writer] = pkgutil.resolve_name(_WRITERS[checks.choice("file_type", file_type, _WRITERS)])
+        count = checks.integer("num_files", num_files, 1, kind.most_files)
         checks.boolean("overwrite", overwrite)
         (folder, name), length = os.path.split(path), self._plan.length()
         if (ending := os.path.splitext(name)[1][1:].lower().removesuffix("s")) in _WRITERS and ending != file_type:

@@ -23,6 +23,8 @@ class Unfit(ValueError):
 
 
 class Writer:
+    most_files = 99_999
+
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = tuple(columns)
 

@@ -1,10 +1,11 @@
 """The cursor of an iterable-style dataset: one reader, or one for each worker, a batch from each in order."""
 
+import functools
 import weakref
 from collections import deque
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
@@ -18,34 +19,38 @@ from feedline.runtime.index.access import sample_keys
 from feedline.runtime.settings import Settings
 from feedline.runtime.stage.window import await_result
 from feedline.runtime.stream.cursor import Cursor, Scope, Span, State, lost_batch
-from feedline.runtime.workers.group import WorkerGroup, stop_all
 from feedline.usercode.batches import BatchReader, Reading, Start
 from feedline.usercode.witness import not_repeated
+
+if TYPE_CHECKING:
+    from feedline.runtime.workers.group import WorkerGroup
 
 
 class Readers:
     """What lasts from pass to pass: whether the dataset splits itself, once that is known, and persistent workers."""
 
     def __init__(self, reader: BatchReader, settings: Settings, splits: bool | None) -> None:
-        self.reader, self.settings, self.splits = reader, settings, splits
-        self._kept: list[WorkerGroup] = []
-        weakref.finalize(self, stop_all, self._kept).atexit = False
+        # Imported here, since it brings in multiprocessing and cloudpickle.
+        from feedline.runtime.workers import group
 
-    def acquire(self, size: int) -> WorkerGroup:
+        self.reader, self.settings, self.splits = reader, settings, splits
+        self._start = functools.partial(group.WorkerGroup, [reader], settings=settings, addressed=True)
+        self._kept: list[WorkerGroup] = []
+        self.close = functools.partial(group.stop_all, self._kept)
+        weakref.finalize(self, self.close).atexit = False
+
+    def acquire(self, size: int) -> "WorkerGroup":
         if self._kept and self._kept[-1].size == size and self._kept[-1].recovers():
             return self._kept.pop()
         self.close()
-        return WorkerGroup([self.reader], size, self.settings, addressed=True)
+        return self._start(size)
 
-    def release(self, group: WorkerGroup) -> None:
+    def release(self, group: "WorkerGroup") -> None:
         self.close()
         self._kept.append(group)
         group.abandon()
         if not self.settings.persistent:
             self.close()
-
-    def close(self) -> None:
-        stop_all(self._kept)
 
 
 class ReadersState(TypedDict):
@@ -93,7 +98,7 @@ class RoundRobin(Cursor):
     def _items(self, reader: int) -> int:
         return int((self._states[reader] or {}).get("items", 0))
 
-    def _ask(self, group: WorkerGroup, reader: int) -> None:
+    def _ask(self, group: "WorkerGroup", reader: int) -> None:
         function = self._readers.reader
         if reader not in self._waiting:
             self._waiting[reader] = deque([group.submit(function, self._start(reader), reader)])

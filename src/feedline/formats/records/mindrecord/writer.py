@@ -16,7 +16,7 @@ import numpy as np
 
 from feedline.core.errors import DataError, require
 from feedline.formats.records.mindrecord.fields import Field, join_blob, pack_integers
-from feedline.formats.records.mindrecord.shard import LARGEST_PAGE, PREFIX, Shard, shard_names
+from feedline.formats.records.mindrecord.shard import LARGEST_PAGE, MOST_SHARDS, PREFIX, Shard, shard_names
 from feedline.formats.writer import Counts, Row, Unfit, Writer, is_numeric, kind_of, plain
 from feedline.io.files import find_file
 
@@ -193,6 +193,8 @@ def _sizes(records: Iterator[_Record], names: Sequence[str], schema: Any) -> tup
 
 
 class MindRecordWriter(Writer):
+    most_files = MOST_SHARDS
+
     def __init__(self, columns: Sequence[str]) -> None:
         super().__init__(columns)
         for name in columns:
