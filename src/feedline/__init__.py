@@ -1,34 +1,15 @@
 """A fast, deterministic, resumable input pipeline for model training."""
 
-from feedline import audio, config, feature, text, transforms, video, vision
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from feedline import config, transforms, vision
 from feedline.api.caching import DatasetCache
 from feedline.api.dataset import Dataset
-from feedline.api.graph import GraphData, OutputFormat, SamplingStrategy
 from feedline.api.loader import Loader
 from feedline.api.mixing import mix
 from feedline.api.ordering import zip_datasets as zip
-from feedline.api.plan_files import catalogue as _catalogue
 from feedline.api.plan_files.reading import from_json
-from feedline.api.sources.annotated_images import CelebADataset, CocoDataset, ManifestDataset, VOCDataset
-from feedline.api.sources.audio_folder import AudioFolderDataset
-from feedline.api.sources.databases import SQLDataset, from_arrow, from_huggingface
-from feedline.api.sources.image_folder import ImageFolderDataset
-from feedline.api.sources.mds import MDSDataset
-from feedline.api.sources.mindrecord import MindDataset
-from feedline.api.sources.python import GeneratorDataset, NumpySlicesDataset, PaddedDataset, from_source
-from feedline.api.sources.records import TFRecordDataset, WebDataset
-from feedline.api.sources.schema import Schema
-from feedline.api.sources.small_images import Cifar10Dataset, Cifar100Dataset, FashionMnistDataset, MnistDataset
-from feedline.api.sources.tables import (
-    CLUEDataset,
-    CSVDataset,
-    JsonDataset,
-    JsonLinesDataset,
-    ParquetDataset,
-    TextFileDataset,
-)
-from feedline.api.sources.tokens import TokenDataset
-from feedline.api.sources.video_folder import VideoFolderDataset
 from feedline.core.errors import DataError, FeedlineWarning
 from feedline.core.kernel import Kernel
 from feedline.core.rng import Rng
@@ -49,6 +30,30 @@ from feedline.plan.samplers import (
     WeightedRandomSampler,
 )
 from feedline.runtime import WorkerLost, merge_states
+
+if TYPE_CHECKING:
+    from feedline import audio, feature, text, video
+    from feedline.api.graph import GraphData, OutputFormat, SamplingStrategy
+    from feedline.api.sources.annotated_images import CelebADataset, CocoDataset, ManifestDataset, VOCDataset
+    from feedline.api.sources.audio_folder import AudioFolderDataset
+    from feedline.api.sources.databases import SQLDataset, from_arrow, from_huggingface
+    from feedline.api.sources.image_folder import ImageFolderDataset
+    from feedline.api.sources.mds import MDSDataset
+    from feedline.api.sources.mindrecord import MindDataset
+    from feedline.api.sources.python import GeneratorDataset, NumpySlicesDataset, PaddedDataset, from_source
+    from feedline.api.sources.records import TFRecordDataset, WebDataset
+    from feedline.api.sources.schema import Schema
+    from feedline.api.sources.small_images import Cifar10Dataset, Cifar100Dataset, FashionMnistDataset, MnistDataset
+    from feedline.api.sources.tables import (
+        CLUEDataset,
+        CSVDataset,
+        JsonDataset,
+        JsonLinesDataset,
+        ParquetDataset,
+        TextFileDataset,
+    )
+    from feedline.api.sources.tokens import TokenDataset
+    from feedline.api.sources.video_folder import VideoFolderDataset
 
 __version__ = "0.1.0"
 
@@ -124,4 +129,42 @@ __all__ = [
     "zip",
 ]
 
-_catalogue.PUBLIC.update({name: globals()[name] for name in __all__})
+# A program uses few of these, and importing them all would delay its first batch.
+_FAMILIES = ("audio", "feature", "text", "video")
+_SOURCES = {
+    "api.graph": ("GraphData", "OutputFormat", "SamplingStrategy"),
+    "api.sources.annotated_images": ("CelebADataset", "CocoDataset", "ManifestDataset", "VOCDataset"),
+    "api.sources.audio_folder": ("AudioFolderDataset",),
+    "api.sources.databases": ("SQLDataset", "from_arrow", "from_huggingface"),
+    "api.sources.image_folder": ("ImageFolderDataset",),
+    "api.sources.mds": ("MDSDataset",),
+    "api.sources.mindrecord": ("MindDataset",),
+    "api.sources.python": ("GeneratorDataset", "NumpySlicesDataset", "PaddedDataset", "from_source"),
+    "api.sources.records": ("TFRecordDataset", "WebDataset"),
+    "api.sources.schema": ("Schema",),
+    "api.sources.small_images": ("Cifar10Dataset", "Cifar100Dataset", "FashionMnistDataset", "MnistDataset"),
+    "api.sources.tables": (
+        "CLUEDataset",
+        "CSVDataset",
+        "JsonDataset",
+        "JsonLinesDataset",
+        "ParquetDataset",
+        "TextFileDataset",
+    ),
+    "api.sources.tokens": ("TokenDataset",),
+    "api.sources.video_folder": ("VideoFolderDataset",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _FAMILIES:
+            return importlib.import_module(f"feedline.{name}")
+        for module, names in _SOURCES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(importlib.import_module(f"feedline.{module}"), name))
+        raise AttributeError(f"module 'feedline' has no attribute {name!r}", name=name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -3,6 +3,7 @@
 import enum
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,6 @@ from feedline.api.calls import step_methods
 from feedline.core.describe import Described
 
 VERSION = 1
-
-PUBLIC: dict[str, Any] = {}
-"""What the package exports. It hands that over once it is imported."""
 
 LEFT_OUT = frozenset({"self", "storage_options"})
 """Storage options hold secrets, and can name code to load. The machine that runs a plan supplies its own."""
@@ -36,9 +34,14 @@ class Catalogue:
         return {kind: name for name, kind in reversed([*self.objects.items(), *self.enums.items()])}
 
 
+def exported() -> dict[str, Any]:
+    package = sys.modules["feedline"]
+    return {name: getattr(package, name) for name in package.__all__}
+
+
 @functools.cache
 def catalogue() -> Catalogue:
-    public = dict(PUBLIC)
+    public = exported()
     for family in ("transforms", "vision", "video", "text", "audio", "feature"):
         public |= {f"{family}.{name}": getattr(public[family], name) for name in public[family].__all__}
     classes = {

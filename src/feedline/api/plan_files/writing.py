@@ -13,7 +13,7 @@ import numpy as np
 
 from feedline.api.base import DatasetBase
 from feedline.api.calls import Call
-from feedline.api.plan_files.catalogue import LEFT_OUT, PUBLIC, VERSION, catalogue
+from feedline.api.plan_files.catalogue import LEFT_OUT, VERSION, catalogue, exported
 from feedline.api.sources.schema import Schema
 from feedline.core import checks
 from feedline.core.describe import qualified_name
@@ -116,7 +116,7 @@ def _steps(calls: Sequence[Call]) -> list[dict[str, Any]]:
     for number, call in enumerate(calls):
         target = (catalogue().steps if number else catalogue().sources).get(call.name)
         if target is None or call.kind not in (None, target):
-            users_class = call.kind if call.kind is not PUBLIC.get(call.name) else None
+            users_class = call.kind if call.kind is not exported().get(call.name) else None
             name = call.name if users_class is None else f"the class {users_class.__qualname__}"
             given = next(iter((*call.args, *call.kwargs.values())), None)
             raise _refusal(name if given is None else f"{name}({qualified_name(given)})")
