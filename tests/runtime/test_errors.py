@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import json
 import threading
@@ -182,3 +183,24 @@ def test_a_stuck_worker_is_reported_with_its_sample(monkeypatch):
     threading.Timer(1.0, release.set).start()
     with pytest.warns(fl.FeedlineWarning, match="has not finished"), pytest.raises(TimeoutError, match="index 0"):
         list(dataset.loader(executor="threads", timeout=0.2))
+
+
+@dataclasses.dataclass(frozen=True)
+class FrozenError(Exception):
+    row: int
+
+
+def refuse_two(x):
+    if x == 2:
+        raise FrozenError(2)
+    return x
+
+
+@pytest.mark.parametrize("settings", [{"workers": 0}, {"workers": 1, "executor": "processes"}])
+def test_an_exception_that_cannot_be_changed_is_raised_and_skipped_like_any(settings):
+    dataset = fl.NumpySlicesDataset([1, 2, 3], shuffle=False).map(refuse_two)
+    with pytest.raises(FrozenError) as caught:
+        list(dataset.loader(**settings))
+    assert isinstance(caught.value, fl.DataError) and caught.value.row == 2
+    with pytest.warns(fl.FeedlineWarning, match="skipped"):
+        assert list(dataset.loader(on_error="skip", **settings)) == [(1,), (3,)]

@@ -62,6 +62,7 @@ def _attributes(error: BaseException) -> dict[str, Any]:
 @functools.lru_cache(maxsize=256)
 def _combined_class(original: Any) -> type[DataError]:
     members = {"_original": original, "__str__": BaseException.__str__, "__reduce__": _reduce, "__module__": __name__}
+    members["__setattr__"] = BaseException.__setattr__  # The original may be a frozen dataclass.
     return DataError if issubclass(DataError, original) else type("DataError", (DataError, original), members)
 
 

@@ -1,5 +1,6 @@
 """Turns the failures of a pass into exceptions, or into entries of `loader.errors`."""
 
+import contextlib
 import math
 import traceback
 
@@ -84,6 +85,7 @@ class FailureLog:
 def _forget_frames(error: BaseException | None) -> None:
     """A kept traceback would keep its task's whole chunk alive. Its text stays, as a note."""
     if error is not None and error.__traceback__ is not None:
-        error.add_note("".join(traceback.format_tb(error.__traceback__)))
-        error.__traceback__ = None
+        with contextlib.suppress(AttributeError):  # A frozen dataclass takes no notes.
+            error.add_note("".join(traceback.format_tb(error.__traceback__)))
+        error.with_traceback(None)
         _forget_frames(error.__cause__ or error.__context__)

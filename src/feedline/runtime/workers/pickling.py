@@ -187,7 +187,7 @@ def _copy(value: Any) -> tuple[bytes, Any] | None:
 
 def _without_init(kind: type[BaseException], arguments: tuple[Any, ...], attributes: dict[str, Any]) -> BaseException:
     error = kind.__new__(kind)
-    error.args = arguments
+    object.__setattr__(error, "args", arguments)
     vars(error).update(attributes)
     return error
 
@@ -218,11 +218,12 @@ def _rebuild_error(
     pickled: bytes, frames: str, cause: BaseException | None, context: BaseException | None
 ) -> BaseException:
     error: BaseException = pickle.loads(pickled)
-    if frames:
-        error.add_note(frames)
-    error.__context__ = context
-    if cause is not None:
-        error.__cause__ = cause
+    with contextlib.suppress(AttributeError):  # A frozen dataclass takes none of these.
+        if frames:
+            error.add_note(frames)
+        error.__context__ = context
+        if cause is not None:
+            error.__cause__ = cause
     return error
 
 
