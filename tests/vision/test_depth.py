@@ -125,9 +125,4 @@ def test_a_registered_plugin_is_used(tmp_path, monkeypatch):
         assert len(fl.ImageFolderDataset(tmp_path)) == 1
     monkeypatch.setitem(Image.OPEN, "PLAIN", (Plain, lambda head: head.startswith(b"PLAIN")))
     monkeypatch.setitem(Image.EXTENSION, ".plain", "PLAIN")
-    both = fl.ImageFolderDataset(tmp_path, decode=True, extensions=[".plain", ".png"])
-    assert [np.array_equal(image, PHOTO) for image, _ in both] == [True, True]
-    with pytest.warns(fl.FeedlineWarning, match="a/0.plain.*extensions="):
-        assert len(fl.ImageFolderDataset(tmp_path)) == 1
-    (tmp_path / "a/1.png").unlink()
-    assert [np.array_equal(image, PHOTO) for image, _ in fl.ImageFolderDataset(tmp_path, decode=True)] == [True]
+    assert [np.array_equal(image, PHOTO) for image, _ in fl.ImageFolderDataset(tmp_path, decode=True)] == [True, True]

@@ -13,7 +13,7 @@ IMAGE_EXTENSIONS = (
 
 class ImageFolder(FolderSource, builtin=True):
     names = ("image", "label")
-    usual_extensions = IMAGE_EXTENSIONS
 
-    def further_extensions(self) -> Collection[str]:
-        return plugin_extensions()
+    @property
+    def usual_extensions(self) -> Collection[str]:  # type: ignore[override]
+        return (*IMAGE_EXTENSIONS, *plugin_extensions())
