@@ -115,7 +115,11 @@ def serving(root: Path, delay: float = DELAY) -> Iterator[str]:
     command = [sys.executable, __file__, str(root), str(delay)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout is not None
-        yield f"http://127.0.0.1:{int(server.stdout.readline())}"
+        try:
+            yield f"http://127.0.0.1:{int(server.stdout.readline())}"
+        finally:
+            # Forked workers may still hold the pipe.
+            server.terminate()
 
 
 def counts(url: str) -> dict[str, int]:
