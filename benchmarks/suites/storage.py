@@ -152,7 +152,7 @@ def with_webdataset(folder: Path) -> float:
 
 def with_litdata(folder: Path) -> float:
     """The same photographs in its own chunks of 64 MB, from S3, shuffled by chunk and within chunks."""
-    os.environ["LITDATA_DISABLE_VERSION_CHECK"] = "1"
+    os.environ.update(LITDATA_DISABLE_VERSION_CHECK="1", AWS_ALLOW_HTTP="true")
     import litdata
     from litdata.streaming import Cache
 

@@ -91,8 +91,10 @@ class FileCache:
             self._groups[folder] = f"{self._root}/{_digest(folder)[:16]}"
         return f"{self._groups[folder]}/{_digest(key)}"
 
-    def read(self, path: str, begin: int = 0, end: int | None = None, size: int | None = None) -> Entry | None:
-        """Some bytes of an entry that has `size` of them and no note, or else all of it."""
+    def read(
+        self, path: str, begin: int = 0, end: int | None = None, size: int | None = None, into: memoryview | None = None
+    ) -> Entry | None:
+        """Some bytes of an entry that has `size` of them and no note, or else all. They may go `into` a buffer."""
         try:
             descriptor = os.open(path, os.O_RDONLY)
         except OSError:
@@ -110,7 +112,8 @@ class FileCache:
                 if zlib.crc32(whole[: -_TAIL.size]) != _TAIL.unpack(whole[-_TAIL.size :])[1]:
                     return None
             count = (size if end is None else end) - begin
-            if len(data := os.pread(descriptor, count, begin)) != count:
+            data = os.pread(descriptor, count, begin) if into is None else b""
+            if (len(data) if into is None else os.preadv(descriptor, [into], begin)) != count:
                 return None
             if unchecked or status.st_atime_ns < self._this_pass:
                 with contextlib.suppress(OSError):
@@ -224,7 +227,9 @@ class FileCache:
 
     def _entries(self) -> Iterator[tuple[str, os.stat_result]]:
         for folder, _, names in os.walk(self._root):
-            for name in names if folder != self._root else ():
+            # A draft may get its final name at any moment, so that is looked for too, and later.
+            drafts = [name for name in names if name.endswith(".part")]
+            for name in (*drafts, *{name.removesuffix(".part") for name in names}) if folder != self._root else ():
                 with contextlib.suppress(FileNotFoundError):
                     yield f"{folder}/{name}", os.stat(f"{folder}/{name}")
 

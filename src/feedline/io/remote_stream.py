@@ -41,6 +41,9 @@ class RemoteStream(io.RawIOBase):
         if self._position >= self._file.size or not len(buffer):
             return 0
         if not 0 <= self._position - self._start < len(self._data):
+            if not self._ahead and (count := self._fetcher.supply.fill(self._file, self._position, memoryview(buffer))):
+                self._position += count
+                return count
             self._load()
         data = self._data[self._position - self._start :][: len(buffer)]
         buffer[: len(data)] = data

@@ -104,6 +104,18 @@ class Supply:
         traffic.counter.get().add(cached_bytes=len(entry.data))
         return Content(entry.data, size, version)
 
+    def fill(self, file: Remote, begin: int, buffer: memoryview) -> int:
+        """Reads from the cache straight into the buffer, at most to the end of a block. Returns 0 for a miss."""
+        if self.cache is None or not file.version:
+            return 0
+        first = begin % BLOCK
+        size = min(BLOCK, file.size - begin + first)
+        part = buffer[: size - first]
+        if self.cache.read(self._block_path(self.cache, file, begin), first, first + len(part), size, part) is None:
+            return 0
+        traffic.counter.get().add(cached_bytes=len(part))
+        return len(part)
+
     def fetch(self, file: Remote, begin: int, end: int, wanted: Wanted, download: Download | None = None) -> Content:
         """A stream that must be read in order brings its own `download`."""
         if self.cache is None:
