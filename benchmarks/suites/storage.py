@@ -152,9 +152,12 @@ def with_webdataset(folder: Path) -> float:
 
 def with_litdata(folder: Path) -> float:
     """The same photographs in its own chunks of 64 MB, from S3, shuffled by chunk and within chunks."""
-    os.environ.update(LITDATA_DISABLE_VERSION_CHECK="1", AWS_ALLOW_HTTP="true")
+    os.environ["LITDATA_DISABLE_VERSION_CHECK"] = "1"
     import litdata
-    from litdata.streaming import Cache
+    from litdata.streaming import Cache, downloader
+
+    # The loopback store has no TLS, and LitData has no argument for that.
+    downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
 
     _recipe()
     if not (chunks := folder / "data" / "litdata").exists():
