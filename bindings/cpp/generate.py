@@ -5,7 +5,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-KEYWORDS = {"operator", "default", "template", "class", "new", "delete", "namespace", "auto", "union", "signed"}
+KEYWORDS = {
+    *("operator", "default", "template", "class", "new", "delete", "namespace", "auto", "union"),
+    *("signed", "unsigned", "short", "long"),
+}
 # Common system headers define these as macros.
 MACROS = {"FALSE", "TRUE", "DOMAIN", "OVERFLOW"}
 
