@@ -1,5 +1,6 @@
 """What a reader decides from the first rows is checked against the rest, and told once."""
 
+import decimal
 import gzip
 import json
 import re
@@ -13,12 +14,14 @@ import pytest
 
 import feedline as fl
 from feedline.core import native
+from feedline.datapipes.iter import IterableWrapper
 from feedline.formats.records import framing
 from feedline.formats.records.example_message import example_class
 from feedline.formats.records.tfrecord_framing import frame
 from feedline.formats.tables import parquet_files
 from feedline.formats.text.lines import Lines
 from feedline.testing import check
+from tests.support.image_sets import coco_document, write_coco, write_manifest, write_voc
 from tests.support.record_files import tar_of
 
 BIG = 2**53 + 1
@@ -282,3 +285,96 @@ def test_an_overlong_line_costs_little_more_than_the_limit(saved, monkeypatch, s
         assert tracemalloc.get_traced_memory()[1] < 1.5 * Lines.limit
     finally:
         tracemalloc.stop()
+
+
+def test_loops_over_a_dataset_warn_once(saved):
+    dataset = fl.TextFileDataset(saved("a.txt", "a\n\nb\n"), shuffle=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", fl.FeedlineWarning)
+        for _ in range(2):
+            with pytest.raises(fl.FeedlineWarning, match="blank row"):
+                list(dataset)
+    with pytest.warns(fl.FeedlineWarning, match="blank row") as caught:
+        assert [len(list(rows)) for rows in (dataset, dataset, dataset.create_dict_iterator())] == [2, 2, 2]
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "doubted"),
+    [
+        ("img/cat.jpg,cat\nimg/dog.JPG,dog\nimg/cow.png,cow\n", True),
+        ("ann@example.org,Ann\nbob@example.org,Bob\n", True),
+        ("https://example.org/x,one\nhttp://example.org/yy,two\n", True),
+        ("a3f9c1d2e4b5,x\n99ab3c4d5e6f,y\n", True),
+        ("one,True\ntwo,False\n", True),
+        ("Ann,1950,2001\nBob,1961,2011\n", True),
+        ("image.path,label\na.jpg,cat\nb.jpg,dog\n", False),
+        ("country,1990,2000,2010\nA,1.5,2.5,3.5\n", False),
+        (",0,1\n0,1.5,2.5\n1,3.5,4.5\n", False),
+        ("word,tag\nword,N\n" + "".join(f"{a}{b},N\n" for a in "abcdefgh" for b in "abcdefgh"), False),
+    ],
+)
+def test_a_header_is_doubted_only_if_it_is_like_the_data(saved, content, doubted):
+    rows, told = read(table(saved("a.csv", content)))
+    assert len(rows) == content.count("\n") - 1
+    assert ["looks like the values" in message for message in told] == [True] * doubted
+
+
+def test_an_id_in_a_narrow_float_column_is_told(saved):
+    _, (told,) = read(table(saved("a.csv", f"id,v\n1,1\n{BIG},1\n"), column_defaults=[0.0, 0.0]))
+    assert re.match(f"line 3 .*'{BIG}', which float32 rounds", told)
+
+
+@pytest.mark.parametrize(("digits", "scale"), [(9, 2), (14, 6), (17, 2), (30, 18), (5, 30)])
+def test_decimals_become_the_nearest_floats(digits, scale):
+    rows = np.random.default_rng(0).integers(0, 10, (300, digits))
+    numbers = [decimal.Decimal((n % 2, tuple(row), -scale)) for n, row in enumerate(rows.tolist())]
+    dataset = fl.from_arrow(pa.table({"price": pa.array([*numbers, None], pa.decimal128(38, scale))}))
+    np.testing.assert_array_equal(next(iter(dataset.batch(301)))[0], [*map(float, numbers), np.nan])
+
+
+def test_masked_and_pandas_values_are_missing():
+    pd = pytest.importorskip("pandas")
+    columns = {
+        "count": np.ma.array([1, 2], mask=[0, 1]),
+        "size": np.ma.array([1.5, 2.5], mask=[0, 1]),
+        "flag": pd.Series([True, None], dtype="boolean"),
+        "name": pd.Series(["x", np.nan]),
+    }
+    (first, second), _ = read(lambda: fl.NumpySlicesDataset(columns, shuffle=False))
+    np.testing.assert_equal([first, second], [(1, 1.5, True, "x"), (None, np.nan, None, None)])
+
+
+def test_images_without_annotations_are_told(tmp_path):
+    rows, (told,) = read(lambda: fl.CocoDataset(tmp_path, write_coco(tmp_path)))
+    assert len(rows) == 2 and "without annotations are left out: 1 of 3, such as '图 1.jpg'" in told
+    rows, (told,) = read(lambda: fl.ManifestDataset(write_manifest(tmp_path, [["dog"], [], []])))
+    assert len(rows) == 1 and "left out: 1, such as '图 片/1.jpg'" in told
+
+
+def test_coco_categories_of_one_name_are_told(tmp_path):
+    document = coco_document()
+    document["categories"].append({"id": 9, "name": "cat"})
+    assert (
+        "1 and 9 are both named 'cat'" in read(lambda: fl.CocoDataset(tmp_path, write_coco(tmp_path, document)))[1][0]
+    )
+
+
+def test_voc_tells_of_a_damaged_file_that_shifts_the_labels(tmp_path):
+    write_voc(tmp_path)
+    assert not read(lambda: fl.VOCDataset(tmp_path, "Detection"))[1]
+    (tmp_path / "Annotations" / "c.xml").write_text("<annotation><object><name>ant")
+    _, (told,) = read(lambda: fl.VOCDataset(tmp_path, "Detection"))
+    assert re.search("c.xml: it is not valid XML.*numbered without that file.*class_indexing", told)
+    assert not read(lambda: fl.VOCDataset(tmp_path, "Detection", class_indexing={"cat": 0}))[1]
+
+
+def test_a_pipe_tells_of_a_quote_that_swallows_the_file(saved):
+    def rows(content):
+        return list(IterableWrapper([str(saved("a.csv", content))]).open_files("b").parse_csv())
+
+    with pytest.warns(fl.FeedlineWarning, match="line 2 of .*a.csv: a quote is never closed"):
+        assert rows('a,b\n"1,2\n3,4\n') == [["a", "b"], ["1,2\n3,4\n"]]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", fl.FeedlineWarning)
+        assert rows('a,b\n"1\n2","3"') == [["a", "b"], ["1\n2", "3"]]

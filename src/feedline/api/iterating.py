@@ -22,11 +22,12 @@ class OwnPasses:
     def __init__(self) -> None:
         self._epochs = EpochCounter()
         self._drawn: int | None = None
+        self._told: set[str] = set()
 
     def next_pass(self, plan: Node, as_dict: bool = False) -> Iterator[Any]:
         self._drawn = secrets.randbits(SEED_BITS) if self._drawn is None else self._drawn
         seed = choose_seed(bool(shares(plan)), lambda: self._drawn or 0)
-        return one_pass(plan, seed, self._epochs.take(), Purpose.PASS, as_dict=as_dict)
+        return one_pass(plan, seed, self._epochs.take(), Purpose.PASS, as_dict=as_dict, _settings={"told": self._told})
 
 
 class EpochIterator:

@@ -41,6 +41,8 @@ class Settings:
     """A batch that fails is given as a `LostBatch`, and the pass goes on."""
     defers_images: bool = True
     fetcher: Fetcher = field(default_factory=Fetcher, compare=False, repr=False)
+    told: set[str] = field(default_factory=set, compare=False, repr=False)
+    """The topics that have had their warning. The loaders behind the loops over one dataset share it."""
 
     def place(self, user: Parallel | None) -> str:
         """The executor for a step. `user` is None for built-in code."""

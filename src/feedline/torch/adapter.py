@@ -36,6 +36,7 @@ class PlanDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         # The name of the latest pass, above the number of the next. As one word, it needs no lock.
         self._latest = torch.zeros((), dtype=torch.int64).share_memory_()
         self._passes = 0
+        self._told: set[str] = set()
 
     def __len__(self) -> int:
         return exact_length(self._plan)
@@ -57,5 +58,6 @@ class PlanDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def __iter__(self) -> Iterator[Any]:
         info = torch.utils.data.get_worker_info()
         plan = self._plan if info is None else _share(self._plan, Shard(info.num_workers, info.id, "uneven"))
-        rows = one_pass(plan, self._seed, self._count_pass(info), workers=None if info is None else 0, output="torch")
+        epoch, workers = self._count_pass(info), None if info is None else 0
+        rows = one_pass(plan, self._seed, epoch, workers=workers, output="torch", _settings={"told": self._told})
         return rows if info is None else unaware_of_workers(rows)

@@ -12,6 +12,7 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.describe import describe
+from feedline.core.notices import Notice, report
 from feedline.core.transform import Transform
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build
@@ -27,9 +28,9 @@ _BLOCK_CHARACTERS = 2**16
 class _Lines:
     """The lines of a file after the first `skip`, in blocks. `count` have been read."""
 
-    def __init__(self, file: Any, skip: int, codec: tuple[str, str] | None) -> None:
-        self._file, self._skip, self._codec = file, skip, codec
-        self.count = 0
+    def __init__(self, file: Any, name: Any, skip: int, codec: tuple[str, str] | None) -> None:
+        self._file, self.name, self._skip, self._codec = file, name, skip, codec
+        self.count, self.ended = 0, False
 
     def __iter__(self) -> Iterator[list[Any]]:
         lines = iter(self._file)
@@ -44,6 +45,7 @@ class _Lines:
                     block[0] = without_mark(block[0])
                 self.count += len(block)
                 yield block
+            self.ended = True
         except UnicodeDecodeError as error:
             raise ParseFailure(self._undecodable_line()) from ValueError(_advice(error))
         except Exception as error:
@@ -95,7 +97,7 @@ class _TextParser(Planned[Any]):
 
     def _read(self, name: Any, stream: Any) -> Generator[Parsed, None, None]:
         with consumed(stream) as file:
-            for elements, places in self._blocks(_Lines(file, self._skip, self._codec)):
+            for elements, places in self._blocks(_Lines(file, name, self._skip, self._codec)):
                 yield Parsed(list(zip(itertools.repeat(name), elements)) if self._return_path else elements, places)
 
     def _blocks(self, lines: _Lines) -> Iterator[Parsed]:
@@ -151,6 +153,11 @@ def _parsed_by_csv(reader: Any, lines: _Lines, first: int) -> Iterator[Parsed]:
     rows, places, place, seen = [], [], first, lines.count
     try:
         for row in reader:
+            # Only inside quotes does the reader ask for a line beyond its row.
+            if lines.ended:
+                finding = "a quote is never closed, so the rest of the file is read as one field"
+                advice = "Pass quoting=csv.QUOTE_NONE if quotes are ordinary characters in this file"
+                report(Notice("open quote", finding, advice, f"line {place:,} of {lines.name}"))
             rows.append(row)
             places.append(place)
             if (place := first + reader.line_num) > seen:

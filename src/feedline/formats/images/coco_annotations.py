@@ -187,6 +187,10 @@ def parse_annotations(path: File, task: str, instance_masks: bool, image_ids: bo
     if "category_id" in kind.columns:
         for entry, number, name in _entries(path, document, "categories", id=(int, float), name=(str,)):
             flags = [int(bool(entry.get("isthing")))] if task == "Panoptic" else []
+            if name in classes and classes[name][0] != number:
+                finding = f"the categories {classes[name][0]} and {number} are both named {name!r}"
+                advice = "The rows keep both ids, but get_class_indexing() gives only the later"
+                report(Notice(f"categories of {path}", finding, advice, str(path)))
             classes[name] = [int(number) if number % 1 == 0 else number, *flags]
             categories.add(number)
 
@@ -203,6 +207,9 @@ def parse_annotations(path: File, task: str, instance_masks: bool, image_ids: bo
     _check_ids(path, [image for _, image, _ in images], items.keys())
 
     rows = [(image, name) for _, image, name in images if image in items]
+    if bare := [name for _, image, name in images if image not in items]:
+        finding = f"images without annotations are left out: {len(bare):,} of {len(images):,}, such as {bare[0]!r}"
+        report(Notice(f"bare images of {path}", finding, "Remove them from 'images' if that is meant", str(path)))
     names = [name.replace("\\", "/").encode(errors="replace") for _, name in rows]
     packers = kind.columns | ({"masks": InstanceMasks} if instance_masks else {})
     columns = {

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from feedline.core.errors import DataError
+from feedline.core.notices import Notice, report
 from feedline.formats.class_folders import checked_classes, numbered_classes
 from feedline.formats.file_list import FileList
 from feedline.formats.images.image_files import ImageFiles
@@ -50,6 +51,9 @@ class Manifest(ImageFiles, builtin=True):
         if not rows:
             wanted = "a class of class_indexing" if class_indexing else "a class"
             raise ValueError(f"no line of {path} has the usage {usage!r} and {wanted}")
+        if bare := [source for chosen, source, names in entries if chosen and not names]:
+            finding = f"images with an empty 'annotation' are left out: {len(bare):,}, such as {bare[0]!r}"
+            report(Notice(f"bare images of {path}", finding, "Give them a class to keep them", str(path)))
         kept = [labels[row] for row in rows]
         column = Ragged.of(kept, np.int32) if max(map(len, labels)) > 1 else np.array(kept, np.int32).reshape(-1)
         names = [entries[row][1].replace("\\", "/").encode(errors="replace") for row in rows]

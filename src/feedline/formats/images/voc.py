@@ -10,6 +10,7 @@ import numpy as np
 
 from feedline.core.columns import Array
 from feedline.core.errors import DataError, explain_error
+from feedline.core.notices import Notice, report
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.formats.class_folders import checked_classes, numbered_classes
@@ -151,6 +152,11 @@ class VocDetection(ImageFiles, builtin=True):
             if not isinstance(result, str)
         }
         self.classes = given or numbered_classes((found.name for row in parsed.values() for found in row), folder)
+        # The faults of this split's own images are raised at their rows.
+        if unread := sorted(faults.keys() - set(ids)):
+            finding = f"{faults[unread[0]].removesuffix('.')}, so the classes are numbered without that file"
+            advice = "Mend it, or fix the labels with class_indexing="
+            report(Notice(f"classes of {folder}", finding, advice, count=len(unread)))
         if not (ids := [name for name in ids if not given or name in faults or parsed[name]]):
             raise ValueError(f"no image of usage {usage!r} in {root} has a class of class_indexing: {list(given)}")
 

@@ -21,8 +21,12 @@ def as_column(name: str, values: Any) -> Column:
     """An array where the rows are alike, without a copy if it is one already. Otherwise a list."""
     if isinstance(values, str | bytes) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
         raise TypeError(f"column {name!r} must be an array or a list with a value for each row, not {values!r}")
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.names is None and np.ma.is_masked(values):
+        return np.ma.filled(values, np.nan) if values.dtype.kind in "fc" else as_values(values.tolist())
     if hasattr(values, "__array__"):
         array = np.asarray(values)
+        if array.dtype.hasobject and hasattr(values, "isna"):
+            array = _with_none(array, np.asarray(values.isna()))
         if not isinstance(values, np.ndarray) and (exact := _unrounded(name, values, array)) is not None:
             return exact
         return as_values(array.tolist()) if array.dtype.hasobject or array.dtype.kind in "SU" else array
@@ -32,6 +36,15 @@ def as_column(name: str, values: Any) -> Column:
             if (array := exact_array(rows)).dtype.kind in "biufc":
                 return array
     return as_values(rows)
+
+
+def _with_none(objects: Array, missing: Array) -> Array:
+    """pandas marks a missing text or flag as NaN or NA. Only among floats is NaN our mark too."""
+    if not missing.any() or any(isinstance(value, float) for value in objects[~missing]):
+        return objects
+    marked = objects.copy()
+    marked[missing] = None
+    return marked
 
 
 def _first_item(value: Any) -> Any:

@@ -100,9 +100,19 @@ def to_columns(batch: Any, copy: bool) -> Sequence[Column]:
     ]
 
 
+def _nearest_floats(decimals: Any) -> Array:
+    """Arrow's own cast can miss by a bit, so that 19.99 would become 19.990000000000002."""
+    pa, scale = arrow(), decimals.type.scale
+    floats: Array = decimals.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    # With few digits, rounding finds the stored integer again, and divides it by an exact power of ten.
+    if 0 <= scale <= 22 and not (np.abs(floats) >= 2**49 / 10**scale).any():
+        return floats.round(scale)
+    return np.array(decimals.cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
 def _decimals(array: Any) -> Column:
     """Floats, except for whole numbers that a float would round. Warehouses store their ids as decimals."""
-    floats: Array = array.cast(arrow().float64()).to_numpy(zero_copy_only=False, writable=True)
+    floats = _nearest_floats(array)
     if not (large := np.flatnonzero(np.abs(floats) >= EXACT_FLOATS).tolist()):
         return floats
     values = list(floats)

@@ -302,8 +302,9 @@ class Parquet(ArrowStream, builtin=True):
             return arrow().nulls(len(batch), field.type) if value is None else arrow().repeat(value, len(batch))
         array = field_at(batch.column(path[0]), path[1:])
         if (found := array.type) != field.type and (array := exact_cast(array, field.type)) is None:
+            other = "another" if file == self.files[0] else "the first"
             raise ValueError(
-                f"column {field.name!r} is {found} here, but {field.type} in the first file, which would alter it"
+                f"column {field.name!r} is {found} here, but {field.type} in {other} file, which would alter it"
             )
         return array
 

@@ -15,11 +15,24 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL")
 
 _SAMPLE_ROWS = 100
 _LONGEST_TITLE = 20
+_FEW_ROWS = 50
+_YEAR = re.compile(r"(18|19|20)\d\d|2100", re.ASCII)
 _NUMERIC = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"\s*([-+]?\d{16,300})(?:[.,]0*)?\s*", re.ASCII)
 CODE = re.compile(r"[-+]?0\d|\+\d{6,}$", re.ASCII)
 """A postal code or a telephone number, which would lose something as a number."""
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_KINDS_OF_DATA = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"\w{2,10}://\S+",
+        r"[^@\s]+@[^@\s]+\.\w+",
+        r".+\.(jpe?g|png|bmp|gif|webp|tiff?|dcm|wav|flac|mp[34]|ogg|avi|mkv|webm|np[yz]|pt|txt|json|xml|pdf|gz)",
+        r"[0-9a-f][0-9a-f-]{11,}",
+        r"true|false",
+    )
+]
+"""Addresses, files, hashes and flags. Nobody names a column like one of them."""
 
 
 class Row(NamedTuple):
@@ -154,18 +167,33 @@ def name_like_data(names: Sequence[str], sample: Sequence[Sequence[str]]) -> str
         numbers and name not in MISSING and not is_numeric(name) for name, numbers in zip(names, numeric, strict=True)
     ):
         return None
-    counted = [int(name) for name in names if re.fullmatch(r"\d{1,4}", name, re.ASCII)]
-    # Tables have columns for years, and a data frame numbers those without names.
-    series = counted == list(range(counted[0], counted[0] + len(counted))) if counted else False
-    if series and ((len(counted) > 1 and 1900 <= counted[0] <= 2100) or (len(counted) > 2 and counted[0] == 0)):
+    if _numbers_its_columns(names, sample):
         return None
     for name, cells, numbers in zip(names, sample, numeric, strict=True):
         form = re.sub(r"\d+", "0", name)
         patterned = "0" in form and 2 * sum(re.sub(r"\d+", "0", cell) == form for cell in cells) > len(cells)
-        category = name not in MISSING and name in cells and (len(names) > 1 or 2 * len(set(cells)) <= len(cells))
-        if (numbers and is_numeric(name)) or patterned or category:
+        kinds = (kind for kind in _KINDS_OF_DATA if kind.fullmatch(name))
+        alike = any(2 * sum(bool(kind.fullmatch(cell)) for cell in cells) > len(cells) for kind in kinds)
+        # A column of words may well hold its own name once. A label comes again and again.
+        among_words = len(cells) > _FEW_ROWS and cells.count(name) == 1 and 2 * len(set(cells)) > len(cells)
+        repeats = len(names) > 1 or 2 * len(set(cells)) <= len(cells)
+        category = name not in MISSING and name in cells and repeats and not among_words
+        if (numbers and is_numeric(name)) or patterned or alike or category:
             return name
     return None
+
+
+def _numbers_its_columns(names: Sequence[str], sample: Sequence[Sequence[str]]) -> bool:
+    """Tables have columns for years, and a data frame numbers those without names, after its nameless index."""
+    columns = {number: int(name) for number, name in enumerate(names) if re.fullmatch(r"\d{1,4}", name, re.ASCII)}
+    if not (counted := list(columns.values())):
+        return False
+    if counted == list(range(len(counted))):
+        return len(counted) > 2 or (not names[0] and len(counted) == len(names) - 1 and all(sample[0]))
+    years = len(counted) > 1 and counted in (sorted(set(counted)), sorted(set(counted), reverse=True))
+    below = [cell for number in columns for cell in sample[number]]
+    years_below = 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in below) > len(below)
+    return years and all(_YEAR.fullmatch(str(year)) for year in counted) and not years_below
 
 
 def infer_type(values: Sequence[str], decimal: str) -> str:

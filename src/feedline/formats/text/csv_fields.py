@@ -50,9 +50,9 @@ def _matrix(table: Any, dtype: np.dtype[Any]) -> Array | None:
     (batch,) = table.combine_chunks().to_batches()
     with np.errstate(over="ignore"):
         matrix: Array = batch.to_tensor(row_major=False).to_numpy().T.astype(dtype)
-    if dtype == np.float64:
-        return matrix if matrix.min() > -EXACT_FLOATS and matrix.max() < EXACT_FLOATS else None
-    return None if dtype.kind == "f" and np.isinf(matrix).any() else matrix
+    if dtype.kind == "f" and not -EXACT_FLOATS < float(matrix.min()) <= float(matrix.max()) < EXACT_FLOATS:
+        return None
+    return matrix
 
 
 class FieldParser:
@@ -190,11 +190,11 @@ class FieldParser:
             for line in records[np.flatnonzero(np.isinf(column))]:
                 if any(map(str.isdigit, text := self.dialect.split(line.decode())[number])):
                     raise ValueError(f"column {field.name!r} has {text[:60]!r}, which is too large for {field.dtype}")
-        for row in np.flatnonzero(np.abs(column) >= EXACT_FLOATS).tolist() if field.dtype == np.float64 else ():
+        for row in np.flatnonzero(np.abs(values) >= EXACT_FLOATS).tolist() if field.dtype.kind == "f" else ():
             if records.spans[row, 0] < records.spans[row, 1] and would_be_rounded(
                 text := self._cell(records, row, number)
             ):
-                finding = f"column {field.name!r} has {text[:60]!r}, which float64 rounds"
+                finding = f"column {field.name!r} has {text[:60]!r}, which {field.dtype} rounds"
                 if field.guess is not None:
                     raise field.guess.refusal(finding)
                 report(Notice(f"rounding in {field.name!r}", finding, "Make it int64 or str in column_types", row))
