@@ -68,8 +68,12 @@ def test_compression_is_known_by_content_and_its_end_is_checked(tmp_path, packin
     (tmp_path / "whole").write_bytes(data)
     assert numbers_of(fl.JsonLinesDataset(tmp_path / "whole")) == list(range(99))
     (tmp_path / "cut").write_bytes(data[:-3])
-    with pytest.raises(fl.DataError, match=f"cut.*the {packing} data is damaged or cut short"):
-        numbers_of(fl.JsonLinesDataset(tmp_path / "cut"), on_error="skip")
+    cause = f"cut.*the {packing} data is damaged or cut short"
+    with pytest.raises(fl.DataError, match=cause):
+        numbers_of(fl.JsonLinesDataset(tmp_path / "cut"))
+    with pytest.warns(fl.FeedlineWarning, match=cause) as caught:
+        kept = numbers_of(fl.JsonLinesDataset(tmp_path / "cut"), on_error="skip")
+    assert kept and kept == list(range(len(kept))) and f"at line {len(kept) + 1}," in str(caught[0].message)
 
 
 @pytest.mark.parametrize("kind", FORMATS)
