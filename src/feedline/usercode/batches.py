@@ -4,7 +4,7 @@ import copy
 import itertools
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from feedline.core.describe import qualified_name
@@ -43,7 +43,7 @@ class Reading:
 
     batches: list[Any]
     state: State
-    failure: tuple[str, Exception, int] | None = None
+    failures: list[tuple[str, Exception, int]] = field(default_factory=list)
     """What failed, its exception, and the number of the item."""
     alone: bool = False
     images: Tally | None = None
@@ -116,7 +116,7 @@ class BatchReader:
                 state = self._state()
             except Exception:
                 self._ended, state = True, {"items": self._count, "ended": True}
-            return Reading([], state, (self._operator, error, item))
+            return Reading([], state, [(self._operator, error, item)])
 
     def _open(self, start: Start) -> None:
         saved = start.saved or {"items": 0}

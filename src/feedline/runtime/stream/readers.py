@@ -148,13 +148,14 @@ class RoundRobin(Cursor):
                 warn(not_repeated(qualified_name(self._node.owner)))
             before, base = self._mark(), self._scope.program.bases[self._node.id]
             first = self._items(reader)
-            error = None if reading.failure is None else self._failure(reading.failure, base, first)
-            if error is not None and not self._scope.goes_on_after_errors(self._node):
-                raise error
+            # No local may hold the error: its traceback leads to this frame, and the cycle would keep the callers'.
+            if reading.failures and not self._scope.goes_on_after_errors(self._node):
+                raise self._failure(reading.failures.pop(), base, first)
             self._states[reader], self._next = reading.state, (reader + 1) % len(self._states)
-            if error is not None:
+            if reading.failures:
                 self._number += 1
-                return lost_batch(error, (before, self._mark()).__getitem__)
+                marks = (before, self._mark())
+                return lost_batch(self._failure(reading.failures.pop(), base, first), marks.__getitem__)
             if reading.batches:
                 keys = sample_keys(self._node.id, np.array([self._number]), as_keys(self._scope.lap))
                 self._number += 1
