@@ -15,13 +15,17 @@ from benchmarks.suites import images
 ROWS, BATCH = 10**7, 250
 
 
+def photographs(data: Path, folder: Path) -> None:
+    images.photographs(data, folder / "photos")
+
+
 def cached_loader(folder: Path) -> Any:
     import feedline as fl
     from feedline import vision
 
     steps = [vision.RandomResizedCrop(224), vision.RandomHorizontalFlip()]
     steps += [vision.Normalize(loaders.MEAN, loaders.STD), vision.HWC2CHW()]
-    return fl.ImageFolderDataset(folder, decode=True).cache().map(steps).batch(loaders.BATCH).loader(seed=0)
+    return fl.ImageFolderDataset(folder / "photos", decode=True).cache().map(steps).batch(loaders.BATCH).loader(seed=0)
 
 
 def cached_speed(epoch: int, folder: Path) -> float:
@@ -69,21 +73,21 @@ CASES = [
     Case(
         "cache-second-epoch",
         "img/s",
-        images.photographs,
+        photographs,
         {**UNCACHED, "feedline": Contender(functools.partial(cached_speed, 1))},
         bar=5,
     ),
     Case(
         "cache-first-epoch",
         "img/s",
-        images.photographs,
+        photographs,
         {"feedline, filling": Contender(functools.partial(cached_speed, 0)), "feedline": UNCACHED["feedline"]},
         bar=0.5,
     ),
     Case(
         "cache-second-against-third",
         "img/s",
-        images.photographs,
+        photographs,
         {
             "second epoch": Contender(functools.partial(cached_speed, 1)),
             "third epoch": Contender(functools.partial(cached_speed, 2)),

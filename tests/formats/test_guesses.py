@@ -378,3 +378,28 @@ def test_a_pipe_tells_of_a_quote_that_swallows_the_file(saved):
     with warnings.catch_warnings():
         warnings.simplefilter("error", fl.FeedlineWarning)
         assert rows('a,b\n"1\n2","3"') == [["a", "b"], ["1\n2", "3"]]
+
+
+def test_a_pipe_tells_of_a_name_that_stands_twice_in_the_header(saved):
+    pipe = IterableWrapper([str(saved("a.csv", "a,b,a\n1,2,3\n"))]).open_files("b").parse_csv_as_dict()
+    with pytest.warns(fl.FeedlineWarning, match="a.csv: the header has 'a' twice"):
+        assert list(pipe) == [{"a": "3", "b": "2"}]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_shard_without_bytes_is_told(saved, shuffled):
+    files = [saved("0.tar", tar_of([("a.txt", b"x")])), saved("1.tar", b"")]
+    rows, told = read(lambda: fl.WebDataset(files).shuffle() if shuffled else fl.WebDataset(files))
+    assert len(rows) == len(told) == 1 and "1.tar: the file is empty" in told[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "content"), [(fl.CSVDataset, "a.csv", "x\n1\n"), (fl.JsonLinesDataset, "a.jsonl", '{"x": 1}\n')]
+)
+def test_partitions_that_are_not_read_are_told(tmp_path, saved, source, name, content):
+    for year in (2023, 2024):
+        (tmp_path / f"year={year}").mkdir()
+    files = [saved(f"year={year}/{name}", content) for year in (2023, 2024)]
+    rows, told = read(lambda: source(files))
+    assert len(rows) == 2 and len(told) == 1 and "the partition 'year' is not read" in told[0]
+    assert read(lambda: source(files[:1]))[1] == []

@@ -200,3 +200,8 @@ def test_filters_leave_row_groups_unread_and_are_checked_at_once(partitioned):
             fl.ParquetDataset(folder, ["n"], filters=filters)
     with pytest.warns(fl.FeedlineWarning, match=r"'year' of .* is not read, nor \['label'\].*columns="):
         assert fl.ParquetDataset(folder).get_col_names() == ["n", "meta"]
+
+
+def test_a_polars_struct_series_keeps_its_keys():
+    rows = [{"a": 1, "b": 2.5}, {"a": 3, "b": 4.5}]
+    assert [row for (row,) in fl.NumpySlicesDataset({"meta": pl.Series(rows)}, shuffle=False)] == rows

@@ -126,3 +126,19 @@ def test_a_registered_plugin_is_used(tmp_path, monkeypatch):
     monkeypatch.setitem(Image.OPEN, "PLAIN", (Plain, lambda head: head.startswith(b"PLAIN")))
     monkeypatch.setitem(Image.EXTENSION, ".plain", "PLAIN")
     assert [np.array_equal(image, PHOTO) for image, _ in fl.ImageFolderDataset(tmp_path, decode=True)] == [True, True]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize("photometric", ["minisblack", "rgb"])
+def test_a_sound_tiff_of_many_planes_is_never_called_damaged(dtype, photometric):
+    file = tiff(RNG.integers(0, 255, (5, 6, 7)).astype(dtype), photometric=photometric, planarconfig="separate")
+    try:
+        assert vision.Decode()(file).shape == (6, 7, 3)
+    except ValueError as error:
+        assert "keep_depth=True" in str(error) and "damaged" not in str(error)
+
+
+def test_further_pages_of_a_tiff_are_told():
+    file = saved(PHOTO, "TIFF", save_all=True, append_images=[Image.fromarray(PHOTO[::-1])])
+    with pytest.warns(fl.FeedlineWarning, match="several pages"):
+        assert np.array_equal(vision.Decode()(file), PHOTO)

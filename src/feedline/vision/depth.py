@@ -48,6 +48,8 @@ def _from_floats(values: Array) -> Array | None:
 
 
 def to_rgb(image: Image.Image, data: bytes) -> Image.Image:
+    if image.format == "TIFF" and getattr(image, "is_animated", False):
+        report(Notice("TIFF pages", "it has several pages, and Decode reads the first", "tifffile reads the others"))
     # Pillow's own conversion would clip these to 255.
     if image.mode.startswith("I"):
         values = np.asarray(image)

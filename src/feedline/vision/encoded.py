@@ -132,7 +132,7 @@ def _load(factory: Any, name: str, data: bytes, max_pixels: int, min_size: int |
         text = str(error)
         if name == "PNG" and "MAX_TEXT" in text and len(bare := _without_notes(data)) < len(data):
             return _load(factory, name, bare, max_pixels, min_size)
-        if name == "TIFF" and any(words in text for words in _NO_MODE):
+        if name == "TIFF" and (any(words in text for words in _NO_MODE) or _bands_of_tiff(data) > 4):
             raise ValueError(f"its bands have no RGB form ({text}); pass keep_depth=True to read them") from error
         if "truncated" in text.lower() or (name == "JPEG" and b"\xff\xd9" not in data):
             raise ValueError(f"the file ends after {len(data):,} bytes, before its {name} image does") from error
@@ -140,6 +140,18 @@ def _load(factory: Any, name: str, data: bytes, max_pixels: int, min_size: int |
             raise ValueError(f"Pillow cannot read this kind of {name}: {text}") from error
         raise ValueError(f"its {name} data is damaged: {text}") from error
     raise too_large(image.width, image.height, max_pixels)
+
+
+def _bands_of_tiff(data: bytes) -> int:
+    from PIL import TiffImagePlugin
+
+    try:
+        tags, stream = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if data[2] == 43 else 8]), io.BytesIO(data)
+        stream.seek(tags.next or 0)
+        tags.load(stream)
+        return int(tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1))
+    except _PILLOW_ERRORS:
+        return 0
 
 
 def _without_notes(png: bytes) -> bytes:

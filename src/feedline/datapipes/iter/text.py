@@ -253,6 +253,9 @@ class CSVDictParser(_TextParser):
             rows = _fields(block, self._delimiter)
             if names is None and rows:
                 names, rows, places = rows[0], rows[1:], places[1:]
+                if twice := [name for at, name in enumerate(names) if name and name in names[:at]]:
+                    finding = f"the header has {twice[0]!r} twice, so only its last column is kept"
+                    report(Notice("same name twice", finding, "Pass fieldnames= and skip_lines=1", str(lines.name)))
             if not all(rows):
                 places = list(itertools.compress(places, rows))
                 rows = list(filter(None, rows))

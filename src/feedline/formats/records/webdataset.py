@@ -6,11 +6,12 @@ from typing import Any
 from feedline.core import checks
 from feedline.core.columns import Column
 from feedline.core.errors import DataError
-from feedline.core.notices import Guess
+from feedline.core.notices import Guess, Notice
 from feedline.core.source import Block
 from feedline.formats.records.framing import Records
 from feedline.formats.records.record_files import Opening, RecordFiles
 from feedline.formats.records.tar_samples import TarSamples, members
+from feedline.io.compression import compression_of
 from feedline.io.files import File, Paths, StorageOptions, find_files
 
 KEY = "__key__"
@@ -58,7 +59,9 @@ class WebDataset(RecordFiles, builtin=True):
         self._guess = Guess(claim, "choose them with columns= and optional=") if columns is None else None
 
     def opening(self, file: File) -> Opening:
-        return Opening(TarSamples(), self.compression(file))
+        head = file.read(0, 10)
+        empty = Notice("empty shards", "the file is empty", "It gives no samples; copy it again", str(file))
+        return Opening(TarSamples(), compression_of(head), notices=() if head else (empty,))
 
     def parse(self, records: Records) -> Sequence[Column]:
         return self.block(records).columns

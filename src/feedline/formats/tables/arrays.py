@@ -23,6 +23,8 @@ def as_column(name: str, values: Any) -> Column:
         raise TypeError(f"column {name!r} must be an array or a list with a value for each row, not {values!r}")
     if isinstance(values, np.ma.MaskedArray) and values.dtype.names is None and np.ma.is_masked(values):
         return np.ma.filled(values, np.nan) if values.dtype.kind in "fc" else as_values(values.tolist())
+    if hasattr(values, "to_list") and getattr(getattr(values, "dtype", None), "fields", None):
+        return as_values(values.to_list())  # As an array, a Polars struct would lose its keys.
     if hasattr(values, "__array__"):
         array = np.asarray(values)
         if array.dtype.hasobject and hasattr(values, "isna"):

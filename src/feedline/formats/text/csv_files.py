@@ -17,6 +17,7 @@ from feedline.core.notices import Guess, Notice, report
 from feedline.core.spec import Spec
 from feedline.formats.records.framing import Records
 from feedline.formats.records.record_files import Opening
+from feedline.formats.tables.partitions import report_unread_partitions
 from feedline.formats.text import csv_dialect
 from feedline.formats.text.csv_dialect import Dialect
 from feedline.formats.text.csv_fields import Field, FieldParser
@@ -109,6 +110,7 @@ class CSV(TextRecords, builtin=True):
         header = self._names if self._has_header else ()
         self._parser = FieldParser(self._dialect, fields, mark, header, keep_blank)
         self.columns = tuple(field.name for field in fields if field.name)
+        report_unread_partitions(self.files, self.columns)
 
     def _field_names(self, rows: Sequence[Sequence[str]]) -> list[str]:
         """The names, with an empty one more or fewer where only the rows, or only the header, end in a delimiter."""

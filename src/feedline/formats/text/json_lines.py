@@ -19,6 +19,7 @@ from feedline.core.exact import EXACT_FLOATS
 from feedline.core.notices import Guess
 from feedline.formats.records.framing import BLOCK_BYTES, Records
 from feedline.formats.tables.arrow_columns import arrow, field_at, to_column
+from feedline.formats.tables.partitions import report_unread_partitions
 from feedline.formats.text.json_values import Path, arrow_schema, conformed, first_misfit, kind_of, path_of, value_at
 from feedline.formats.text.lines import check_text, decoded, joined
 from feedline.formats.text.text_files import TextRecords
@@ -65,6 +66,8 @@ class JsonLines(TextRecords, builtin=True):
         if columns is None and not found:
             raise DataError(f"{self.files[0]} holds no rows with keys, so its columns are unknown; pass columns=.")
         self.columns = checks.names("columns", found if columns is None else columns)
+        if columns is None:
+            report_unread_partitions(self.files, self.columns)
         self._paths: dict[str, Path] = {name: path_of(name, rows) for name in self.columns}
         if rows and (absent := [name for name, path in self._paths.items() if path is None]):
             problem = f"columns names {absent[0]!r}, but the first rows of {self.files[0]} have the keys {found}"
