@@ -1,0 +1,58 @@
+site_name: feedline
+site_description: A fast, deterministic, resumable input pipeline for model training
+site_dir: build/site
+use_directory_urls: false  # so that the built pages also open from the disk
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+exclude_docs: |
+  *.py
+  __pycache__/
+not_in_nav: |
+  /*.md
+  /repository/
+
+theme:
+  name: material
+  font: false  # the site loads nothing from other hosts
+  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs, search.highlight]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: teal
+      accent: teal
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: teal
+      accent: teal
+
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+hooks:
+  - docs/repository_links.py
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: google
+            show_source: false
+
+nav:
+  - Get started:
+      - index.md
+
+  - Reference:
+      - operators.md
