@@ -23,5 +23,6 @@ void bind_edits(nb::module_& module);
 void bind_deferred(nb::module_& module);
 void bind_records(nb::module_& module);
 void bind_small_rows(nb::module_& module);
+void bind_row_stack(nb::module_& module);
 
 }  // namespace feedline

@@ -19,4 +19,5 @@ NB_MODULE(_native, module) {
   feedline::bind_deferred(module);
   feedline::bind_records(module);
   feedline::bind_small_rows(module);
+  feedline::bind_row_stack(module);
 }

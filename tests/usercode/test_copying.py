@@ -185,3 +185,35 @@ def test_what_is_new_is_not_copied_and_what_is_kept_is(make):
     assert id(owned(box)["x"]) == before
     kept = box[0]["x"]
     assert owned(box)["x"] is not kept
+
+
+ODD_VALUES = {
+    "shape": np.ones(3),
+    "type": np.ones(2, np.float32),
+    "byte order": np.ones(2, ">f8"),
+    "strided": np.arange(4.0)[::2],
+    "large": np.ones(9000),
+    "objects": np.array([b"a", None], object),
+    "text": "text",
+}
+
+
+@pytest.mark.parametrize("odd", ODD_VALUES.values(), ids=ODD_VALUES)
+@pytest.mark.parametrize("place", [0, 1, 30])
+def test_one_unusual_row_and_one_bad_row_leave_the_others_as_they_are(odd, place):
+    buffer = np.zeros(2)
+
+    class Table:
+        def __len__(self):
+            return 40
+
+        def __getitem__(self, index):
+            buffer[:] = index
+            if index == 5:
+                raise ValueError("bad")
+            return f"row {index}", odd if index == place else buffer, index
+
+    rows = list(fl.GeneratorDataset(Table(), ["name", "x", "y"], shuffle=False).loader(on_error="skip"))
+    assert [(name, y) for name, _, y in rows] == [(f"row {index}", index) for index in range(40) if index != 5]
+    for _, x, y in rows:
+        np.testing.assert_array_equal(x, odd if y == place else np.full(2, float(y)), strict=True)

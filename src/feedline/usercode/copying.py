@@ -17,12 +17,13 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core import native
+from feedline.core import native, workspace
 
 ATOMS = frozenset({str, bytes, int, float, bool, complex, type(None), *np.sctypeDict.values()} - {np.void})
 _ONE_HOLDER = 2
 """What `getrefcount` says of an item that only its container holds."""
-_SMALL_ROWS = native.kernels.SmallRows(ATOMS, np.ndarray, 4096) if native.ACTIVE else None
+_SMALL_BYTES = 4096
+_SMALL_ROWS = native.kernels.SmallRows(ATOMS, np.ndarray, _SMALL_BYTES) if native.ACTIVE else None
 """A shortcut for rows of atoms and small arrays. It answers `NotImplemented` to any other."""
 _WIDEST = 64
 """A longer container is taken for a sequence of values, and not for a sample's fields."""
@@ -117,6 +118,16 @@ def owned(holder: Any, key: Any = 0, given: list[Any] | None = None, views: bool
     keys = fields if isinstance(fields, dict) else range(len(fields))
     new = [owned(fields, each, given, views) for each in keys]
     return value if all(map(operator.is_, new, items)) else _with_items(value, fields, new)
+
+
+def _room_for(count: int, first: Any) -> Any:
+    fits = is_plain(first) and first.ndim and 0 < first.nbytes <= _SMALL_BYTES
+    return workspace.allocate((count, *first.shape), first.dtype) if fits else None
+
+
+def row_stack(width: int, capacity: int) -> "native.kernels.RowStack | None":
+    """Copies rows into their columns, for as long as they are tuples of atoms and of small arrays that are alike."""
+    return native.kernels.RowStack(ATOMS, np.ndarray, _room_for, width, capacity) if native.ACTIVE else None
 
 
 def _claim(value: Any, given: list[Any], others: int) -> bool:

@@ -1,6 +1,8 @@
 """Users' objects with `__getitem__`, as sources that are read row by row."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,15 +58,19 @@ class IndexedObject(_UsersObject, builtin=True):
     def __init__(self, owner: Any, columns: Sequence[str]) -> None:
         self.owner = owner
         self.columns = tuple(columns)
-        self._shape = RowShape(columns)
+        self.shape = RowShape(columns)
         self.hooks = EpochHooks(owner)
 
     def __len__(self) -> int:
         return len(self.owner)
 
+    @property
+    def item_at(self) -> Callable[[int], Any]:
+        """Gives what the object does, with no Python in between."""
+        return functools.partial(operator.getitem, self.owner)
+
     def read_row(self, index: int) -> Sequence[Any]:
-        item = owned([self.owner[index]])
-        return item if type(item) is tuple else self._shape(item)
+        return self.shape(owned([self.owner[index]]))
 
 
 class Keyed:

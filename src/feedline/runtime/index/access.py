@@ -25,7 +25,8 @@ from feedline.plan.rowwise import OneToOne
 from feedline.plan.structure import Concat, Reorder, Sampled
 from feedline.runtime.stage.steps.groups import group_rows
 from feedline.runtime.stage.task import Env, Selection, Step, run_steps
-from feedline.usercode.copying import owned, snapshot, unshared
+from feedline.usercode.copying import owned, row_stack, snapshot, unshared
+from feedline.usercode.indexed import IndexedObject
 
 
 class Builder(Protocol):
@@ -141,29 +142,33 @@ class ReadAccess(Access):
         env: Env,
         errors: dict[int, tuple[str, BaseException]],
     ) -> list[Column]:
-        rows: list[Any] = []
-        ours = source.builtin
-        read, cell, wanted = source.read_row, workspace.current.sample, indices.tolist()
+        rows: list[Sequence[Any]] = []
+        width, cell, wanted = len(source.columns), workspace.current.sample, indices.tolist()
+        read, shape = (source.item_at, source.shape) if isinstance(source, IndexedObject) else (source.read_row, None)
+        must_copy = shape is not None or not source.builtin
+        stack = row_stack(width, len(wanted)) if must_copy and self.node.named else None
         for begin, end in itertools.pairwise(chunk.seed_edges()):
             if self.node.user_code:
                 env.seed_user_code(self.node.id, chunk.keys[begin])
-            for index in wanted[begin:end]:
+            for row in range(begin, end):
                 if cell is not None:
-                    cell[0] = index + self.base
+                    cell[0] = wanted[row] + self.base
                 current.file = None
                 try:
-                    rows.append(read(index) if ours else owned([read(index)]))
+                    held = [read(wanted[row])]
+                    if stack is not None and stack.add(held[0]):
+                        continue
+                    values = owned(held) if must_copy else held[0]
+                    values = values if shape is None or type(values) is tuple else shape(values)
+                    if len(values) != width:
+                        raise PipelineMistake(f"it gave {len(values)} values for the columns {list(source.columns)}")
+                    rows.append(values)
                 except Exception as error:
-                    errors[len(rows)] = (source.label, error if source.builtin else with_file(error))
-                    rows.append(source.columns)
-        if set(map(len, rows)) != {len(source.columns)}:
-            for row, values in enumerate(rows):
-                if len(values) != len(source.columns):
-                    mistake = PipelineMistake(f"it gave {len(values)} values for the columns {list(source.columns)}")
-                    errors[row] = (source.label, mistake)
-        if errors:
-            rows = [values for row, values in enumerate(rows) if row not in errors]
-        return [list(map(operator.itemgetter(place), rows)) for place in range(len(source.columns))]
+                    errors[row] = (source.label, with_file(error) if must_copy else error)
+        columns: list[Column] = [list(map(operator.itemgetter(place), rows)) for place in range(width)]
+        if stack is None:
+            return columns
+        return [[*top, *rest] if rest else top for top, rest in zip(stack.columns(), columns, strict=True)]
 
 
 class StepsAccess(Access):
