@@ -73,104 +73,184 @@ _hints = _Hints()
 
 
 def set_numa_enable(numa_enable: bool) -> None:
+    """Accepted for MindSpore scripts, and without effect: feedline does not bind workers to NUMA nodes.
+
+    Args:
+        numa_enable: True or False. It is only remembered, for `get_numa_enable`.
+    """
     _hints.numa_enable = checks.boolean("numa_enable", numa_enable)
 
 
 def get_numa_enable() -> bool:
+    """What `set_numa_enable` was given, or its default. It has no effect."""
     return _hints.numa_enable
 
 
 def set_monitor_sampling_interval(interval: int) -> None:
+    """Accepted for MindSpore scripts, and without effect: `Loader.stats` needs no sampling.
+
+    Args:
+        interval: milliseconds, at least 1. It is only remembered, for `get_monitor_sampling_interval`.
+    """
     _hints.monitor_sampling_interval = checks.integer("interval", interval, 1)
 
 
 def get_monitor_sampling_interval() -> int:
+    """What `set_monitor_sampling_interval` was given, or its default. It has no effect."""
     return _hints.monitor_sampling_interval
 
 
 def set_auto_num_workers(enable: bool) -> None:
+    """Accepted for MindSpore scripts, and without effect: a loader sizes its threads from the available cores.
+
+    Args:
+        enable: True or False. It is only remembered, for `get_auto_num_workers`.
+    """
     _hints.auto_num_workers = checks.boolean("enable", enable)
 
 
 def get_auto_num_workers() -> bool:
+    """What `set_auto_num_workers` was given, or its default. It has no effect."""
     return _hints.auto_num_workers
 
 
 def set_callback_timeout(timeout: int) -> None:
+    """Accepted for MindSpore scripts, and without effect: `loader(timeout=...)` limits waiting.
+
+    Args:
+        timeout: seconds, at least 1. It is only remembered, for `get_callback_timeout`.
+    """
     _hints.callback_timeout = checks.integer("timeout", timeout, 1)
 
 
 def get_callback_timeout() -> int:
+    """What `set_callback_timeout` was given, or its default. It has no effect."""
     return _hints.callback_timeout
 
 
 def set_autotune_interval(interval: int) -> None:
+    """Accepted for MindSpore scripts, and without effect: a loader sizes its tasks as it runs.
+
+    Args:
+        interval: a number of steps, at least 0. It is only remembered, for `get_autotune_interval`.
+    """
     _hints.autotune_interval = checks.integer("interval", interval, 0)
 
 
 def get_autotune_interval() -> int:
+    """What `set_autotune_interval` was given, or its default. It has no effect."""
     return _hints.autotune_interval
 
 
 def set_enable_shared_mem(enable: bool) -> None:
+    """Accepted for MindSpore scripts, and without effect: worker processes use shared memory by themselves.
+
+    Args:
+        enable: True or False. It is only remembered, for `get_enable_shared_mem`.
+    """
     _hints.enable_shared_mem = checks.boolean("enable", enable)
 
 
 def get_enable_shared_mem() -> bool:
+    """What `set_enable_shared_mem` was given, or its default. It has no effect."""
     return _hints.enable_shared_mem
 
 
 def set_auto_offload(offload: bool) -> None:
+    """Accepted for MindSpore scripts, and without effect: `loader(device=...)` moves work to a device.
+
+    Args:
+        offload: True or False. It is only remembered, for `get_auto_offload`.
+    """
     _hints.auto_offload = checks.boolean("offload", offload)
 
 
 def get_auto_offload() -> bool:
+    """What `set_auto_offload` was given, or its default. It has no effect."""
     return _hints.auto_offload
 
 
 def set_enable_watchdog(enable: bool) -> None:
+    """Accepted for MindSpore scripts, and without effect: a worker that dies is always noticed.
+
+    Args:
+        enable: True or False. It is only remembered, for `get_enable_watchdog`.
+    """
     _hints.enable_watchdog = checks.boolean("enable", enable)
 
 
 def get_enable_watchdog() -> bool:
+    """What `set_enable_watchdog` was given, or its default. It has no effect."""
     return _hints.enable_watchdog
 
 
 def set_multiprocessing_timeout_interval(interval: int) -> None:
+    """Accepted for MindSpore scripts, and without effect: `loader(timeout=...)` limits waiting.
+
+    Args:
+        interval: seconds, at least 1. It is only remembered, for `get_multiprocessing_timeout_interval`.
+    """
     _hints.multiprocessing_timeout_interval = checks.integer("interval", interval, 1)
 
 
 def get_multiprocessing_timeout_interval() -> int:
+    """What `set_multiprocessing_timeout_interval` was given, or its default. It has no effect."""
     return _hints.multiprocessing_timeout_interval
 
 
 def set_dynamic_shape(is_dynamic: bool) -> None:
+    """Accepted for MindSpore scripts, and without effect: shapes may always vary.
+
+    Args:
+        is_dynamic: True or False. It is only remembered, for `get_dynamic_shape`.
+    """
     _hints.dynamic_shape = checks.boolean("is_dynamic", is_dynamic)
 
 
 def get_dynamic_shape() -> bool:
+    """What `set_dynamic_shape` was given, or its default. It has no effect."""
     return _hints.dynamic_shape
 
 
 def set_fast_recovery(fast_recovery: bool) -> None:
+    """Accepted for MindSpore scripts, and without effect: resuming is always exact.
+
+    Args:
+        fast_recovery: True or False. It is only remembered, for `get_fast_recovery`.
+    """
     _hints.fast_recovery = checks.boolean("fast_recovery", fast_recovery)
 
 
 def get_fast_recovery() -> bool:
+    """What `set_fast_recovery` was given, or its default. It has no effect."""
     return _hints.fast_recovery
 
 
 def set_enable_autotune(enable: bool, filepath_prefix: str | None = None) -> None:
+    """Accepted for MindSpore scripts, and without effect: a loader sizes its tasks as it runs.
+
+    Args:
+        enable: True or False. It is only remembered, for `get_enable_autotune`.
+        filepath_prefix: ignored, since no file is written.
+    """
     _hints.enable_autotune = checks.boolean("enable", enable)
 
 
 def get_enable_autotune() -> bool:
+    """What `set_enable_autotune` was given, or its default. It has no effect."""
     return _hints.enable_autotune
 
 
 def set_iterator_mode(do_copy: bool = False, parallel_convert: bool = False) -> None:
+    """Accepted for MindSpore scripts, and without effect: you may always keep or change the values.
+
+    Args:
+        do_copy: True or False. It is only remembered, for `get_iterator_mode`.
+        parallel_convert: True or False. It is only remembered, for `get_iterator_mode`.
+    """
     _hints.iterator_mode = checks.boolean("do_copy", do_copy), checks.boolean("parallel_convert", parallel_convert)
 
 
 def get_iterator_mode() -> dict[str, bool]:
+    """What `set_iterator_mode` was given, or its default. It has no effect."""
     return dict(zip(("do_copy", "parallel_convert"), _hints.iterator_mode, strict=True))

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from feedline.api.arguments import STEP
 from feedline.api.base import DatasetBase, parallel
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.transform import Function, Transform
 from feedline.plan import collators
 from feedline.plan.analysis.time_axes import FIRST_AXIS, TimedColumn, time_axis
@@ -100,6 +102,7 @@ def _group(plan: Node, batch_size: BatchSize, drop_remainder: bool) -> Group:
 
 
 class BatchingMethods(DatasetBase):
+    @shared_args(STEP)
     def batch(
         self,
         batch_size: BatchSize,
@@ -118,14 +121,24 @@ class BatchingMethods(DatasetBase):
         """Stacks consecutive rows into batches.
 
         Args:
-            batch_size: a number, or a function from a `BatchInfo` to one.
-            per_batch_map: gets a list for each of `input_columns` (by default all) and a `BatchInfo`, and returns
-                a list for each of `output_columns`, which are then stacked.
-            collate_fn: makes the batch itself from a list of rows, and returns a value for each of
-                `output_columns`. A row is a tuple, or the bare value if there is one column.
-            ragged: columns that stay lists, since their values differ in shape.
-            fill: `{column: value}` for missing values, which are None, or NaN in a column of single floats. One
-                number fills a whole array, and "column.key" names a value inside dicts.
+            per_batch_map: a function that changes each batch before it is stacked. It is given a list for each of
+                `input_columns` and then a `BatchInfo`, and returns a list for each of `output_columns`.
+            input_columns: the columns that `per_batch_map` is given. By default all.
+            output_columns: the names of the results of `per_batch_map` or `collate_fn`. By default they are those of
+                its inputs.
+            collate_fn: a function that makes the batch itself. It is given a list of rows, and returns a value for each
+                of `output_columns`. A row is a tuple, or the bare value if there is one column.
+            ragged: the columns to leave as lists, because their values differ in shape and cannot be stacked.
+            fill: `{column: value}` for missing values, which are None, or NaN in a column of single floats. One number
+                fills a whole array, and "column.key" names a value inside dicts.
+            batch_size, drop_remainder, num_parallel_workers, python_multiprocessing: shared; see help().
+            max_rowsize: shared; see help().
+
+        Example:
+            >>> import feedline as fl
+            >>> numbers = fl.NumpySlicesDataset({"x": range(5)}, shuffle=False)
+            >>> [x.tolist() for (x,) in numbers.batch(2)]
+            [[0, 1], [2, 3], [4]]
         """
         columns = self._plan.columns
         lists = checks.names("ragged", ragged) if len(ragged) else ()
@@ -152,6 +165,7 @@ class BatchingMethods(DatasetBase):
         check_columns(plan, lists, "ragged")
         return self._extend(plan, "batch")
 
+    @shared_args(STEP)
     def padded_batch(
         self,
         batch_size: BatchSize,
@@ -166,14 +180,21 @@ class BatchingMethods(DatasetBase):
         """Like `batch`, but pads each column's values to the same shape first.
 
         Args:
-            pad_info: `{column: (shape, value)}`. A side that is None, like any column not named, is padded to the
-                longest in the batch, with 0 by default. A longer value is cut to the shape. In a column of dicts,
-                such as a tokenizer's results, each sequence is padded, and "column.key" names one of them.
-            length_columns: `{column: name}` adds a column of that name, with the lengths before padding. They
-                count the first axis, or time where the column comes from the `audio` operators.
+            num_parallel_workers: checked, but without effect here, since padding runs on the loader's threads.
+            length_columns: `{column: name}` adds a column of that name, with the lengths before padding. They count the
+                first axis, or time where the column comes from the `audio` operators.
             fill: `{column: value}` for missing values, as in `batch`. For a column of sequences, pass `[]` or a
                 sequence; one number also makes the row empty, so that it is all padding.
-            side: "left" puts the padding of the first axis before the values, as generating text needs.
+            side: "right" pads after the values. "left" puts the padding of the first axis before them, as generating
+                text needs.
+            batch_size, drop_remainder, pad_info: shared; see help().
+
+        Example:
+            >>> import numpy as np
+            >>> import feedline as fl
+            >>> texts = fl.GeneratorDataset(lambda: (np.arange(1, n) for n in (2, 4)), "ids")
+            >>> [ids.tolist() for (ids,) in texts.padded_batch(2, pad_info={"ids": (None, -1)})]
+            [[[1, -1, -1], [1, 2, 3]]]
         """
         parallel(num_parallel_workers)
         lengths = dict(length_columns or {})
@@ -184,6 +205,7 @@ class BatchingMethods(DatasetBase):
         collator = _filling(self._plan, pad, fill, pads=True)
         return self._extend(Collate(_group(self._plan, batch_size, drop_remainder), collator), "length_columns")
 
+    @shared_args(STEP)
     def bucket_batch_by_length(
         self,
         column_names: Names,
@@ -200,7 +222,12 @@ class BatchingMethods(DatasetBase):
             column_names: the column whose length counts, or the arguments of `element_length_function`.
             bucket_boundaries: rising lengths, each the first of a new bucket.
             bucket_batch_sizes: a batch size for each bucket, so one more than there are boundaries.
-            pad_to_bucket_boundary: pads the open sides of `pad_info` to one less than the bucket's end.
+            element_length_function: a function that is given the values of `column_names` and returns the row's length.
+                By default it is the length of the first axis, or of time for sound.
+            pad_to_bucket_boundary: True pads the axes that are None in `pad_info` to one less than the bucket's end, so
+                that each bucket has one shape. No row may then fall in the last, open bucket.
+            drop_remainder: True leaves out each bucket's last batch if it is not full.
+            pad_info: shared; see help().
         """
         reads = self._columns("column_names", column_names)
         boundaries = tuple(

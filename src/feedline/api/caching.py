@@ -22,9 +22,15 @@ class DatasetCache(Described, builtin=True):
     """MindSpore's `cache=` argument. It means `cache()` at that place, and needs no server.
 
     Args:
-        size: the budget in MiB, or 0 for the default.
-        session_id, spilling, hostname, port, num_connections, prefetch_size: accepted and not used.
-        directory, key: as for `Dataset.cache`.
+        session_id: accepted and ignored, since there is no cache server.
+        size: the most to keep, in MiB. 0 chooses the default of `Dataset.cache`.
+        spilling: accepted and ignored. Pass `directory` to keep the rows on disk.
+        hostname: accepted and ignored, since there is no cache server.
+        port: accepted and ignored, since there is no cache server.
+        num_connections: accepted and ignored, since there is no cache server.
+        prefetch_size: accepted and ignored, since there is no cache server.
+        directory: a local folder that keeps the rows for later runs. By default they stay in memory.
+        key: a version text that stands for your own code. Change it whenever the rows would change.
     """
 
     def __init__(
@@ -126,11 +132,18 @@ class CachingMethods(DatasetBase):
         """Keeps each row once it has been computed. Earlier shuffles and shards still act in every epoch.
 
         Args:
-            directory: keeps the rows in memory-mapped files there, which later runs use again. By default they stay
-                in shared memory for as long as the dataset is in use.
+            directory: a local folder that keeps the rows in memory-mapped files, which later runs use again. By default
+                they stay in shared memory for as long as the dataset is in use.
             memory: the most bytes to keep, such as "20GB". Other rows are computed in each epoch. By default half of
                 the available memory, or with a directory, what the disk has room for.
-            key: stands for your own code and all that it reads. Change it when the rows would change. With a
-                directory, a cache over your own code warns without one.
+            key: a version text, such as "v1", that stands for your own code and all that it reads. Change it whenever
+                the rows would change. With a directory, a cache over your own code warns without one.
+
+        Example:
+            >>> import feedline as fl
+            >>> decoded = fl.ImageFolderDataset("photos/train").map([fl.vision.Decode(), fl.vision.Resize(64)], "image")
+            >>> train = decoded.cache(memory="1GB").map(fl.vision.RandomCrop(48), "image")  # Random steps go after it.
+            >>> next(iter(train))[0].shape
+            (48, 48, 3)
         """
         return self._derive(_with_cache(self._plan, _options(directory, memory, key)))

@@ -34,7 +34,22 @@ class Dataset(
     InspectingMethods,
     IteratingMethods,
 ):
-    """An immutable description of a pipeline. Each method returns a new one, and nothing is read until it runs."""
+    """Describes a pipeline: a source of rows, and the steps that they go through.
+
+    Start from a source such as `ImageFolderDataset`, and chain methods. Each method returns a new dataset and leaves
+    the old one as it was. The rows are computed when you loop over the dataset or its `loader()`. Each row is a tuple
+    with a value for each column.
+
+    Args:
+        plan: the internal description of the steps. The sources and methods supply it, so you never call `Dataset(...)`
+            yourself.
+
+    Example:
+        >>> import feedline as fl
+        >>> numbers = fl.NumpySlicesDataset({"x": [1, 2, 3, 4]}, shuffle=False)
+        >>> [x.tolist() for (x,) in numbers.map(lambda x: x * 10, "x").batch(2)]
+        [[10, 20], [30, 40]]
+    """
 
     _calls: tuple[Call, ...]
 

@@ -25,7 +25,13 @@ Seed = int | np.random.Generator | None
 
 
 class OutputFormat(enum.IntEnum):
-    """The layouts of `GraphData.get_all_neighbors`."""
+    """The layouts of `GraphData.get_all_neighbors`.
+
+    Attributes:
+        NORMAL: a row for each node, with the node itself, its neighbours, and then -1 as padding.
+        COO: a (node, neighbour) pair for each edge.
+        CSR: two arrays: where each node's neighbours start, and all the neighbours.
+    """
 
     NORMAL = 0
     COO = 1
@@ -33,7 +39,12 @@ class OutputFormat(enum.IntEnum):
 
 
 class SamplingStrategy(enum.IntEnum):
-    """How `GraphData.get_sampled_neighbors` draws."""
+    """How `GraphData.get_sampled_neighbors` draws.
+
+    Attributes:
+        RANDOM: draws evenly, and repeats a neighbour only after all were used.
+        EDGE_WEIGHT: draws independently, in proportion to the weights of the edges.
+    """
 
     RANDOM = 0
     EDGE_WEIGHT = 1
@@ -95,7 +106,15 @@ class GraphData:
     a pipeline by the loader's seed and the sample, and outside it by the graph's `seed` or `config.set_seed`.
 
     Args:
-        working_mode: only "local". The arguments after it belong to a server, and are not used.
+        dataset_file: the path or URL of a MindRecord graph file. Any one shard stands for all of them.
+        num_parallel_workers: checked, but without effect here.
+        working_mode: must be "local", since each process holds the whole graph in its own memory.
+        hostname: accepted and ignored, since there is no graph server.
+        port: accepted and ignored, since there is no graph server.
+        num_client: accepted and ignored, since there is no graph server.
+        auto_shutdown: accepted and ignored, since there is no graph server.
+        seed: the seed of random queries outside a pipeline. By default it comes from `config.set_seed`.
+        storage_options: the settings for reading URLs, as a dict in the form of fsspec.
     """
 
     def __init__(
@@ -138,11 +157,26 @@ class GraphData:
         edge_features: Mapping[Any, ArrayLike] | None = None,
         seed: int | None = None,
     ) -> Self:
-        """A graph with an edge from each of `sources` to the same place of `destinations`.
+        """Makes a graph from arrays with an entry for each edge or node.
 
-        Types default to 0, weights to 1, and edge ids count from 0. Node ids count from 0 if the nodes have types or
-        features, and otherwise are those that the edges name. Features are `{number or name: array}`, with a row
-        for each node or edge, and are not copied.
+        Args:
+            sources: the id of the node at which each edge starts.
+            destinations: the id of the node at which each edge ends. For an undirected graph, list both directions.
+            node_ids: the id of each node. By default they count from 0 if the nodes have types or features, and
+                otherwise are those that the edges name.
+            node_types: an integer type for each node. By default all are 0.
+            node_features: `{number or name: array}`, with a row for each node. The arrays are not copied.
+            edge_ids: the id of each edge. By default they count from 0.
+            edge_types: an integer type for each edge. By default all are 0.
+            edge_weights: a weight for each edge, for `SamplingStrategy.EDGE_WEIGHT`. By default all are 1.
+            edge_features: `{number or name: array}`, with a row for each edge. The arrays are not copied.
+            seed: the seed of random queries outside a pipeline.
+
+        Example:
+            >>> import feedline as fl
+            >>> graph = fl.GraphData.from_arrays([0, 0, 1], [1, 2, 2])
+            >>> graph.get_all_neighbors([0, 1], 0).tolist()
+            [[0, 1, 2], [1, 2, -1]]
         """
         nodes, edges = (node_ids, node_types, node_features), (edge_ids, edge_types, edge_weights, edge_features)
         return cls.__new__(cls)._hold(graph_from_arrays(sources, destinations, *nodes, *edges), seed)
@@ -159,10 +193,19 @@ class GraphData:
         destination: str = "destination",
         seed: int | None = None,
     ) -> Self:
-        """A graph from two tables or views in a SQLite file. `node_id`, `source` and `destination` name columns.
+        """Makes a graph from two tables or views in a SQLite file.
 
-        Both tables may have a column `type`, and the edges also `id` and `weight`. Every other column of numbers, or
-        of JSON lists of numbers, is a feature under the column's name: int64, or float32 if any is not an integer.
+        Both tables may have a column `type`, and the edges also `id` and `weight`. Every other column of numbers, or of
+        JSON lists of numbers, is a feature under the column's name: int64, or float32 if any is not an integer.
+
+        Args:
+            database: the path of the SQLite file.
+            nodes: the name of the table with a row for each node.
+            edges: the name of the table with a row for each edge.
+            node_id: the column of `nodes` that holds the ids.
+            source: the column of `edges` with the node at which an edge starts.
+            destination: the column of `edges` with the node at which an edge ends.
+            seed: the seed of random queries outside a pipeline.
         """
         from feedline.formats.graph.from_tables import graph_from_tables
 
@@ -188,21 +231,39 @@ class GraphData:
         return checks.integer(name, value, 1, len(self._graph.nodes))
 
     def get_all_nodes(self, node_type: int) -> Array:
+        """The ids of all nodes of one type, in their given order.
+
+        Args:
+            node_type: the type to list. It is 0 in a graph without types.
+        """
         nodes = self._graph.nodes
         return nodes.ids(self._graph.members(_type("node_type", node_type, nodes)))
 
     def get_all_edges(self, edge_type: int) -> Array:
+        """The ids of all edges of one type, in their given order.
+
+        Args:
+            edge_type: the type to list. It is 0 in a graph without types.
+        """
         edges = self._graph.edges
         return edges.ids(np.flatnonzero(edges.types == _type("edge_type", edge_type, edges)))
 
     def get_nodes_from_edges(self, edge_list: ArrayLike) -> Array:
-        """(N, 2): the source and the destination of each edge."""
+        """The source and the destination of each edge, as an array of shape (N, 2).
+
+        Args:
+            edge_list: the ids of N edges.
+        """
         graph = self._graph
         rows = _rows("edge_list", edge_list, graph.edges)
         return graph.nodes.ids(np.stack([graph.sources[rows], graph.destinations[rows]], axis=1))
 
     def get_edges_from_nodes(self, node_list: ArrayLike) -> Array:
-        """(N,): the first edge of each (source, destination) pair, or -1."""
+        """The id of the first edge between each pair of nodes, or -1 where there is none.
+
+        Args:
+            node_list: a list of (source, destination) pairs of node ids.
+        """
         graph = self._graph
         return graph.edges.ids(graph.first_edges(*_rows("node_list", node_list, graph.nodes, pairs=True).T))
 
@@ -214,6 +275,11 @@ class GraphData:
         - NORMAL: (N, 1 + the largest count), each row the node itself, its neighbours, and then -1.
         - COO: (E, 2) pairs of a node and a neighbour.
         - CSR: two arrays, where each node's neighbours start, and all the neighbours.
+
+        Args:
+            node_list: the ids of the N nodes to look up.
+            neighbor_type: the node type of the neighbours to return.
+            output_format: the `OutputFormat` that chooses among the layouts above.
         """
         nodes, layout = self._graph.nodes, _member("output_format", output_format, OutputFormat)
         rows = _rows("node_list", node_list, nodes)
@@ -238,10 +304,17 @@ class GraphData:
         *,
         seed: Seed = None,
     ) -> Array:
-        """(N, 1 + n1 + n1 * n2 + ...): the node, and then each of up to six hops, grouped by parent.
+        """Samples the neighbourhood of each node, hop by hop.
 
-        RANDOM repeats a neighbour only after all were used. EDGE_WEIGHT draws independently, in proportion to the
-        weights. A parent with nothing to draw from gets -1s.
+        The result has the shape (N, 1 + n1 + n1 * n2 + ...): the node, and then each hop, grouped by parent. A parent
+        with nothing to draw from gets -1s.
+
+        Args:
+            node_list: the ids of the N nodes to start from.
+            neighbor_nums: how many neighbours to draw for each parent, at each of up to six hops.
+            neighbor_types: the node type to draw at each hop.
+            strategy: the `SamplingStrategy`, which draws evenly or by the weights of the edges.
+            seed: an integer or a NumPy generator that decides the draws. Without one, each call draws anew.
         """
         nodes = self._graph.nodes
         counts = [self._count("neighbor_nums", count) for count in _steps("neighbor_nums", neighbor_nums, 6)]
@@ -258,7 +331,16 @@ class GraphData:
     def get_neg_sampled_neighbors(
         self, node_list: ArrayLike, neg_neighbor_num: int, neg_neighbor_type: int, *, seed: Seed = None
     ) -> Array:
-        """(N, 1 + num): the node, and then nodes that are neither it nor its neighbours, or -1s if there are none."""
+        """Samples nodes that are not neighbours, as negative examples.
+
+        Each row holds the node, and then nodes that are neither it nor its neighbours, or -1s if there are none.
+
+        Args:
+            node_list: the ids of the nodes to draw for.
+            neg_neighbor_num: how many to draw for each node.
+            neg_neighbor_type: the node type to draw from.
+            seed: an integer or a NumPy generator that decides the draws. Without one, each call draws anew.
+        """
         nodes = self._graph.nodes
         rows, count = _rows("node_list", node_list, nodes), self._count("neg_neighbor_num", neg_neighbor_num)
         node_type = _type("neg_neighbor_type", neg_neighbor_type, nodes)
@@ -275,10 +357,16 @@ class GraphData:
         *,
         seed: Seed = None,
     ) -> Array:
-        """(N, 1 + len(meta_path)): node2vec walks, whose steps go to nodes of the types in `meta_path`.
+        """Makes a node2vec walk from each node. The result has the shape (N, 1 + len(meta_path)).
 
-        A step back has the weight 1 / `step_home_param`, one to a candidate of the step before has 1, and any other
-        has 1 / `step_away_param`. After a dead end, a row is filled with `default_node`.
+        Args:
+            target_nodes: the ids of the N nodes to start from.
+            meta_path: the node type that each step goes to, for up to 80 steps.
+            step_home_param: node2vec's p. A step back has the weight 1 / p, where a step to a candidate of the step
+                before has 1.
+            step_away_param: node2vec's q. A step to any other node has the weight 1 / q.
+            default_node: the id that fills a row after a dead end.
+            seed: an integer or a NumPy generator that decides the draws. Without one, each call draws anew.
         """
         nodes = self._graph.nodes
         rows = _rows("target_nodes", target_nodes, nodes)
@@ -293,14 +381,25 @@ class GraphData:
         return ids
 
     def get_node_feature(self, node_list: ArrayLike, feature_types: Sequence[FeatureName]) -> list[Array]:
-        """An array for each feature, shaped like the ids plus the feature. An id without it, such as -1, gives 0s."""
+        """Looks up features of nodes. It returns an array for each, with the shape of the ids and then of the feature.
+
+        Args:
+            node_list: node ids, in an array of any shape. An id without the feature, such as -1, gives zeros.
+            feature_types: the names or numbers of the features.
+        """
         return _features("node_list", node_list, feature_types, self._graph.nodes)
 
     def get_edge_feature(self, edge_list: ArrayLike, feature_types: Sequence[FeatureName]) -> list[Array]:
-        """Like `get_node_feature`, for edges."""
+        """Looks up features of edges. It returns an array for each, with the shape of the ids and then of the feature.
+
+        Args:
+            edge_list: edge ids, in an array of any shape. An id without the feature, such as -1, gives zeros.
+            feature_types: the names or numbers of the features.
+        """
         return _features("edge_list", edge_list, feature_types, self._graph.edges)
 
     def graph_info(self) -> dict[str, Any]:
+        """A dict with the types of the nodes and edges, their counts, and the names of their features."""
         nodes, edges = self._graph.nodes, self._graph.edges
         return {
             "node_type": list(nodes.counts),

@@ -68,6 +68,7 @@ class InspectingMethods(DatasetBase):
         return count_rows(self._plan)
 
     def get_col_names(self) -> list[str]:
+        """The names of the columns, in the order that rows have them."""
         return list(self._plan.columns)
 
     def get_batch_size(self) -> int:
@@ -88,13 +89,18 @@ class InspectingMethods(DatasetBase):
         return next((found for source in self._sources() if (found := source.class_indexing())), {})
 
     def num_classes(self) -> int | None:
+        """The number of classes in the source, or None if it has no classes."""
         return next((found for source in self._sources() if (found := source.num_classes())), None)
 
     def _first_rows(self, count: int) -> list[tuple[Any, ...]]:
         return list(itertools.islice(inline_rows(self._plan, config.get_seed()), count))
 
     def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
-        """The shape of each column in the first row. With `estimate`, sides that vary in the first ten are None."""
+        """The shape of each column. It computes the first row to find out.
+
+        Args:
+            estimate: True looks at the first ten rows, and gives None for each axis whose length varies among them.
+        """
         rows = self._first_rows(_ROWS_FOR_AN_ESTIMATE if checks.boolean("estimate", estimate) else 1)
         return [
             [sides[0] if len(set(sides)) == 1 else None for sides in zip(*map(_shape, values), strict=False)]
@@ -114,7 +120,11 @@ class InspectingMethods(DatasetBase):
         return Loader(self._plan).explain()
 
     def preview(self, count: int = 8) -> "Preview":
-        """The first `count` samples after each step. A notebook shows the result; elsewhere, `save` it."""
+        """Shows the first samples as they are after each step. A notebook displays the result; elsewhere, `save` it.
+
+        Args:
+            count: the number of samples to show.
+        """
         from feedline.reports.preview import Preview
 
         return Preview(self._plan, checks.integer("count", count, 1), config.get_seed())

@@ -7,9 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from feedline.api.arguments import STEP
 from feedline.api.base import DatasetBase
 from feedline.api.loader import Loader, one_pass
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.node import Node
 from feedline.plan.rowwise import Select
@@ -94,24 +96,38 @@ class IteratingMethods(DatasetBase):
         """Makes the object that a training loop iterates. Only `seed` and `on_error` change what it yields.
 
         Args:
-            seed: by default from `config.set_seed`. Without one it is drawn, or 0 for a sharded dataset.
-            workers: by default, a thread for each available core, with user code on the caller's thread. A number
-                also moves user code to that many processes, and 0 runs everything on the caller's thread.
-            executor: "auto", or "inline", "threads", "processes" or "ray" for everything.
-            output: "numpy", "torch", "jax" or "mindspore".
-            as_dict: yields dicts instead of tuples.
+            seed: the seed that decides every shuffle and random draw. By default it comes from `config.set_seed`.
+                Without that it is drawn, or is 0 for a sharded dataset, so that all ranks agree.
+            workers: how many threads or processes do the work. By default, built-in steps get a thread for each
+                available core, and your own functions run on the caller's thread. A number also moves your functions to
+                that many processes, and 0 runs everything on the caller's thread.
+            executor: where the steps run. "auto" chooses for each step. "inline" (the caller's thread), "threads",
+                "processes" and "ray" apply to all of them.
+            output: the kind of arrays to yield: "numpy", "torch", "jax" or "mindspore".
+            as_dict: True yields `{column: value}` dicts instead of tuples.
             device: a torch device, such as "cuda", on which the batches then arrive as tensors.
-            on_error: "raise", "skip" a bad sample, or "replace" it with another.
+            on_error: what to do with a bad sample: "raise" a `DataError`, "skip" the sample, or "replace" it with
+                another.
             max_errors: how many samples an epoch may skip or replace. A float below 1 is a share of the rows so far
                 (which count as at least 100), and None is no limit.
-            memory: bytes that prefetched results may take, such as "512MB". By default 64 MiB for each worker, and
-                128 MiB at least. One task for each step runs whatever its size. Remote bytes that are fetched
-                ahead take half of it, and by default another 128 MiB.
+            memory: the bytes that prefetched results may take, as a number or as text such as "512MB". By default it is
+                64 MiB for each worker, and at least 128 MiB. One task for each step runs whatever its size. Remote
+                bytes that are fetched ahead take half of it, or by default another 128 MiB.
             timeout: seconds to wait for a worker before raising TimeoutError. Without it, a wait warns each minute.
             optimize: False runs the plan as it is written, and leaves your functions' Pillow calls to Pillow.
-            progress: shows a progress bar.
+            progress: True shows a progress bar on standard error.
             file_cache: a local folder that keeps the bytes of remote files, for all ranks and later jobs.
-            file_cache_limit: its size, such as "500GB". By default half of the room on its disk.
+            file_cache_limit: the most that `file_cache` may hold, such as "500GB". By default it is half of the room on
+                its disk.
+
+        Example:
+            >>> import feedline as fl
+            >>> dataset = fl.NumpySlicesDataset({"x": range(10)}).batch(4)
+            >>> loader = dataset.loader(seed=0, as_dict=True)
+            >>> for epoch in range(2):
+            ...     print([len(batch["x"]) for batch in loader])
+            [4, 4, 2]
+            [4, 4, 2]
         """
         return Loader(
             self._plan,
@@ -135,6 +151,7 @@ class IteratingMethods(DatasetBase):
         """One epoch of tuples. Each call gives the next epoch."""
         return self._passes.next_pass(self._plan)
 
+    @shared_args(STEP)
     def create_tuple_iterator(
         self,
         columns: str | Sequence[str] | None = None,
@@ -142,14 +159,28 @@ class IteratingMethods(DatasetBase):
         output_numpy: bool = False,
         do_copy: bool = False,
     ) -> EpochIterator:
-        """An iterator of lists of NumPy values, good for `num_epochs` loops."""
+        """Makes an iterator in MindSpore's style, which yields each row as a list of NumPy values.
+
+        Args:
+            columns: the columns to yield, in order. By default all.
+            num_epochs, output_numpy, do_copy: shared; see help().
+        """
         plan = self._plan
         if columns is not None:
             plan = Select(plan, *[self._columns("columns", columns)] * 2)
         return EpochIterator(lambda: self._passes.next_pass(plan), plan.columns, num_epochs)
 
+    @shared_args(STEP)
     def create_dict_iterator(
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> EpochIterator:
-        """An iterator of dicts of NumPy values, good for `num_epochs` loops."""
+        """Makes an iterator in MindSpore's style, which yields each row as a dict of NumPy values.
+
+        Args:
+            num_epochs, output_numpy, do_copy: shared; see help().
+        """
         return EpochIterator(lambda: self._passes.next_pass(self._plan, as_dict=True), self._plan.columns, num_epochs)
+
+
+# `Loader` cannot name the method itself, since this module imports it.
+shared_args(IteratingMethods.loader)(Loader)

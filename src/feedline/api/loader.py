@@ -42,7 +42,23 @@ def exact_length(plan: Node) -> int:
 
 
 class Loader:
-    """Iterates a dataset, one epoch for each `iter`. Make one with `Dataset.loader`, which explains the arguments."""
+    """Runs a dataset for a training loop. Make one with `Dataset.loader`.
+
+    Each loop over it is the next epoch. `state_dict` saves its position, and `load_state_dict` resumes from there with
+    exactly the batches that would have followed. Use it in a `with` block to stop its workers at the end.
+
+    Args:
+        plan: the dataset's internal description, which `Dataset.loader` supplies.
+        seed, workers, executor, output, as_dict, device, on_error, max_errors, memory, timeout: shared; see help().
+        optimize, progress, file_cache, file_cache_limit: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> dataset = fl.NumpySlicesDataset({"x": range(10)}).batch(2)
+        >>> with dataset.loader(seed=0) as loader:
+        ...     print(len(loader), sum(int(x.sum()) for (x,) in loader), loader.epoch)
+        5 45 1
+    """
 
     def __init__(
         self,
@@ -130,6 +146,7 @@ class Loader:
 
     @property
     def seed(self) -> int:
+        """The seed in use, whether it was given, drawn or loaded from a state."""
         return self._passes.start.seed
 
     @property
@@ -138,7 +155,11 @@ class Loader:
         return list(self._passes.errors)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next pass. A loaded position in that same epoch is kept."""
+        """Chooses the epoch of the next pass. A loaded position in that same epoch is kept.
+
+        Args:
+            epoch: the epoch's number, from 0. Together with the seed, it decides the order and the random draws.
+        """
         self._passes.set_epoch(checks.integer("epoch", epoch, 0))
 
     def peek(self) -> Any:
@@ -148,9 +169,12 @@ class Loader:
         return self._passes.peek()
 
     def skip(self, batches: int) -> None:
-        """Steps over the next `batches` batches, inside the loop or before it. It stops at the end of the epoch.
+        """Steps over the next batches, inside the loop or before it. It stops at the end of the epoch.
 
         They count as delivered, in `state_dict()` too. Call it on every rank.
+
+        Args:
+            batches: the number of batches to step over.
         """
         self._passes.skip(checks.integer("batches", batches, 0))
 
@@ -161,7 +185,7 @@ class Loader:
 
         Args:
             step: the batch's number in its epoch, from 0, also across resumes.
-            epoch: by default, that of the latest pass.
+            epoch: the epoch of that batch. By default it is that of the latest pass.
         """
         passes, step = self._passes, checks.integer("step", step, 0)
         epoch = passes.latest.epoch if epoch is None else checks.integer("epoch", epoch, 0)
@@ -179,17 +203,30 @@ class Loader:
         Args:
             consumed: how many batches your loop has got since `iter`, if a prefetcher takes them earlier. It may be up
                 to 16 behind.
+
+        Example:
+            >>> import feedline as fl
+            >>> dataset = fl.NumpySlicesDataset({"x": range(6)}, shuffle=False).batch(2)
+            >>> loader = dataset.loader()
+            >>> batches = iter(loader)
+            >>> first = next(batches)
+            >>> resumed = dataset.loader()
+            >>> resumed.load_state_dict(loader.state_dict())
+            >>> [x.tolist() for (x,) in resumed]
+            [[2, 3], [4, 5]]
         """
         if consumed is not None:
             return self._format.write(self._passes.after(checks.integer("consumed", consumed, 0)))
         return self._format.write(self._passes.checkpoint())
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
-        """Makes the next pass go on from `state`, with its seed.
+        """Makes the next pass go on from a saved position, with the seed that it was saved with.
 
-        A state from another pipeline or other data is refused. With `strict=False`, its position is kept if that
-        still means the same rows, and otherwise its epoch starts again. The weights and the inputs of a mix with
-        names may change in any case.
+        Args:
+            state: what `state_dict` or `merge_states` returned. The number of workers may have changed since.
+            strict: True refuses a state from another pipeline or other data. False keeps its position if that still
+                means the same rows, and otherwise starts its epoch again. The weights and the inputs of a mix with
+                names may change in either case.
         """
         with self._fetcher.serving():
             self._passes.restore(self._format.read(state, checks.boolean("strict", strict)))

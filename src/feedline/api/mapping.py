@@ -5,10 +5,12 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from feedline.api.arguments import STEP
 from feedline.api.base import DatasetBase, inline_rows, parallel, plan_of
 from feedline.api.caching import cached
 from feedline.api.scales import warn_of_unscaled_pixels
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import DataError, FeedlineWarning, PipelineMistake
 from feedline.core.notices import Collecting
 from feedline.core.rng import Rng
@@ -106,6 +108,7 @@ def _trial(plan: Node, function: Callable[[tuple[Any, ...]], Any]) -> Any:
 
 
 class MappingMethods(DatasetBase):
+    @shared_args(STEP)
     def map(
         self,
         operations: Any,
@@ -122,12 +125,23 @@ class MappingMethods(DatasetBase):
         """Passes columns through an operator or a function, or through a list that mixes them.
 
         Args:
-            input_columns: the arguments of the first operation. By default, the first column.
-            output_columns: the names of the last one's results. As many as the inputs take their places, and any
-                other number comes first.
-            num_parallel_workers: above 1, functions run in that many processes, or on threads with
-                `python_multiprocessing=False`. Built-in operators use the loader's threads in any case.
-            column_order: the columns to keep afterwards.
+            operations: an operator, a function, or a list of them that run in turn. Each is given one argument for each
+                input column, and returns a value, or a tuple for several columns.
+            input_columns: the columns that the first operation is given. By default it is the first column, unless the
+                operator names its own.
+            output_columns: the names of the last operation's results, by default those of the inputs. The input columns
+                are removed. If there are as many results as inputs, they take the inputs' places, and otherwise they
+                come first.
+            cache: a `DatasetCache` that keeps the results, as `cache()` after this step would.
+            offload: accepted for MindSpore scripts and ignored. See `device` of `loader`.
+            column_order: the columns to keep afterwards, in order, as `project` would.
+            num_parallel_workers, python_multiprocessing, max_rowsize: shared; see help().
+
+        Example:
+            >>> import feedline as fl
+            >>> pairs = fl.NumpySlicesDataset({"a": [1, 2], "b": [10, 20]}, shuffle=False)
+            >>> [int(total) for (total,) in pairs.map(lambda a, b: a + b, ["a", "b"], "total")]
+            [11, 22]
         """
         given = operations if isinstance(operations, list | tuple) else [operations]
         if not given:
@@ -155,9 +169,17 @@ class MappingMethods(DatasetBase):
     def map_rows(
         self, fn: Callable[[dict[str, Any]], Mapping[str, Any]], output_columns: Names | None = None
     ) -> "Dataset":
-        """Passes each row through `fn` as a dict, and takes the dict that it returns as the new row.
+        """Passes each row through a function as a dict, and takes the dict that it returns as the new row.
 
-        Without `output_columns`, the first row is read now and `fn` is tried on it, to learn the columns.
+        Args:
+            fn: a function from `{column: value}` to another such dict. It must return the same keys for every row.
+            output_columns: the keys that `fn` returns. Without them, the first row is read now and `fn` is tried on it.
+
+        Example:
+            >>> import feedline as fl
+            >>> words = fl.NumpySlicesDataset({"word": ["tea", "rice"]})
+            >>> words.map_rows(lambda row: {**row, "letters": len(row["word"])}).get_col_names()
+            ['word', 'letters']
         """
         checks.function("fn", fn)
         reads = self._plan.columns
@@ -170,23 +192,47 @@ class MappingMethods(DatasetBase):
     def random_map(
         self, fn: Callable[..., Any], input_columns: Names | None = None, output_columns: Names | None = None
     ) -> "Dataset":
-        """Like `map`, but `fn` also gets, last, a NumPy `Generator` that belongs to the sample and the epoch."""
+        """Like `map`, for a function that draws random numbers. Its draws are repeatable on any worker.
+
+        Args:
+            fn: a function that is given the input columns and then a NumPy `Generator`, which belongs to the sample and
+                the epoch. Draw from nothing else.
+            input_columns: the columns that `fn` is given. By default it is the first column.
+            output_columns: the names of its results. By default they replace the inputs.
+        """
         return self.map(_RandomFunction(checks.function("fn", fn)), input_columns, output_columns)
 
+    @shared_args(STEP)
     def filter(
         self, predicate: Callable[..., Any], input_columns: Names | None = None, num_parallel_workers: int | None = None
     ) -> "Dataset":
-        """Keeps the rows for which `predicate` is true. It gets `input_columns`, by default all."""
+        """Keeps the rows for which a function returns true.
+
+        Afterwards the dataset has no `len()` and no random access, so shuffle before you filter.
+
+        Args:
+            predicate: a function that is given one argument for each of `input_columns`, and returns a bool.
+            input_columns: the columns that `predicate` is given. By default all.
+            num_parallel_workers: shared; see help().
+
+        Example:
+            >>> import feedline as fl
+            >>> numbers = fl.NumpySlicesDataset({"x": [1, 2, 3, 4]}, shuffle=False)
+            >>> [int(x) for (x,) in numbers.filter(lambda x: x % 2 == 0)]
+            [2, 4]
+        """
         reads = self._plan.columns if input_columns is None else self._columns("input_columns", input_columns)
         hint = parallel(num_parallel_workers)
         return self._derive(Filter(self._plan, checks.function("predicate", predicate), reads, hint))
 
     def flat_map(self, func: Callable[..., Any], *, output_columns: Names | None = None) -> "Dataset":
-        """Replaces each row by the rows that `func` makes from its columns.
+        """Replaces each row by any number of rows.
 
-        It returns a dataset or, which is much faster, any iterable of rows: tuples, dicts, or single values.
-
-        Without `output_columns`, the first row is read now and `func` is tried on it, to learn the columns.
+        Args:
+            func: a function that is given one argument for each column. It returns a dataset or, which is much faster,
+                any iterable of rows: tuples, dicts, or single values.
+            output_columns: the columns of the new rows. Without them, the first row is read now and `func` is tried on
+                it.
         """
         checks.function("func", func)
         if output_columns is not None:
@@ -199,11 +245,21 @@ class MappingMethods(DatasetBase):
         return self._derive(FlatMap(self._plan, _Children(func, columns), func, columns))
 
     def project(self, columns: Names) -> "Dataset":
-        """Keeps only `columns`, in that order."""
+        """Keeps only some columns. Sources of tables then do not read the others.
+
+        Args:
+            columns: the name or names to keep, in the order that you want them.
+        """
         kept = self._columns("columns", columns)
         return self._derive(Select(self._plan, kept, kept))
 
     def rename(self, input_columns: Names, output_columns: Names) -> "Dataset":
+        """Gives columns new names, and keeps their order.
+
+        Args:
+            input_columns: the current name, or a list of names.
+            output_columns: a new name for each of them.
+        """
         old, new = self._columns("input_columns", input_columns), checks.names("output_columns", output_columns)
         if len(old) != len(new):
             raise ValueError(f"output_columns must have a name for each of {list(old)}, but is {list(new)}")
@@ -211,7 +267,11 @@ class MappingMethods(DatasetBase):
         return self._extend(Select(self._plan, columns, tuple(names.get(name, name) for name in columns)), "rename")
 
     def apply(self, apply_func: Callable[["Dataset"], "Dataset"]) -> "Dataset":
-        """Calls a function from dataset to dataset, so that it can stand in a chain of methods."""
+        """Calls a function from dataset to dataset, so that it can stand in a chain of methods.
+
+        Args:
+            apply_func: a function that is given this dataset and returns another. It is called once, now.
+        """
         result: Dataset = checks.function("apply_func", apply_func)(self)
         plan_of("the result of apply_func", result)
         return result

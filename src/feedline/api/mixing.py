@@ -55,14 +55,21 @@ def mix(
     """Interleaves datasets with the same columns, in exact proportion. Each keeps its own order.
 
     Args:
-        datasets: a list, or a dict by name. With names, a resume may change the weights, and add or remove inputs.
-            Each input then goes on where it was.
+        datasets: a list, or a dict by name. With names, a resume may change the weights, and add or remove inputs. Each
+            input then goes on where it was.
         weights: each dataset's share, on any scale, as a list or by name. By default they are equal.
-        stop: "first" ends when a dataset has no row for its turn. With "all", such a dataset starts again, shuffled
-            and augmented anew, until each has given all its rows. With "never", that goes on without end.
+        stop: "first" ends when a dataset has no row for its turn. With "all", such a dataset starts again, shuffled and
+            augmented anew, until each has given all its rows. With "never", that goes on without end.
         by: a column of sequences or of counts, such as "input_ids". The weights then count its tokens, not rows.
         schedule: pairs of an amount and the weights that hold from there on. It counts the rows of all ranks in this
             epoch, or with `by` their tokens.
+
+    Example:
+        >>> import feedline as fl
+        >>> a = fl.NumpySlicesDataset({"x": ["a"] * 100})
+        >>> b = fl.NumpySlicesDataset({"x": ["b"] * 100})
+        >>> sorted(str(x) for (x,) in fl.mix({"web": a, "books": b}, {"web": 3, "books": 1}).take(4))
+        ['a', 'a', 'a', 'b']
     """
     named = isinstance(datasets, Mapping)
     given = (

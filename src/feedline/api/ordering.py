@@ -45,9 +45,22 @@ def _part_sizes(sizes: Sequence[float], total: int) -> list[int]:
 
 class OrderingMethods(DatasetBase):
     def shuffle(self, buffer_size: int | None = None) -> "Dataset":
-        """Shuffles anew in each epoch: fully, or within a buffer of `buffer_size` rows.
+        """Gives the rows in a new random order each epoch. The loader's seed decides the order.
 
-        With random access, both act on indices and hold no rows. A full shuffle of a generator holds all its rows.
+        With random access, it shuffles indices and holds no rows. A full shuffle of a generator holds all its rows in
+        memory.
+
+        Args:
+            buffer_size: mixes the rows only within a buffer of this many. A small buffer cannot mix data that is sorted
+                by class. The default, None, is a full shuffle.
+
+        Example:
+            >>> import feedline as fl
+            >>> numbers = fl.NumpySlicesDataset({"x": range(100)}, shuffle=False)
+            >>> loader = numbers.shuffle().loader(seed=0)
+            >>> first, second = list(loader), list(loader)
+            >>> first == second, sorted(first) == sorted(second)
+            (False, True)
         """
         if buffer_size is None:
             return self._derive(fully_shuffled(self._plan))
@@ -56,18 +69,35 @@ class OrderingMethods(DatasetBase):
         return self._derive(Reorder(self._plan, Window(size)))
 
     def repeat(self, count: int | None = None) -> "Dataset":
-        """Repeats the rows within one epoch, reshuffled and augmented anew. None or -1 means without end."""
+        """Repeats the rows within one epoch. Earlier shuffles and random operators draw anew each time.
+
+        Args:
+            count: how many times the rows are given in all. None or -1 repeats them without end.
+        """
         if count is None or checks.integer("count", count, -1, INFINITE) == -1:
             return self._derive(Reorder(self._plan, Repeat()))
         return self._derive(Reorder(self._plan, Repeat(checks.integer("count", count, 1))))
 
     def skip(self, count: int) -> "Dataset":
+        """Leaves out the first rows of each epoch.
+
+        After a shuffle those are other rows each epoch, so use `split` to hold out a validation set.
+
+        Args:
+            count: the number of rows to leave out, or of batches if this comes after `batch`.
+        """
         if checks.integer("count", count, 0, INFINITE):
             warn_of_a_false_split(self._plan, "skip")
         return self._derive(Reorder(self._plan, Slice(int(count))))
 
     def take(self, count: int = -1) -> "Dataset":
-        """The first `count` rows, or all for -1."""
+        """Keeps only the first rows of each epoch.
+
+        After a shuffle those are other rows each epoch, so use `split` for a fixed subset.
+
+        Args:
+            count: the most rows to keep, or batches if this comes after `batch`. -1 keeps all.
+        """
         if checks.integer("count", count, -1, INFINITE) == -1:
             return self._derive(self._plan)
         warn_of_a_false_split(self._plan, "take")
@@ -80,8 +110,14 @@ class OrderingMethods(DatasetBase):
 
         Args:
             sizes: row counts that add up to the length, or shares that add up to 1.
-            randomize: chooses the members at random. Otherwise the parts are consecutive.
-            seed: decides the members. By default the seed from `config.set_seed`, or else 0.
+            randomize: True chooses the members of each part at random. False cuts the rows into consecutive runs.
+            seed: the seed that decides the members. By default it is the one from `config.set_seed`, or else 0.
+
+        Example:
+            >>> import feedline as fl
+            >>> train, validation = fl.NumpySlicesDataset({"x": range(100)}).split([0.9, 0.1])
+            >>> len(train), len(validation)
+            (90, 10)
         """
         checks.boolean("randomize", randomize)
         seed = config.get_seed() if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
@@ -99,7 +135,11 @@ class OrderingMethods(DatasetBase):
         return tuple(parts)
 
     def concat(self, datasets: "Dataset | Sequence[Dataset]") -> "Dataset":
-        """The rows of this dataset, then those of the others, which must have the same columns. Also written `+`."""
+        """Gives the rows of this dataset, then those of the others. You can also write it as `+`.
+
+        Args:
+            datasets: a dataset, or a list of them, with the same columns as this one.
+        """
         columns, parts = self._plan.columns, list[Node]()
         for plan in (self._plan, *_plans(datasets)):
             if set(plan.columns) != set(columns):
@@ -115,7 +155,13 @@ class OrderingMethods(DatasetBase):
         return self.concat(other)
 
     def zip(self, datasets: "Dataset | Sequence[Dataset]") -> "Dataset":
-        """Puts the columns of the datasets side by side, until the shortest ends."""
+        """Puts the columns of the datasets side by side, until the shortest ends.
+
+        Rows are paired by position, so pass `shuffle=False` to the sources and shuffle afterwards.
+
+        Args:
+            datasets: a dataset, or a list of them. No column name may occur twice.
+        """
         parts = (self._plan, *_plans(datasets))
         result = self._extend(Zip(parts), "zip")
         if len(parts) > 1 and any(map(reshuffles, parts)):
@@ -127,7 +173,13 @@ class OrderingMethods(DatasetBase):
 
 
 def zip_datasets(datasets: Sequence["Dataset"]) -> "Dataset":
-    """Puts the columns of the datasets side by side, until the shortest ends."""
+    """Puts the columns of the datasets side by side, until the shortest ends.
+
+    Rows are paired by position, so pass `shuffle=False` to the sources and shuffle afterwards.
+
+    Args:
+        datasets: a list of two or more datasets. No column name may occur twice.
+    """
     if len(checks.sequence("datasets", datasets)) < 2:
         raise ValueError("zip needs at least two datasets")
     plan_of("datasets", datasets[0])

@@ -39,11 +39,12 @@ class SavingMethods(DatasetBase):
         """Writes one epoch, with the seed of `config`, and returns the files' paths. They appear once all are whole.
 
         Args:
-            num_files: each gets an equal run of consecutive rows. MindRecord appends a number to the name, and the
-                others turn `train.tar` into `train-00000-of-00004.tar`.
+            file_name: the path to write, on a local or mounted disk. Missing folders are made.
+            num_files: how many files to write. Each gets an equal run of consecutive rows. MindRecord appends a number
+                to the name, and the other formats turn `train.tar` into `train-00000-of-00004.tar`.
             file_type: "mindrecord", "tfrecord", "parquet" or "tar"; or "tokens", which writes only the column
                 `input_ids`, as Megatron's `.bin` with an `.idx` beside it.
-            overwrite: replaces an earlier dataset of this name, with all its files.
+            overwrite: True replaces an earlier dataset of this name, with all its files. With False, that is an error.
         """
         path = local_path("file_name", file_name)
         kind: type[Writer] = pkgutil.resolve_name(_WRITERS[checks.choice("file_type", file_type, _WRITERS)])

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from feedline.api.arguments import STEP
 from feedline.api.base import DatasetBase
 from feedline.api.batching import LENGTH_COLUMN, checked_padding
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.transform import Function
 from feedline.plan.analysis.time_axes import FIRST_AXIS, TimedColumn, time_axis
 from feedline.plan.batching import Collate
@@ -85,16 +87,26 @@ class SequenceMethods(DatasetBase):
         all others are dropped.
 
         Args:
-            eos: a token to put after each sequence.
-            split: a sequence may continue in the next row. If False, one that does not fit starts a new row, and
-                only one longer than `length` is cut.
-            drop_remainder: leaves out the last row if it is not full.
-            aligned: further columns with a value for each token, and what to pad each with, as in `{"labels": -100}`.
-                A column gets the type of its pad value, and has that value at an `eos` too.
+            length: the number of tokens in each packed row.
+            column: the column that holds the token ids.
+            eos: the id of a token to put after each sequence. By default none is added.
+            split: True lets a sequence continue in the next row. With False, one that does not fit starts a new row,
+                and only one longer than `length` is cut.
+            pad_value: the token id that fills the unused end of a row.
+            drop_remainder: True leaves out the last row if it is not full. "best_fit" does not allow it.
+            aligned: further columns with a value for each token, and what to pad each with, as in `{"labels": -100}`. A
+                column gets the type of its pad value, and has that value at an `eos` too.
             strategy: "in_order" keeps the order of the sequences. "best_fit" reorders them within a window, so that
                 rows are nearly full, and cuts only those longer than `length`.
             window: how many consecutive sequences "best_fit" chooses among.
             keep: columns with one value for each sequence. Each becomes a list, with a value for each segment.
+
+        Example:
+            >>> import numpy as np
+            >>> import feedline as fl
+            >>> texts = fl.GeneratorDataset(lambda: (np.full(n, n) for n in (3, 2)), "input_ids")
+            >>> [[column.tolist() for column in row] for row in texts.pack(6)]
+            [[[3, 3, 3, 2, 2, 0], [1, 1, 1, 2, 2, 0], [0, 1, 2, 0, 1, 0]]]
         """
         tokens = self._columns("column", checks.instance("column", column, str))
         pads = _pad_values(aligned)
@@ -119,6 +131,7 @@ class SequenceMethods(DatasetBase):
             raise ValueError('with strategy="best_fit" any row may hold padding, so there is no remainder to drop')
         return self._extend(BestFit(*options, window), "pack")
 
+    @shared_args(STEP)
     def batch_by_size(
         self,
         max_size: float,
@@ -132,11 +145,13 @@ class SequenceMethods(DatasetBase):
         Values are padded as in `padded_batch`. A row longer than `max_size` is a `DataError`.
 
         Args:
-            length: a column of numbers, such as durations; a column of sequences, whose first axis counts, or
-                for sound its time axis; or a function with an argument for each column.
-                With a column, the maps just before this step that leave
-                it alone run only once the batches are chosen, and after a `shard()` only for the rank's own.
+            max_size: the budget of a batch, padding included, in the unit of `length`, such as tokens or seconds.
+            length: what gives a row's length. It may be a column of numbers, such as durations; a column of sequences,
+                whose first axis counts, or time for sound; or a function with an argument for each column. With a
+                column, the maps just before this step that do not change it run only once the batches are chosen, and
+                after a `shard()` only for the rank's own.
             window: how many consecutive rows are sorted together. More rows mean less padding and less randomness.
+            pad_info: shared; see help().
         """
         limit = checks.positive("max_size", max_size)
         padding = checked_padding(self._plan, {} if pad_info is None else pad_info)

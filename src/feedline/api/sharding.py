@@ -69,14 +69,22 @@ class ShardingMethods(DatasetBase):
         Lightning's. An endless stream of files is divided by part instead, so that a rank reads only its own.
 
         Args:
-            remainder: what becomes of the last, incomplete round. "pad" fills it with repeated rows, "drop" leaves
-                it out, and "uneven" gives some ranks one row less.
+            num_shards: the number of ranks that share the data. Pass it together with `shard_id`, or leave both out.
+            shard_id: which shard this rank reads, from 0 to `num_shards - 1`. All ranks must use the same seed.
+            remainder: what becomes of the last, incomplete round. "pad" fills it with repeated rows, "drop" leaves it
+                out, and "uneven" gives some ranks one row less.
             mask_column: the name of a new column that is false on the rows that "pad" added.
             virtual_shards: divides the data among this many shards, a multiple of the number of ranks, and runs the
-                steps from here to `batch` apart for each. Row r of the job comes from shard r mod `virtual_shards`,
-                so the batches do not depend on the number of ranks, and `merge_states` carries a run to another.
-            group: the data-parallel process group or device mesh, where several ranks hold one model and so need
-                the same rows.
+                steps from here to `batch` apart for each. Row r of the job comes from shard r mod `virtual_shards`, so
+                the batches do not depend on the number of ranks, and `merge_states` carries a run to another.
+            group: the data-parallel process group or device mesh, where several ranks hold one model and so need the
+                same rows.
+
+        Example:
+            >>> import feedline as fl
+            >>> numbers = fl.NumpySlicesDataset({"x": range(6)}, shuffle=False)
+            >>> [int(x) for (x,) in numbers.shard(2, 1)]
+            [1, 3, 5]
         """
         count, index = _ranks(num_shards, shard_id, group)
         checks.choice("remainder", remainder, ("pad", "drop", "uneven"))

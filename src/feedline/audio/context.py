@@ -11,7 +11,13 @@ from feedline.core.enums import member
 
 
 class ComputeDeltas(AudioOperator, builtin=True):
-    """Gives the slope of each feature over time, the last axis, fitted to the `win_length` frames around each."""
+    """Gives the slope of each feature over time, which is the last axis.
+
+    Args:
+        win_length: the number of frames around each that the slope is fitted to, at least 3. An even number counts as
+            one less.
+        pad_mode: the `BorderType` that says how the features are continued past their ends.
+    """
 
     def __init__(self, win_length: int = 5, pad_mode: BorderType = BorderType.EDGE) -> None:
         self.reach = (checks.integer("win_length", win_length, 3) - 1) // 2
@@ -29,9 +35,10 @@ class SlidingWindowCmn(AudioOperator, builtin=True):
     """Subtracts a running mean from features of shape (..., time, feature), as Kaldi's apply-cmvn-sliding does.
 
     Args:
-        cmn_window: the frames before each one that its mean covers, or around it with `center`.
+        cmn_window: the number of frames that each mean covers.
         min_cmn_window: without `center`, the first frames look ahead so as to cover this many.
-        norm_vars: also divides by the running standard deviation.
+        center: True centres the window on each frame. False takes the frames up to it.
+        norm_vars: True also divides by the running standard deviation.
     """
 
     axes = 2

@@ -56,12 +56,17 @@ class Decode(Transform, builtin=True):
     leaving out one that is given here.
 
     Args:
-        sample_rate: brings every file to this rate, as `Resample` does. By default each keeps its own.
-        mono: averages the channels, which gives the shape (time,).
-        offset: the seconds to leave out at the start. They are jumped over, not decoded. An offset past the end is
-            an error.
+        sample_rate: the rate in Hz that every file is brought to, as by `Resample`. By default each keeps its own.
+        mono: True averages the channels, which gives the shape (time,).
+        offset: the seconds to leave out at the start. They are jumped over, not decoded. An offset past the end is an
+            error.
         duration: the most seconds to decode. By default, all up to the end.
-        storage_options: for fsspec, where a file is named by a URL.
+        storage_options: the settings for reading a file that is named by a URL, as a dict in the form of fsspec.
+
+    Example:
+        >>> import feedline as fl
+        >>> fl.audio.Decode(sample_rate=8000, mono=True, duration=0.5)("speech.wav").shape
+        (4000,)
     """
 
     decodes = True

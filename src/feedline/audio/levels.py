@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from feedline.audio.arguments import SOUND
 from feedline.audio.base import AudioOperator
 from feedline.audio.modes import FadeShape, GainType, ScaleType
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.enums import member
 from feedline.core.spec import Spec
 
@@ -28,7 +30,11 @@ def amplitude_ratio(name: str, decibels: float) -> float:
 
 
 class Gain(AudioOperator, builtin=True):
-    """Makes a waveform louder by `gain_db` decibels. It does not clip."""
+    """Makes a waveform louder or quieter. It does not clip.
+
+    Args:
+        gain_db: the change in decibels. About 6 doubles the amplitude, and a negative one lowers it.
+    """
 
     axes = 0
 
@@ -40,7 +46,12 @@ class Gain(AudioOperator, builtin=True):
 
 
 class Vol(Gain, builtin=True):
-    """Changes a waveform's volume by `gain`, which `gain_type` gives the unit of, and clips it to [-1, 1]."""
+    """Changes a waveform's volume, and clips it to the range from -1 to 1.
+
+    Args:
+        gain: the amount of the change, in the unit that `gain_type` names.
+        gain_type: a `GainType`: a factor of the amplitude, a factor of the power, or decibels.
+    """
 
     def __init__(self, gain: float, gain_type: GainType = GainType.AMPLITUDE) -> None:
         unit = member("gain_type", gain_type, GainType)
@@ -56,7 +67,13 @@ class Vol(Gain, builtin=True):
 
 
 class Fade(AudioOperator, builtin=True):
-    """Fades a waveform in over its first `fade_in_len` samples, and out over its last `fade_out_len`."""
+    """Fades a waveform in at its start and out at its end. A waveform shorter than a fade is an error.
+
+    Args:
+        fade_in_len: the length of the fade at the start, in samples.
+        fade_out_len: the length of the fade at the end, in samples.
+        fade_shape: the `FadeShape` that gives the curve of both.
+    """
 
     def __init__(self, fade_in_len: int = 0, fade_out_len: int = 0, fade_shape: FadeShape = FadeShape.LINEAR) -> None:
         curve = _FADES[member("fade_shape", fade_shape, FadeShape)]
@@ -77,10 +94,11 @@ class AmplitudeToDB(AudioOperator, builtin=True):
     """Turns powers or magnitudes (..., frequency, time) into decibels.
 
     Args:
+        stype: a `ScaleType`, which says whether the input holds powers or magnitudes.
         ref_value: the value that becomes 0 dB.
-        amin: smaller values count as this.
-        top_db: raises everything to at most this far below the peak of the last three axes, so apply it before
-            batching. None sets no floor.
+        amin: the least value to take the logarithm of. Smaller values count as this.
+        top_db: the range in decibels to keep below the peak. Lower values are raised to that floor, and None sets no
+            floor. The peak is taken over the last three axes, so apply this before batching.
     """
 
     def __init__(
@@ -108,7 +126,12 @@ class AmplitudeToDB(AudioOperator, builtin=True):
 
 
 class DBToAmplitude(AudioOperator, builtin=True):
-    """Turns decibels into `ref` times a power (with `power=1`) or a magnitude (with `power=0.5`)."""
+    """Turns decibels back into powers or magnitudes.
+
+    Args:
+        ref: the value that 0 dB stands for.
+        power: 1 gives powers, and 0.5 gives magnitudes.
+    """
 
     axes = 0
 
@@ -127,8 +150,13 @@ class _MuLaw(AudioOperator, builtin=True):
         self.mu = checks.integer("quantization_channels", quantization_channels, 2, 2**31) - 1
 
 
+@shared_args(SOUND)
 class MuLawEncoding(_MuLaw, builtin=True):
-    """Compands a waveform in [-1, 1] to int32 codes from 0 to `quantization_channels` - 1."""
+    """Compands a waveform in [-1, 1] to int32 codes from 0 to `quantization_channels` - 1.
+
+    Args:
+        quantization_channels: shared; see help().
+    """
 
     def apply(self, signal: Array) -> Array:
         companded = np.sign(signal) * np.log1p(self.mu * np.abs(signal)) / math.log1p(self.mu)
@@ -139,8 +167,13 @@ class MuLawEncoding(_MuLaw, builtin=True):
         return Spec(spec.shape, np.dtype(np.int32))
 
 
+@shared_args(SOUND)
 class MuLawDecoding(_MuLaw, builtin=True):
-    """Turns the codes of `MuLawEncoding` back into a waveform."""
+    """Turns the codes of `MuLawEncoding` back into a waveform.
+
+    Args:
+        quantization_channels: shared; see help().
+    """
 
     def apply(self, signal: Array) -> Array:
         companded = signal / self.mu * 2 - 1

@@ -66,12 +66,21 @@ def resample(
 
 
 class Resample(AudioOperator, builtin=True):
-    """Changes a waveform's sample rate from `orig_freq` to `new_freq`, with a windowed sinc filter.
+    """Changes a waveform's sample rate, with a windowed sinc filter.
 
     Args:
+        orig_freq: the rate of the input in Hz, a whole number.
+        new_freq: the rate of the result in Hz, a whole number.
+        resample_method: the `ResampleMethod` that chooses the filter's window.
         lowpass_filter_width: the filter's zero crossings on each side. More are sharper and slower.
         rolloff: the cutoff, as a share of half the lower rate.
-        beta: the shape of the Kaiser window, by default 14.77.
+        beta: the shape of the Kaiser window, by default 14.77. The other method ignores it.
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> fl.audio.Resample(48000, 16000)(np.zeros(4800, np.float32)).shape
+        (1600,)
     """
 
     def __init__(

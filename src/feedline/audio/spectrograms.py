@@ -4,25 +4,24 @@ from typing import Any
 
 import numpy as np
 
+from feedline.audio.arguments import SOUND
 from feedline.audio.base import AudioOperator, Sides
 from feedline.audio.fourier import Framing, extend, from_pairs, to_pairs
 from feedline.audio.modes import BorderType, WindowType
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
 
 
+@shared_args(SOUND)
 class Spectrogram(AudioOperator, builtin=True):
     """Turns a waveform (..., time) into a spectrogram (..., frequency, frames).
 
     Args:
-        n_fft: the samples in a frame, which give `n_fft // 2 + 1` frequencies, or `n_fft` without `onesided`.
-        win_length: the window's width, by default `n_fft`.
-        hop_length: the step from frame to frame, by default half a window.
-        pad: zeros added at both ends first.
-        power: the exponent of the magnitudes. With 0 or None, a last axis holds the real and imaginary parts.
-        normalized: divides by the window's Euclidean norm.
-        center: frame `t` is centred on sample `t * hop_length`, and the ends are continued by `pad_mode`.
+        power: the exponent of the magnitudes: 1 gives magnitudes, and 2 gives powers. With 0 or None, a last axis holds
+            the real and imaginary parts.
+        n_fft, win_length, hop_length, pad, window, normalized, center, pad_mode, onesided: shared; see help().
     """
 
     def __init__(
@@ -60,11 +59,18 @@ class Spectrogram(AudioOperator, builtin=True):
         return (self.framing.bins, frames) if self.power else (self.framing.bins, frames, 2)
 
 
+@shared_args(SOUND)
 class InverseSpectrogram(AudioOperator, builtin=True):
     """Recovers the waveform from what `Spectrogram(power=0)` gives, with the same parameters.
 
     Args:
-        length: the samples of the result. By default, as many as the frames cover.
+        pad: the `pad` that the spectrogram was made with. That many samples are cut from the start, but only if
+            `length` is given.
+        normalized: True if the spectrogram was made with `normalized=True`, which is then undone.
+        center: True if the spectrogram was made with `center=True`. The padding at the ends is then cut off.
+        pad_mode: checked, but without effect, since the padding is cut off.
+        onesided: True if the spectrogram holds only the frequencies up to half the sample rate.
+        length, n_fft, win_length, hop_length, window: shared; see help().
     """
 
     axes = 3
@@ -104,15 +110,17 @@ def _check_overlap(framing: Framing) -> None:
         raise ValueError(f"hop_length must be at most win_length, {framing.width}, or the frames would leave gaps")
 
 
+@shared_args(SOUND)
 class GriffinLim(AudioOperator, builtin=True):
     """Estimates a waveform from a spectrogram that has no phases, by the fast Griffin-Lim method.
 
     Args:
-        n_iter: the rounds of refinement.
+        n_iter: the number of rounds of refinement. More sound better and take longer.
+        window_type: the `WindowType` that the spectrogram was made with.
         power: the exponent with which the spectrogram was made.
-        momentum: from 0, the plain method, to below 1.
-        length: the samples of the result. By default, as many as the frames cover.
-        rand_init: starts from random phases, and otherwise from zero.
+        momentum: how much of each round's change is carried into the next, from 0 (the plain method) to 1.
+        rand_init: True starts from random phases, and False from zero.
+        n_fft, win_length, hop_length, length: shared; see help().
     """
 
     axes = 2

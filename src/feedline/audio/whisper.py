@@ -20,7 +20,7 @@ class WhisperFeatures(AudioOperator, builtin=True):
     to 30 seconds, and cuts a longer one. `Decode(16000, mono=True)` gives the right input.
 
     Args:
-        n_mels: 80, or 128 for `large-v3` and `turbo`.
+        n_mels: the number of mel bands that the model takes: 80, or 128 for `large-v3` and `turbo`.
     """
 
     time_axis = -1

@@ -22,7 +22,12 @@ _defaults = _Defaults()
 
 
 def set_seed(seed: int) -> None:
-    """Sets the seed of every later loader that is not given one."""
+    """Sets the seed of every later loader that is not given one.
+
+    Args:
+        seed: an integer from 0 to 2**64 - 1. It also seeds `split`, `save`, and random operators that you call
+            directly.
+    """
     _defaults.seed = checks.integer("seed", seed, 0, 2**64 - 1)
     _defaults.calls = itertools.count()
 
@@ -41,11 +46,16 @@ def next_call() -> int:
 
 
 def set_num_parallel_workers(num: int) -> None:
-    """Sets how many threads run built-in operators. It never moves user code off the caller's thread."""
+    """Sets how many threads run built-in operators. It never moves user code off the caller's thread.
+
+    Args:
+        num: the number of threads, at least 1. `loader(workers=...)` overrules it.
+    """
     _defaults.workers = checks.integer("num", num, 1)
 
 
 def get_num_parallel_workers() -> int:
+    """The number from `set_num_parallel_workers`, or else the number of cores that this process may use."""
     return _defaults.workers or available_cores()
 
 
@@ -54,11 +64,16 @@ def chosen_workers() -> int | None:
 
 
 def set_prefetch_size(size: int) -> None:
-    """Accepted and not used: prefetch is bounded in bytes, by `loader(memory=...)`."""
+    """Accepted and not used: prefetch is bounded in bytes, by `loader(memory=...)`.
+
+    Args:
+        size: a number of rows, at least 1. It is only remembered.
+    """
     _defaults.prefetch_size = checks.integer("size", size, 1)
 
 
 def get_prefetch_size() -> int:
+    """The value from `set_prefetch_size`, which has no effect."""
     return _defaults.prefetch_size
 
 

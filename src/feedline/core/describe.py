@@ -125,6 +125,7 @@ class Described:
 
     @property
     def builtin(self) -> bool:
+        """Whether this is one of feedline's own classes. Your subclass of one is not."""
         return type(self) in _BUILT_IN
 
     @property

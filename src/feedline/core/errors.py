@@ -28,6 +28,11 @@ class DataError(RuntimeError):
 
     The original exception is its `__cause__`. It is also an instance of that exception's class, with its attributes,
     so an `except` clause that was written for the original still catches it.
+
+    Args:
+        message: the text that says what failed, where and why.
+        operator: the name of the step that failed, if known. It is kept as an attribute.
+        sample: the file or record that the sample came from, if known. It is kept as an attribute.
     """
 
     _original: type[Exception] | None = None

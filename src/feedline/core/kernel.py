@@ -15,6 +15,9 @@ class Kernel:
     map. Define `match` and `run`. A kernel runs on threads and is pickled for worker processes. It reports no errors:
     the plain operators take any row that it leaves undone, so a failure reads the same with and without fusion.
 
+    Args:
+        transforms: the operators that it stands for, in order.
+
     Attributes:
         transforms: the operators that it stands for.
         opens_files: a value may be a `bytes` subclass that holds a path (`os.fsdecode` reads it), in place of that
@@ -30,13 +33,20 @@ class Kernel:
 
     @classmethod
     def match(cls, transforms: Sequence[Any]) -> Self | None:
-        """A kernel for the first few of these operators, or None if it cannot start with the first."""
+        """A kernel for the first few of these operators, or None if it cannot start with the first.
+
+        Args:
+            transforms: the operators of the map from some point on, in order.
+        """
         raise NotImplementedError(f"{cls.__name__} must define match()")
 
     def run(self, column: Column, salts: Sequence[int], keys: Keys) -> tuple[Column, Sequence[int]]:
-        """A result for each value, and the rows that it left undone, whose results are ignored.
+        """Returns a result for each value, and the numbers of the rows that it left undone, whose results are ignored.
 
-        It must not change `column`. Operator j draws for row i from `Rng.of(salts[j], keys[i])`.
+        Args:
+            column: the input values, as a list or an array. Do not change it.
+            salts: a number for each operator. Operator j draws for row i from `Rng.of(salts[j], keys[i])`.
+            keys: a uint64 for each row, which stands for the sample and the epoch.
         """
         raise NotImplementedError(f"{type(self).__name__} must define run()")
 
@@ -45,7 +55,11 @@ class Kernel:
         return None
 
     def stops_before(self, transform: Any) -> str:
-        """Why it does not also take the operator that follows, for `explain()`."""
+        """Why it does not also take the operator that follows, for `explain()`.
+
+        Args:
+            transform: the first operator after those that it took.
+        """
         return "has no native form"
 
     def advice(self) -> str:

@@ -69,7 +69,11 @@ def first_draws(keys: Keys) -> NDArray[np.float64]:
 
 
 class Rng:
-    """The generator that a random operator gets for one sample."""
+    """The random generator that an operator gets for one sample. Its draws are the same on any worker.
+
+    Args:
+        key: an integer, whose low 64 bits decide every draw.
+    """
 
     __slots__ = ("_counter",)
 
@@ -78,10 +82,16 @@ class Rng:
 
     @classmethod
     def of(cls, salt: int, key: Any) -> "Rng":
-        """The generator of one operator for one row, from what a `Kernel` is given."""
+        """The generator of one operator for one row, from what a `Kernel` is given.
+
+        Args:
+            salt: the operator's entry in `salts`.
+            key: the row's entry in `keys`.
+        """
         return cls(combine(salt, int(key)))
 
     def bits(self) -> int:
+        """Draws an integer of 64 random bits."""
         self._counter = (self._counter + GOLDEN) & MASK
         return mix(self._counter)
 
@@ -94,20 +104,47 @@ class Rng:
         return (self.bits() >> 11) * 2.0**-53
 
     def uniform(self, low: float, high: float) -> float:
+        """Draws a float evenly from a range.
+
+        Args:
+            low: the smallest possible value.
+            high: the upper end of the range.
+        """
         return low + (high - low) * self.random()
 
     def below(self, count: int) -> int:
-        """An integer from 0 to `count` - 1."""
+        """Draws an integer from 0 to `count - 1`.
+
+        Args:
+            count: the number of possible values.
+        """
         return int(self.random() * count)
 
     def choice(self, options: Sequence[T]) -> T:
+        """Draws one item, each with the same chance.
+
+        Args:
+            options: the sequence to draw from, which must not be empty.
+        """
         return options[self.below(len(options))]
 
     def normal(self, mean: float = 0.0, std: float = 1.0) -> float:
+        """Draws a float from a normal distribution.
+
+        Args:
+            mean: the centre of the distribution.
+            std: its standard deviation.
+        """
         radius = math.sqrt(-2.0 * math.log(1.0 - self.random()))
         return mean + std * radius * math.cos(2.0 * math.pi * self.random())
 
     def beta(self, a: float, b: float) -> float:
+        """Draws a float between 0 and 1 from a beta distribution, whose mean is `a / (a + b)`.
+
+        Args:
+            a: the first shape parameter, above 0.
+            b: the second shape parameter, above 0.
+        """
         difference = self._log_gamma(b) - self._log_gamma(a)
         return 1.0 / (1.0 + math.exp(min(difference, 700.0)))
 
@@ -123,15 +160,29 @@ class Rng:
                 return math.log(d * v)
 
     def randoms(self, count: int) -> NDArray[np.float64]:
-        """The next `count` values of `random()`."""
+        """Draws an array of floats in [0, 1), the same that as many calls of `random()` would give.
+
+        Args:
+            count: the number of values to draw.
+        """
         counters = np.arange(count, dtype=np.uint64) * np.uint64(GOLDEN) + np.uint64(self._counter)
         self._counter = (self._counter + count * GOLDEN) & MASK
         return first_draws(counters)
 
     def normals(self, count: int) -> NDArray[np.float64]:
+        """Draws an array from the normal distribution with mean 0 and standard deviation 1.
+
+        Args:
+            count: the number of values to draw.
+        """
         return as_normals(self.randoms(2 * count))
 
     def permutation(self, count: int) -> NDArray[np.intp]:
+        """Draws the integers from 0 to `count - 1` in a random order.
+
+        Args:
+            count: the length of the result.
+        """
         return np.argsort(self.randoms(count), kind="stable")
 
     def numpy(self) -> np.random.Generator:

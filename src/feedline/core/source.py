@@ -31,6 +31,7 @@ class BaseSource(Described):
 
     @property
     def user_code(self) -> bool:
+        """Whether reading may be unsafe on threads. Set `frees_gil` to declare that it is safe."""
         return not (self.builtin or self.frees_gil)
 
     def identity(self) -> str:
@@ -38,6 +39,7 @@ class BaseSource(Described):
         return ""
 
     def specs(self) -> Sequence[Spec]:
+        """Optionally, a `Spec` for each column. By default nothing is known."""
         return [Spec()] * len(self.columns)
 
     def class_indexing(self) -> dict[str, Any] | None:
@@ -45,15 +47,26 @@ class BaseSource(Described):
         return None
 
     def num_classes(self) -> int | None:
+        """The number of classes. By default it is counted from `class_indexing`."""
         classes = self.class_indexing()
         return None if classes is None else len(classes)
 
     def narrowed(self, names: Collection[str]) -> Self | None:
-        """A copy that reads only these columns, in its own order, if that saves work. The same rows must fail."""
+        """Optionally, a copy of the source that reads fewer columns. Return None if that saves no work.
+
+        The copy must fail on the same rows as the whole source does.
+
+        Args:
+            names: the columns that the pipeline needs. The copy keeps them in the source's own order.
+        """
         return None
 
     def begin_epoch(self, epoch: int) -> None:
-        """Called in the loader's process before each pass reads anything."""
+        """Called in the loader's process before each pass reads anything.
+
+        Args:
+            epoch: the number of the epoch that starts, from 0.
+        """
 
 
 class Source(BaseSource):
@@ -63,6 +76,17 @@ class Source(BaseSource):
         file_column: a column that holds a whole local file for each row. A source that names one also defines
             `read_paths`, so that the image kernels can open the files themselves.
         slow_identity: `identity` looks at a file for each row, and keeps its result.
+
+    Example:
+        >>> import feedline as fl
+        >>> class Squares(fl.Source):
+        ...     columns = ("square",)
+        ...     def __len__(self):
+        ...         return 4
+        ...     def read(self, indices):
+        ...         return [indices**2]
+        >>> [int(square) for (square,) in fl.from_source(Squares())]
+        [0, 1, 4, 9]
     """
 
     file_column: str | None = None
@@ -76,23 +100,42 @@ class Source(BaseSource):
         """One list or array for each column, with a value for each index.
 
         If it raises, the indices are read again one by one, to find the bad rows.
+
+        Args:
+            indices: the rows to read, as an array of integers. They may be in any order, and may repeat.
         """
         raise NotImplementedError(f"{self.label} must define read()")
 
     def read_paths(self, indices: Positions) -> Sequence[Column]:
-        """Like `read`, with a `FilePath` for each value of `file_column`."""
+        """Like `read`, with a `FilePath` for each value of `file_column`.
+
+        Args:
+            indices: the rows to read, as an array of integers.
+        """
         raise NotImplementedError(f"{self.label} must define read_paths()")
 
     def locate(self, index: int) -> str:
-        """Names a row in a message: its path, or its file and line."""
+        """Names a row in a message: its path, or its file and line.
+
+        Args:
+            index: the number of the row, from 0.
+        """
         return f"index {index} of {self.label}"
 
     def remote_ranges(self, indices: Positions) -> Iterable[Any]:
-        """For a built-in source that `is_remote`: the ranges that `read` will ask for, to be fetched ahead."""
+        """For a built-in source that `is_remote`: the ranges that `read` will ask for, to be fetched ahead.
+
+        Args:
+            indices: the rows that will be read soon.
+        """
         return ()
 
     def whole_column(self, name: str) -> Array:
-        """Every value of a small column, for samplers that go by class."""
+        """Every value of a small column, for samplers that go by class.
+
+        Args:
+            name: the column to read, one of `columns`.
+        """
         place = list(self.columns).index(name)
         starts = range(0, len(self), 256)
         return np.concatenate([self.read(np.arange(at, min(at + 256, len(self))))[place] for at in starts])
@@ -111,9 +154,13 @@ class RowSource(Source):
 
 @dataclass
 class Block:
-    """Consecutive records of a part. `read(part, offset)` must start at the first of them.
+    """Some consecutive records of a part, as `StreamSource.read` yields them.
 
-    `names` are what the records call themselves, if anything, and appear in messages.
+    Args:
+        columns: a list or an array for each column, with a value for each record.
+        offset: where the block starts. `read(part, offset)` must start at its first record. It goes into checkpoints,
+            so it must be small and fit JSON.
+        names: what each record calls itself, such as its key, for error messages.
     """
 
     columns: Sequence[Column]
@@ -123,7 +170,12 @@ class Block:
 
 @dataclass
 class BadRecord:
-    """Stands for one record that cannot be read, where those after it still can."""
+    """Stands for one record that cannot be read, where those after it still can. `StreamSource.read` yields it.
+
+    Args:
+        error: the exception that says what is wrong. The loader raises or skips it, as `on_error` says.
+        offset: where the record starts, as for a `Block`.
+    """
 
     error: Exception
     offset: Any
@@ -138,21 +190,31 @@ class StreamSource(BaseSource):
 
     @property
     def seekable(self) -> bool:
+        """Whether `indexed` is cheap, since it needs no copy of the data and no network."""
         return False
 
     def parts(self) -> Sequence[Any]:
+        """The parts to read, such as the paths of files. They must be the same, in the same order, on every rank."""
         raise NotImplementedError(f"{self.label} must define parts()")
 
     def read(self, part: Any, offset: Any) -> Iterator[Block | BadRecord]:
-        """Yields the records of `part` from `offset` on, which is None for the start.
+        """Yields the records of a part as `Block`s, with a `BadRecord` for each one that cannot be read.
 
-        Offsets go into checkpoints, so they must be small and fit JSON. An exception ends the pass, whatever
-        `on_error` says, since the rest of the part would be lost.
+        An exception ends the pass, whatever `on_error` says, since the rest of the part would be lost.
+
+        Args:
+            part: one of the items of `parts()`.
+            offset: where to start: the offset of a block that was yielded before, or None for the beginning.
         """
         raise NotImplementedError(f"{self.label} must define read()")
 
     def locate(self, part: Any, record: int) -> str:
-        """Names a record, counted from 0 in its part, in a message."""
+        """Names a record in a message, for instance by its file and line.
+
+        Args:
+            part: one of the items of `parts()`.
+            record: the number of the record in that part, from 0.
+        """
         return f"record {record} of {part}"
 
     def count(self) -> int | None:

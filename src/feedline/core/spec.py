@@ -8,7 +8,13 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Spec:
-    """A shape and a type. None stands for unknown, for the whole shape or for one axis."""
+    """What is known about a column's values before any is computed.
+
+    Args:
+        shape: the length of each axis, with None for one that is unknown. None alone means that the whole shape is
+            unknown.
+        dtype: the NumPy type of the values, or None if it is unknown.
+    """
 
     shape: tuple[int | None, ...] | None = None
     dtype: np.dtype[Any] | None = None
@@ -19,6 +25,11 @@ class Spec:
 
     @classmethod
     def of(cls, value: Any) -> "Spec":
+        """The spec that one value has.
+
+        Args:
+            value: a NumPy array or scalar. For anything else, the shape and the type are unknown.
+        """
         return cls(value.shape, value.dtype) if isinstance(value, np.ndarray | np.generic) else cls()
 
     def __str__(self) -> str:

@@ -39,6 +39,18 @@ class Transform(Described):
         boxes_at: the place among its columns of boxes that it may drop or join. The loader warns if that leaves
             another column with an entry for each box behind.
         fused_by: a `Kernel` class that may run it together with its neighbours.
+
+    Example:
+        >>> import feedline as fl
+        >>> class AddNoise(fl.Transform):
+        ...     random = True
+        ...     def __init__(self, std):
+        ...         self.std = std
+        ...     def compute(self, value, rng):
+        ...         return value + rng.normal(std=self.std)
+        >>> noisy = fl.NumpySlicesDataset([1.0, 2.0], shuffle=False).map(AddNoise(0.01))
+        >>> [round(float(x)) for (x,) in noisy]
+        [1, 2]
     """
 
     random: bool = False
@@ -59,23 +71,42 @@ class Transform(Described):
     fused_by: type[Kernel] | None = None
 
     def compute(self, *values: Any, **keywords: Any) -> Any:
+        """Computes the result for one row: a value, or a tuple for several columns. Every subclass defines it.
+
+        Args:
+            *values: one value for each input column. Do not change them in place.
+            **keywords: `rng`, the sample's own `Rng`, if the class sets `random = True`.
+        """
         raise NotImplementedError(f"{self.label} must define compute()")
 
     def compute_chunk(self, *columns: Any, **keywords: Any) -> Any:
         """Optionally, `compute` for many rows at once, with exactly the same results.
 
-        Each column is a list, or an array whose first axis is the rows. A random transform also gets `keys=`, a
-        uint64 array from which `Rng(int(keys[i]))` is row i's generator. Return a column, a tuple of columns, or
-        NotImplemented. After NotImplemented or an exception, the rows go through `compute` one by one.
+        Return a column, a tuple of columns, or NotImplemented. After NotImplemented or an exception, the rows go
+        through `compute` one by one.
+
+        Args:
+            *columns: for each input column, a list, or an array whose first axis is the rows.
+            **keywords: `keys`, if the transform is random. It is a uint64 array, and `Rng(int(keys[i]))` is the
+                generator of row i.
         """
         return NotImplemented
 
     def output_spec(self, *specs: Any, **keywords: Any) -> Spec | tuple[Spec, ...] | None:
-        """Optionally, the `Spec` of the output, given one for each input."""
+        """Optionally, the `Spec` of the output, or a tuple of them for several columns. None means unknown.
+
+        Args:
+            *specs: a `Spec` for each input column.
+            **keywords: never passed. A subclass may leave it out.
+        """
         return None
 
     def default_columns(self, available: tuple[str, ...]) -> tuple[tuple[str, ...] | None, tuple[str, ...] | None]:
-        """Optionally, the columns that it takes and those that it gives, for a `map` that names none."""
+        """Optionally, the columns that it takes and those that it gives, for a `map` that names none.
+
+        Args:
+            available: the names of the dataset's columns.
+        """
         return None, None
 
     @property
@@ -93,7 +124,12 @@ class Transform(Described):
         return (self,)
 
     def run(self, values: tuple[Any, ...], rng: Rng) -> tuple[Any, ...]:
-        """`compute` from tuple to tuple, for operators that hold other operators."""
+        """`compute` from tuple to tuple, for operators that hold other operators.
+
+        Args:
+            values: a tuple with one value for each input column.
+            rng: the generator to draw from, if this operator is random.
+        """
         result = self.compute(*values, rng=rng) if self.random else self.compute(*values)
         return result if isinstance(result, tuple) else (result,)
 

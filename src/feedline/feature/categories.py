@@ -11,9 +11,11 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array, Column
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import MASK, Keys, combine_all
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.feature.arguments import FITTING
 from feedline.feature.statistics import count_values
 from feedline.feature.values import MISSING, Elementwise, as_array, column_array
 
@@ -24,8 +26,9 @@ class CategoryLookup(Elementwise, builtin=True):
     """Gives a value's place in `categories`, as int64.
 
     Args:
-        unknown: the number for all other values, such as `len(categories)`, or the text category that stands for
-            them. Without it, they are errors.
+        categories: the known values, as a list of different strings or numbers.
+        unknown: the number for all other values, such as `len(categories)`, or the text category that stands for them.
+            Without it, they are errors.
     """
 
     dtype = np.dtype(np.int64)
@@ -44,10 +47,15 @@ class CategoryLookup(Elementwise, builtin=True):
         self.unknown = checks.optional_integer("unknown", place, _ABSENT + 1, -(_ABSENT + 1))
 
     @classmethod
+    @shared_args(FITTING)
     def fit(cls, dataset: Any, column: str, *, unknown: int | str | None = None, top_k: int | None = None) -> Self:
-        """Takes the column's distinct values, or the `top_k` most frequent, and sorts them.
+        """Makes the operator from the distinct values of a column, in sorted order.
 
-        An `unknown` that is text becomes the last category, if the column does not have it.
+        Args:
+            unknown: the number for all other values, or the text category that stands for them. Such a text becomes the
+                last category, if the column does not have it.
+            top_k: how many of the most frequent values to keep. By default all.
+            dataset, column: shared; see help().
         """
         checks.optional_integer("top_k", top_k, 1)
         counts = count_values(dataset, column)
@@ -103,7 +111,11 @@ def _hashed(columns: Sequence[Array], buckets: int) -> Array:
 
 
 class HashBucket(Elementwise, builtin=True):
-    """Hashes text or whole numbers to int64 below `buckets`, alike in every process, machine and release."""
+    """Hashes text or whole numbers to int64 below `buckets`, alike in every process, machine and release.
+
+    Args:
+        buckets: the number of possible results. Different values may share one, more often if there are few.
+    """
 
     dtype = np.dtype(np.int64)
 
@@ -118,6 +130,9 @@ class Cross(Transform, builtin=True):
     """Hashes the combination of two or more columns to one int64 below `buckets`, as `HashBucket` does one column.
 
     The order of the columns counts. Arrays are combined item by item, and a single value with each item.
+
+    Args:
+        buckets: the number of possible results. Different combinations may share one.
     """
 
     def __init__(self, buckets: int) -> None:

@@ -6,8 +6,10 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array, Column
+from feedline.core.docstrings import shared_args
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.feature.arguments import FITTING
 from feedline.feature.statistics import count_values, summarize
 from feedline.feature.values import as_array, column_array, is_missing, numbers
 
@@ -28,8 +30,15 @@ class FillMissing(Transform, builtin=True):
         self.value = np.asarray(value)
 
     @classmethod
+    @shared_args(FITTING)
     def fit(cls, dataset: Any, column: str, *, strategy: str | None = None) -> Self:
-        """Takes the column's "mean" or its "most_frequent" value: by default, the first for numbers."""
+        """Makes the operator from the values that a column does have.
+
+        Args:
+            strategy: what to fill with: "mean" or "most_frequent". By default it is the mean for numbers, and the most
+                frequent value for text.
+            dataset, column: shared; see help().
+        """
         if checks.choice("strategy", strategy, (None, "mean", "most_frequent")) != "most_frequent":
             try:
                 return cls(summarize(dataset, column).mean)

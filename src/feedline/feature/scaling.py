@@ -7,6 +7,8 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
+from feedline.feature.arguments import FITTING
 from feedline.feature.statistics import quantiles, summarize
 from feedline.feature.values import MISSING, Elementwise, numbers
 
@@ -38,7 +40,18 @@ class _Affine(Elementwise, builtin=True):
 
 
 class Standardize(_Affine, builtin=True):
-    """Gives `(x - mean) / std` as float32. Lists apply along the last axis. A missing value becomes NaN."""
+    """Gives `(x - mean) / std` as float32. Lists apply along the last axis. A missing value becomes NaN.
+
+    Args:
+        mean: the number to subtract, or a list with one for each feature.
+        std: the number to divide by, above 0, or a list with one for each feature.
+
+    Example:
+        >>> import feedline as fl
+        >>> table = fl.NumpySlicesDataset({"age": [20, 40]}, shuffle=False)
+        >>> [float(age) for (age,) in table.map(fl.feature.Standardize.fit(table, "age"), "age")]
+        [-1.0, 1.0]
+    """
 
     def __init__(self, mean: Numbers, std: Numbers) -> None:
         super().__init__(mean=mean, std=std)
@@ -46,14 +59,24 @@ class Standardize(_Affine, builtin=True):
             raise ValueError(f"std must be above 0, not {std!r}")
 
     @classmethod
+    @shared_args(FITTING)
     def fit(cls, dataset: Any, column: str) -> Self:
-        """Takes the mean and the population's standard deviation, without missing values. A constant's is 1."""
+        """Takes the mean and the population's standard deviation, without missing values. A constant's is 1.
+
+        Args:
+            dataset, column: shared; see help().
+        """
         summary = summarize(dataset, column)
         return cls(summary.mean, np.where(summary.std, summary.std, 1.0).tolist())
 
 
 class MinMaxScale(_Affine, builtin=True):
-    """Maps `low` to 0 and `high` to 1, as float32, without clipping. Lists apply along the last axis."""
+    """Maps `low` to 0 and `high` to 1, as float32, without clipping. Lists apply along the last axis.
+
+    Args:
+        low: the value that becomes 0, or a list with one for each feature.
+        high: the value that becomes 1, or a list with one for each feature. It must be at least `low`.
+    """
 
     def __init__(self, low: Numbers, high: Numbers) -> None:
         super().__init__(low=low, high=high)
@@ -62,14 +85,23 @@ class MinMaxScale(_Affine, builtin=True):
         self.scale = np.where(self.scale == self.origin, 1.0, self.scale - self.origin)
 
     @classmethod
+    @shared_args(FITTING)
     def fit(cls, dataset: Any, column: str) -> Self:
-        """Takes the column's lowest and highest value."""
+        """Takes the column's lowest and highest value.
+
+        Args:
+            dataset, column: shared; see help().
+        """
         summary = summarize(dataset, column)
         return cls(summary.low, summary.high)
 
 
 class Bucketize(Elementwise, builtin=True):
-    """Gives the number of `boundaries` that are at most the value, as int64: from 0 to `len(boundaries)`."""
+    """Gives the number of `boundaries` that are at most the value, as int64: from 0 to `len(boundaries)`.
+
+    Args:
+        boundaries: the rising values at which each next bucket begins.
+    """
 
     dtype = np.dtype(np.int64)
 
@@ -81,10 +113,15 @@ class Bucketize(Elementwise, builtin=True):
             raise ValueError(f"boundaries must rise, and {self.boundaries.tolist()} do not")
 
     @classmethod
+    @shared_args(FITTING)
     def fit(cls, dataset: Any, column: str, *, buckets: int = 10) -> Self:
         """Takes the quantiles that make `buckets` equally full, or fewer where they coincide.
 
         Above 1,048,576 values, they come from a sample of at least half that many.
+
+        Args:
+            buckets: the number of buckets to aim for, at least 2.
+            dataset, column: shared; see help().
         """
         count = checks.integer("buckets", buckets, 2)
         return cls(np.unique(quantiles(dataset, column, np.arange(1, count) / count)).tolist())

@@ -28,6 +28,9 @@ class Stack(Transform, builtin=True):
 
     It also works after `batch`, with the same result. For that, vectors that all have one length count as batched
     numbers, and become the columns of a matrix.
+
+    Args:
+        dtype: the NumPy type of the result, or its name. Only a float type can hold missing values.
     """
 
     casts = True

@@ -14,12 +14,18 @@ from feedline.plan.rowwise import OneToOne
 
 @dataclass(frozen=True)
 class BatchInfo:
-    """What `per_batch_map` and a callable `batch_size` are told."""
+    """Tells a `per_batch_map` function, or a function given as `batch_size`, which batch it is working on.
+
+    Args:
+        epoch: the number of the epoch, from 0.
+        batch: the number of the batch in its epoch, from 0.
+    """
 
     epoch: int
     batch: int
 
     def get_epoch_num(self) -> int:
+        """The number of the epoch, from 0."""
         return self.epoch
 
     def get_batch_num(self) -> int:

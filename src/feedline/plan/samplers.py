@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.describe import Described, qualified_name
+from feedline.core.docstrings import shared_args
 from feedline.core.permutation import Positions
 from feedline.plan.draws import Draw, DrawDistinct, PerClass, Pick
 from feedline.plan.leaves import Read
@@ -20,7 +21,17 @@ from feedline.usercode.hooks import EpochHooks
 
 
 class Shuffle(enum.StrEnum):
-    """How much a source shuffles. Where rows have random access, everything but FALSE is a full shuffle."""
+    """How much a source shuffles. Where rows have random access, everything but FALSE is a full shuffle.
+
+    Attributes:
+        FALSE: keeps the stored order, as `shuffle=False` does.
+        ADAPTIVE: does the same as GLOBAL.
+        GLOBAL: shuffles as `shuffle=True` does: fully where the files are local and not compressed, and otherwise as
+            PARTIAL does.
+        PARTIAL: reads several files side by side, in a random order, through a buffer of about 64 MiB.
+        FILES: shuffles only the order of the files, or of Parquet's row groups.
+        INFILE: keeps the order of the files, and mixes the rows through the buffer.
+    """
 
     FALSE = "false"
     ADAPTIVE = "adaptive"
@@ -51,9 +62,21 @@ def _indices(name: str, values: Any) -> Positions:
 
 
 class Sampler(Described, builtin=True):
-    """Chooses the rows of a source. To write one, define `__iter__`, which yields indices.
+    """Chooses the rows of a source, and their order. Pass one as a source's `sampler`.
 
-    `dataset_size` is set before it is iterated, and `reset()` is called after each pass.
+    To write your own, define `__iter__`, which yields row indices. `dataset_size` is set before it is iterated, and
+    `reset()` is called after each pass.
+
+    Args:
+        num_samples: the most rows to choose in an epoch. None or 0 sets no limit.
+
+    Example:
+        >>> import feedline as fl
+        >>> class Backwards(fl.Sampler):
+        ...     def __iter__(self):
+        ...         return reversed(range(self.dataset_size))
+        >>> [int(x) for (x,) in fl.NumpySlicesDataset([10, 20, 30], sampler=Backwards())]
+        [30, 20, 10]
     """
 
     dataset_size: int = 0
@@ -70,19 +93,35 @@ class Sampler(Described, builtin=True):
         """Called after each pass."""
 
     def add_child(self, sampler: "Sampler") -> None:
-        """Makes this sampler choose among the rows that `sampler` chose."""
+        """Makes this sampler choose among the rows that another one chose.
+
+        Args:
+            sampler: the built-in sampler that chooses first.
+        """
         self.child_sampler = checks.instance("sampler", sampler, Sampler)
 
     def get_child(self) -> "Sampler | None":
+        """The sampler from `add_child`, or None."""
         return self.child_sampler
 
     def get_num_samples(self) -> int | None:
+        """The `num_samples` that it was given, or None if there is no limit."""
         return self.num_samples
 
     def choose(self, node: Node) -> Node:
+        """Adds this sampler's own choice to a plan. feedline calls it; your subclass defines `__iter__` instead.
+
+        Args:
+            node: the internal plan of the rows to choose from.
+        """
         return sampled(node, _Passes(self, _size(node)))
 
     def apply(self, node: Node) -> Node:
+        """Adds the child, this sampler and `num_samples` to a plan. A source calls it for its `sampler`.
+
+        Args:
+            node: the internal plan of the rows to choose from.
+        """
         node = self.choose(self.child_sampler.apply(node) if self.child_sampler else node)
         return Reorder(node, Slice(0, self.num_samples)) if self.num_samples and node.indexed else node
 
@@ -115,8 +154,14 @@ class _Passes:
         self._hooks.tell(epoch)
 
 
+@shared_args(Sampler)
 class SequentialSampler(Sampler, builtin=True):
-    """The rows in stored order, from `start_index`."""
+    """Gives the rows in their stored order.
+
+    Args:
+        start_index: the index of the first row to give. By default it is 0.
+        num_samples: shared; see help().
+    """
 
     def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
@@ -129,7 +174,14 @@ class SequentialSampler(Sampler, builtin=True):
 
 
 class RandomSampler(Sampler, builtin=True):
-    """A new random order each epoch, or independent draws with `replacement`."""
+    """Gives the rows in a new random order each epoch.
+
+    Args:
+        replacement: True draws each row independently, so that some repeat and others are missed.
+        num_samples: the rows in an epoch, by default as many as the dataset has. It can be more only with
+            `replacement`.
+        shuffle: accepted for MindSpore scripts. Every `Shuffle` gives a full shuffle here, and FALSE is refused.
+    """
 
     def __init__(
         self, replacement: bool = False, num_samples: int | None = None, shuffle: Shuffle = Shuffle.GLOBAL
@@ -144,8 +196,14 @@ class RandomSampler(Sampler, builtin=True):
         return Reorder(node, Draw(self.num_samples or size) if self.replacement else Permute())
 
 
+@shared_args(Sampler)
 class SubsetSampler(Sampler, builtin=True):
-    """The given rows, in the given order."""
+    """The given rows, in the given order.
+
+    Args:
+        indices: the indices of the rows to give, from 0. An index may occur several times.
+        num_samples: shared; see help().
+    """
 
     def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
         super().__init__(num_samples)
@@ -157,15 +215,28 @@ class SubsetSampler(Sampler, builtin=True):
         return Reorder(node, Pick(self.indices))
 
 
+@shared_args(SubsetSampler)
 class SubsetRandomSampler(SubsetSampler, builtin=True):
-    """The given rows, in a new order each epoch."""
+    """The given rows, in a new order each epoch.
+
+    Args:
+        indices, num_samples: shared; see help().
+    """
 
     def choose(self, node: Node) -> Node:
         return Reorder(super().choose(node), Permute())
 
 
 class WeightedRandomSampler(Sampler, builtin=True):
-    """Draws row i in proportion to `weights[i]`. Rows past the end of `weights` are never drawn."""
+    """Draws rows at random, each in proportion to its weight.
+
+    Args:
+        weights: a number for each row (not each class), on any scale and not negative. Rows past the end of the list
+            are never drawn.
+        num_samples: the rows to draw in an epoch. By default it is the size of the dataset, or without `replacement`
+            the number of weights above 0.
+        replacement: True lets a row be drawn several times in an epoch.
+    """
 
     def __init__(self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True) -> None:
         super().__init__(num_samples)
@@ -188,8 +259,17 @@ class WeightedRandomSampler(Sampler, builtin=True):
         return Reorder(node, DrawDistinct(self.num_samples or possible, self.weights))
 
 
+@shared_args(Sampler)
 class PKSampler(Sampler, builtin=True):
-    """`num_val` rows in a run from each class, or from `num_class` of them."""
+    """Gives the same number of rows from each class, one class after the other.
+
+    Args:
+        num_val: the rows to take from each class in an epoch. A class that has fewer repeats them.
+        num_class: how many classes to take rows from. By default all.
+        shuffle: True picks the classes and their rows at random each epoch. False always takes the first ones.
+        class_column: the column of the source that holds each row's class.
+        num_samples: shared; see help().
+    """
 
     def __init__(
         self,
@@ -222,7 +302,16 @@ class PKSampler(Sampler, builtin=True):
 
 
 class DistributedSampler(Sampler, builtin=True):
-    """One shard of the rows. All shards are equally long, unless `offset` names the shard that gets the first row."""
+    """Gives one rank its share of the rows.
+
+    Args:
+        num_shards: the number of ranks that share the data.
+        shard_id: which shard this rank reads, from 0 to `num_shards - 1`.
+        shuffle: True shuffles the rows each epoch before they are dealt out. All ranks must use the same seed.
+        num_samples: the most rows that this shard gives in an epoch. None or 0 sets no limit.
+        offset: the shard that gets the first row. Shards may then differ in length by one row. The default, -1, starts
+            at shard 0 and repeats a few rows to make all equally long.
+    """
 
     def __init__(
         self, num_shards: int, shard_id: int, shuffle: bool = True, num_samples: int | None = None, offset: int = -1

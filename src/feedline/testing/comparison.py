@@ -40,6 +40,12 @@ def _array_difference(actual: Any, expected: Any, where: str) -> str | None:
 
 
 def assert_same(actual: Any, expected: Any, context: str = "") -> None:
-    """Raises AssertionError, with the place of the first difference, unless types, shapes and bytes all agree."""
+    """Raises AssertionError, with the place of the first difference, unless types, shapes and bytes all agree.
+
+    Args:
+        actual: the result to check: an array, a tensor or a plain value, or lists, tuples and dicts of those.
+        expected: what it must equal. No tolerance is allowed.
+        context: text to put at the start of the error message.
+    """
     if (found := _difference(actual, expected, "the result")) is not None:
         raise AssertionError(f"{context}: {found}" if context else found)

@@ -20,6 +20,18 @@ def check(
 
     It compares the first `limit` rows of two epochs with a run that has no workers and no optimizer. Then it resumes
     through JSON at up to twelve places, spread from the first row to the last.
+
+    Args:
+        dataset: the pipeline to try, with your own sources and operators in it.
+        seed: the seed of every loader that it makes.
+        limit: the most rows, or batches, to compare in each epoch.
+        workers: the worker counts to try, besides 0.
+        **loader_arguments: further arguments for `Dataset.loader`, such as `on_error="skip"`.
+
+    Example:
+        >>> import feedline as fl
+        >>> from feedline.testing import check
+        >>> check(fl.NumpySlicesDataset({"x": range(20)}).batch(4), workers=[2])
     """
 
     def loader(**settings: Any) -> Any:

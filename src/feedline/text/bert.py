@@ -8,7 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.enums import member
+from feedline.text.arguments import TEXT
 from feedline.text.modes import NormalizeForm
 from feedline.text.normalizing import case_folded, normalized
 from feedline.text.patterns import Memo, compiled
@@ -29,15 +31,14 @@ def _plain_lower(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFD", case_folded(text)).translate(_UNMARKED)
 
 
+@shared_args(TEXT)
 class BasicTokenizer(Tokenizer, builtin=True):
     """Splits a string at white space and control characters. Each punctuation mark and Chinese character is a token.
 
     Args:
-        lower_case: applies `CaseFold` and strips accents, in place of `normalization_form`.
-        keep_whitespace: runs of white space are tokens too.
-        preserve_unused_token: leaves [CLS], [SEP], [UNK], [PAD], [MASK] and [unused0], [unused1]... whole.
-        with_offsets: also gives each token's start and end as two more columns. They count bytes of UTF-8 in the
+        with_offsets: True also gives each token's start and end as two more columns. They count bytes of UTF-8 in the
             text as it is after folding or normalizing.
+        lower_case, keep_whitespace, normalization_form, preserve_unused_token: shared; see help().
     """
 
     def __init__(
@@ -98,14 +99,15 @@ def _pieces_or(unknown: str, split: Any, word: str) -> tuple[str, ...]:
     return (unknown or word,) if pieces is None else pieces
 
 
+@shared_args(TEXT)
 class WordpieceTokenizer(Tokenizer, builtin=True):
     """Splits a word, or each of an array of words, into the longest pieces that `vocab` has.
 
     Args:
-        suffix_indicator: marks the pieces that continue a word.
-        max_bytes_per_token: a longer word counts as unknown.
-        unknown_token: stands for a word that cannot be split. With "", that word stays as it is.
+        vocab: the `Vocab` that holds the known pieces.
+        unknown_token: the token that stands for a word that cannot be split. With "", that word stays as it is.
         with_offsets: also gives each piece's start and end within its word, in bytes of UTF-8, as two more columns.
+        suffix_indicator, max_bytes_per_token: shared; see help().
     """
 
     def __init__(
@@ -147,10 +149,23 @@ class WordpieceTokenizer(Tokenizer, builtin=True):
         return found
 
 
+@shared_args(TEXT)
 class BertTokenizer(WordpieceTokenizer, builtin=True):
-    """Splits a string as `BasicTokenizer` and then `WordpieceTokenizer` do, and takes the parameters of both.
+    """Splits a string into word pieces, as `BasicTokenizer` and then `WordpieceTokenizer` do. For ids, add `Lookup`.
 
-    The offsets count from the start of the text, as those of `BasicTokenizer` do. For ids, add `Lookup`.
+    Args:
+        vocab: the `Vocab` that holds the known pieces.
+        unknown_token: the token that stands for a word that cannot be split. With "", that word stays as it is.
+        with_offsets: True also gives each piece's start and end as two more columns. They count bytes of UTF-8 in the
+            whole text, as it is after folding or normalizing.
+        suffix_indicator, max_bytes_per_token, lower_case, keep_whitespace, normalization_form: shared; see help().
+        preserve_unused_token: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> vocab = fl.text.Vocab.from_list(["load", "##ing", "data", "[UNK]"])
+        >>> fl.text.BertTokenizer(vocab, lower_case=True)("Loading data!").tolist()
+        ['load', '##ing', 'data', '[UNK]']
     """
 
     def __init__(

@@ -10,11 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.enums import member
 from feedline.core.errors import require
 from feedline.io.files import PathLike
 from feedline.io.paths import existing_file
 from feedline.io.text import numbered_lines
+from feedline.text.arguments import TEXT
 from feedline.text.modes import JiebaMode
 from feedline.text.splitting import Located, Tokenizer, located
 from feedline.text.strings import one_string
@@ -95,14 +97,16 @@ def _likeliest_states(text: str, start: Any, moves: Any, emissions: Any) -> str:
     return "".join(reversed(path))
 
 
+@shared_args(TEXT)
 class JiebaTokenizer(Tokenizer, builtin=True):
     """Splits Chinese text into words.
 
     Args:
-        hmm_path: a hidden Markov model, such as cppjieba's `hmm_model.utf8`.
-        mp_path: a dictionary with a word and its count on each line, such as `jieba.dict.utf8`.
-        with_offsets: also gives each token's start and end, in bytes of UTF-8, as two more columns.
-        words: further words, as for `add_dict`.
+        hmm_path: the path of a hidden Markov model, such as cppjieba's `hmm_model.utf8`.
+        mp_path: the path of a dictionary with a word and its count on each line, such as `jieba.dict.utf8`.
+        mode: the `JiebaMode` that says whether the dictionary, the model or both find the words.
+        words: further words for the dictionary, as `{word: count}`.
+        with_offsets: shared; see help().
     """
 
     def __init__(
@@ -125,7 +129,13 @@ class JiebaTokenizer(Tokenizer, builtin=True):
         self.add_dict(words or {})
 
     def add_word(self, word: str, freq: int | None = None) -> None:
-        """Adds a word to the dictionary, by default with the median count. Call it before `map`."""
+        """Adds a word to the dictionary. Call it before `map`.
+
+        Args:
+            word: the text to treat as one word.
+            freq: its count. A higher one makes the word more likely to be chosen. By default it is the dictionary's
+                median.
+        """
         if not checks.instance("word", word, str):
             raise ValueError("word must not be empty")
         self._words[word] = checks.optional_integer("freq", freq, 0) or 0
@@ -133,7 +143,11 @@ class JiebaTokenizer(Tokenizer, builtin=True):
         self._call = (self._call[0], {**self._call[1], "words": self._words})
 
     def add_dict(self, user_dict: PathLike | Mapping[str, int]) -> None:
-        """Adds the words of a dict of counts, or of a file with a word and optionally its count on each line."""
+        """Adds several words to the dictionary. Call it before `map`.
+
+        Args:
+            user_dict: `{word: count}`, or the path of a file with a word and optionally its count on each line.
+        """
         is_table = isinstance(user_dict, Mapping)
         entries: Any = user_dict if is_table else dict(_entries(existing_file("user_dict", user_dict), False))
         for word, count in entries.items():

@@ -55,7 +55,11 @@ class CaseFold(_Rewrite, builtin=True):
 
 
 class NormalizeUTF8(_Rewrite, builtin=True):
-    """Brings text to a Unicode normalization form."""
+    """Brings text to a Unicode normalization form.
+
+    Args:
+        normalize_form: the `NormalizeForm` to bring the text to.
+    """
 
     def __init__(self, normalize_form: NormalizeForm = NormalizeForm.NFKC) -> None:
         self.form = member("normalize_form", normalize_form, NormalizeForm)
@@ -68,11 +72,13 @@ _REPLACEMENT_PART = re.compile(r"\$(\d)|\$\{(\w+)\}|\\u([0-9a-fA-F]{4})|\\U([0-9
 
 
 class RegexReplace(_Rewrite, builtin=True):
-    r"""Replaces the matches of `pattern`, or only the first without `replace_all`.
+    r"""Replaces the matches of a regular expression.
 
     Args:
-        pattern: may use Unicode properties, such as `\p{Han}`.
-        replace: in ICU's syntax. `$1` and `${name}` stand for groups, and a backslash keeps the next character.
+        pattern: the regular expression to look for. It may use Unicode properties, such as `\p{Han}`.
+        replace: the new text, in ICU's syntax. `$1` and `${name}` stand for groups, and a backslash keeps the next
+            character.
+        replace_all: True replaces every match, and False only the first.
     """
 
     def __init__(self, pattern: str, replace: str, replace_all: bool = True) -> None:

@@ -17,6 +17,9 @@ class ToNumber(Transform, builtin=True):
     """Parses a string, or each of an array of them, as a number of `data_type`.
 
     For an integer type, decimals are cut off. Text that is no number, and a number outside the type, are errors.
+
+    Args:
+        data_type: a NumPy integer or float type, or its name, such as "int32".
     """
 
     casts = True

@@ -85,7 +85,14 @@ class Tokenize(Transform, builtin=True):
     Args:
         name_or_path: a `tokenizer.json`, a folder that holds one, or the name of a model on the Hugging Face Hub.
         max_length: cuts the text so that there are at most this many ids, special tokens included.
-        add_special_tokens: adds those that the model expects, such as [CLS] and [SEP].
+        add_special_tokens: True adds the tokens that the model expects, such as [CLS] and [SEP].
+
+    Example:
+        >>> import feedline as fl
+        >>> texts = fl.NumpySlicesDataset({"text": ["tea and rice"]})
+        >>> ids = texts.map(fl.text.Tokenize("tokenizer.json"), "text", "input_ids")
+        >>> ids.output_shapes()
+        [[3]]
     """
 
     def __init__(

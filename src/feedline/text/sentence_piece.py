@@ -11,6 +11,7 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.columns import Array, Column
 from feedline.core.describe import Described, digest
+from feedline.core.docstrings import shared_args
 from feedline.core.enums import member
 from feedline.core.errors import require
 from feedline.core.fitting import check_dataset
@@ -19,6 +20,7 @@ from feedline.core.transform import Transform
 from feedline.io.files import PathLike
 from feedline.io.paths import existing_file
 from feedline.io.text import numbered_lines
+from feedline.text.arguments import SENTENCE_PIECE_TRAINING
 from feedline.text.modes import SentencePieceModel, SPieceTokenizerOutType
 from feedline.text.strings import explaining_surrogates, one_string, token_array
 from feedline.text.vocab import texts_of
@@ -56,12 +58,17 @@ def _train(texts: Iterable[str], vocab_size: Any, character_coverage: Any, model
 
 
 class SentencePieceVocab(Described, builtin=True):
-    """A trained SentencePiece model. In the `from_...` methods, `params` holds further options of its trainer."""
+    """A trained SentencePiece model. Make one with `from_file` or `from_dataset`.
+
+    Args:
+        model: the content of a SentencePiece model file.
+    """
 
     def __init__(self, model: bytes = b"") -> None:
         self.model = checks.instance("model", model, bytes)
 
     @classmethod
+    @shared_args(SENTENCE_PIECE_TRAINING)
     def from_dataset(
         cls,
         dataset: Any,
@@ -71,13 +78,20 @@ class SentencePieceVocab(Described, builtin=True):
         model_type: SentencePieceModel,
         params: Mapping[str, Any],
     ) -> "SentencePieceVocab":
-        """Trains on the text in the columns `col_names`."""
+        """Trains a model on the text of a dataset.
+
+        Args:
+            dataset: the `Dataset` to train on, which is read now.
+            col_names: the names of the columns that hold the text.
+            vocab_size, character_coverage, model_type, params: shared; see help().
+        """
         check_dataset(dataset)
         names = checks.names("col_names", col_names)
         texts = (text for row in texts_of(dataset, names) for text in row)
         return cls(_train(texts, vocab_size, character_coverage, model_type, params))
 
     @classmethod
+    @shared_args(SENTENCE_PIECE_TRAINING)
     def from_file(
         cls,
         file_path: PathLike | Sequence[PathLike],
@@ -86,7 +100,12 @@ class SentencePieceVocab(Described, builtin=True):
         model_type: SentencePieceModel,
         params: Mapping[str, Any],
     ) -> "SentencePieceVocab":
-        """Trains on the lines of one or more text files."""
+        """Trains on the lines of one or more text files.
+
+        Args:
+            file_path: the path of a text file, or a list of paths.
+            vocab_size, character_coverage, model_type, params: shared; see help().
+        """
         given = [file_path] if isinstance(file_path, str | os.PathLike) else checks.sequence("file_path", file_path)
         paths = [existing_file("file_path", path) for path in given]
         lines = (line for path in paths for _, line in numbered_lines(path))
@@ -94,7 +113,13 @@ class SentencePieceVocab(Described, builtin=True):
 
     @classmethod
     def save_model(cls, vocab: "SentencePieceVocab", path: PathLike, filename: str) -> None:
-        """Writes the model to the file `filename` in the folder `path`."""
+        """Writes a model to a file, and replaces any file of that name.
+
+        Args:
+            vocab: the trained `SentencePieceVocab` to write.
+            path: the folder to write to, which must exist.
+            filename: the name of the file in that folder.
+        """
         Path(path, filename).write_bytes(checks.instance("vocab", vocab, SentencePieceVocab).model)
 
     def __repr__(self) -> str:
@@ -106,6 +131,7 @@ class SentencePieceTokenizer(Transform, builtin=True):
 
     Args:
         mode: a `SentencePieceVocab`, or the path of a model file.
+        out_type: a `SPieceTokenizerOutType`: STRING gives the pieces, and INT their ids.
     """
 
     def __init__(self, mode: PathLike | SentencePieceVocab, out_type: SPieceTokenizerOutType) -> None:

@@ -26,7 +26,12 @@ def _resized(spec: Spec, change: Any) -> tuple[int | None, ...] | None:
 
 
 class AddToken(Transform, builtin=True):
-    """Puts `token` before a sequence of tokens, or after it without `begin`. It also takes a batch of sequences."""
+    """Adds a token to a sequence of tokens, or to each in a batch. Map it before `Lookup`.
+
+    Args:
+        token: the text to add, such as "[CLS]".
+        begin: True puts it before the sequence, and False after it.
+    """
 
     def __init__(self, token: str, begin: bool = True) -> None:
         self.token = token_array([checks.instance("token", token, str)])
@@ -46,7 +51,11 @@ class AddToken(Transform, builtin=True):
 
 
 class Truncate(Transform, builtin=True):
-    """Keeps the first `max_seq_len` items of a sequence, or of each in a batch."""
+    """Cuts off the end of a sequence that is too long, or of each in a batch.
+
+    Args:
+        max_seq_len: the most items to keep, counted from the start.
+    """
 
     def __init__(self, max_seq_len: int) -> None:
         self.max_seq_len = checks.integer("max_seq_len", max_seq_len, 1)
@@ -59,7 +68,12 @@ class Truncate(Transform, builtin=True):
 
 
 class TruncateSequencePair(Transform, builtin=True):
-    """Cuts two sequences to `max_length` items together, always from the longer one, or from the second if equal."""
+    """Shortens two columns of sequences until they fit together. It cuts the longer one, or the second if they are
+    equal.
+
+    Args:
+        max_length: the most items that the two may have in all.
+    """
 
     def __init__(self, max_length: int) -> None:
         self.max_length = checks.integer("max_length", max_length, 0)
@@ -76,10 +90,11 @@ class TruncateSequencePair(Transform, builtin=True):
 
 
 class SlidingWindow(Transform, builtin=True):
-    """Turns a sequence into all its runs of `width` items, one a row. A shorter sequence gives no rows.
+    """Turns a sequence into a matrix of all its runs of one length. A shorter sequence gives a matrix with no rows.
 
     Args:
-        axis: 0 or -1, which are the same for a sequence.
+        width: the number of items in each run.
+        axis: the axis to slide along: 0 or -1, which are the same for a sequence.
     """
 
     def __init__(self, width: int, axis: int = 0) -> None:
@@ -101,12 +116,14 @@ def _padding(name: str, value: Any) -> list[str]:
 
 
 class Ngram(Transform, builtin=True):
-    """Turns a sequence of tokens into its n-grams, each joined by `separator`.
+    """Turns a sequence of tokens into its n-grams, each as one string.
 
     Args:
-        n: a size, or several, whose n-grams follow each other. Too few tokens for a size give one empty string.
+        n: the number of tokens in each, or a list of such sizes, whose n-grams follow each other. Too few tokens for a
+            size give one empty string.
         left_pad: a token, and how many of it to put before the sequence. At most n - 1 are used.
-        right_pad: the same, after the sequence.
+        right_pad: a token, and how many of it to put after the sequence. At most n - 1 are used.
+        separator: the text between the tokens of an n-gram.
     """
 
     def __init__(

@@ -9,9 +9,11 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import require
 from feedline.core.spec import Spec
 from feedline.core.transform import Function, Transform
+from feedline.text.arguments import TEXT
 from feedline.text.patterns import Memo, checked_pattern, compiled
 from feedline.text.strings import many_strings, one_string, token_array
 
@@ -49,11 +51,12 @@ class Tokenizer(Transform, builtin=True):
         return (Spec((None,)), *[Spec((None,), np.dtype(np.uint32))] * (2 * self.with_offsets))
 
 
+@shared_args(TEXT)
 class WhitespaceTokenizer(Tokenizer, builtin=True):
     """Splits a string at Unicode's white space.
 
     Args:
-        with_offsets: also gives each token's start and end, in bytes of UTF-8, as two more columns.
+        with_offsets: shared; see help().
     """
 
     def locate(self, value: Any) -> Sequence[Located]:
@@ -66,11 +69,12 @@ class WhitespaceTokenizer(Tokenizer, builtin=True):
         return text.split() if text.isprintable() else super().tokens(text)
 
 
+@shared_args(TEXT)
 class UnicodeCharTokenizer(Tokenizer, builtin=True):
     """Splits a string into its code points.
 
     Args:
-        with_offsets: also gives each token's start and end, in bytes of UTF-8, as two more columns.
+        with_offsets: shared; see help().
     """
 
     def locate(self, value: Any) -> Sequence[Located]:
@@ -93,12 +97,12 @@ _SCRIPT_OF = Memo[str, int](lambda character: _scripts().match(character).lastin
 _WHITE_SPACE = 1
 
 
+@shared_args(TEXT)
 class UnicodeScriptTokenizer(Tokenizer, builtin=True):
     """Splits a string at white space, and wherever the script changes. Digits and punctuation are one script.
 
     Args:
-        keep_whitespace: runs of white space are tokens too.
-        with_offsets: also gives each token's start and end, in bytes of UTF-8, as two more columns.
+        keep_whitespace, with_offsets: shared; see help().
     """
 
     def __init__(self, keep_whitespace: bool = False, with_offsets: bool = False) -> None:
@@ -114,12 +118,15 @@ class UnicodeScriptTokenizer(Tokenizer, builtin=True):
         return located(text, spans)
 
 
+@shared_args(TEXT)
 class RegexTokenizer(Tokenizer, builtin=True):
     """Splits a string at the matches of `delim_pattern`.
 
     Args:
-        keep_delim_pattern: a delimiter that this matches in full is a token too.
-        with_offsets: also gives each token's start and end, in bytes of UTF-8, as two more columns.
+        delim_pattern: the regular expression that matches the delimiters between tokens.
+        keep_delim_pattern: another regular expression. A delimiter that it matches in full is kept as a token. By
+            default none is.
+        with_offsets: shared; see help().
     """
 
     def __init__(self, delim_pattern: str, keep_delim_pattern: str = "", with_offsets: bool = False) -> None:
@@ -138,7 +145,11 @@ class RegexTokenizer(Tokenizer, builtin=True):
 
 
 class PythonTokenizer(Function, builtin=True):
-    """Splits a string with `tokenizer`, your function from a string to a list of them."""
+    """Splits a string with your own function.
+
+    Args:
+        tokenizer: a function that is given a string and returns a list of strings.
+    """
 
     def __init__(self, tokenizer: Callable[[str], Sequence[str]]) -> None:
         super().__init__(checks.function("tokenizer", tokenizer))

@@ -11,12 +11,14 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.columns import Array, Column
 from feedline.core.describe import Described, digest
+from feedline.core.docstrings import shared_args
 from feedline.core.fitting import check_dataset, column_batches
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.io.files import PathLike
 from feedline.io.paths import existing_file
 from feedline.io.text import numbered_lines
+from feedline.text.arguments import TEXT
 from feedline.text.strings import many_strings, split_rows
 
 
@@ -30,9 +32,10 @@ def summary(ids: Mapping[str, int]) -> str:
 
 
 class Vocab(Described, builtin=True):
-    """A table from tokens to ids. Make one with a `from_...` method.
+    """A table from tokens to ids. The `from_...` methods make one from a list, a file or a dataset.
 
-    In each of those, `special_tokens` get the first ids, or the last ones without `special_first`.
+    Args:
+        word_dict: the table, as `{token: id}`. Ids must not be negative.
     """
 
     def __init__(self, word_dict: Mapping[str, int] | None = None) -> None:
@@ -45,14 +48,24 @@ class Vocab(Described, builtin=True):
 
     @classmethod
     def from_dict(cls, word_dict: Mapping[str, int]) -> "Vocab":
-        """The given tokens, with the given ids."""
+        """The given tokens, with the given ids.
+
+        Args:
+            word_dict: the table, as `{token: id}`. Ids must not be negative.
+        """
         return cls(dict(word_dict) if isinstance(word_dict, Mapping) else word_dict)
 
     @classmethod
+    @shared_args(TEXT)
     def from_list(
         cls, word_list: Sequence[str], special_tokens: Sequence[str] | None = None, special_first: bool = True
     ) -> "Vocab":
-        """Numbers the words in their order, from 0."""
+        """Numbers the words in their order, from 0.
+
+        Args:
+            word_list: the tokens, of which none may occur twice.
+            special_tokens, special_first: shared; see help().
+        """
         words = _words("word_list", word_list)
         special = [] if special_tokens is None else _words("special_tokens", special_tokens)
         tokens = special + words if checks.boolean("special_first", special_first) else words + special
@@ -62,6 +75,7 @@ class Vocab(Described, builtin=True):
         return cls(ids)
 
     @classmethod
+    @shared_args(TEXT)
     def from_file(
         cls,
         file_path: PathLike,
@@ -70,7 +84,15 @@ class Vocab(Described, builtin=True):
         special_tokens: Sequence[str] | None = None,
         special_first: bool = True,
     ) -> "Vocab":
-        """Takes a token from each line: all of it, or what precedes `delimiter`. It reads at most `vocab_size`."""
+        """Takes a token from each line of a file, and numbers them in that order.
+
+        Args:
+            file_path: the path of a text file with one token on each line.
+            delimiter: the text at which a line's token ends, such as a tab before a count. By default the whole line is
+                the token.
+            vocab_size: the most lines to read. None or -1 reads all.
+            special_tokens, special_first: shared; see help().
+        """
         path = existing_file("file_path", file_path)
         checks.instance("delimiter", delimiter, str)
         limit = None if vocab_size == -1 else checks.optional_integer("vocab_size", vocab_size, 1)
@@ -89,6 +111,7 @@ class Vocab(Described, builtin=True):
         return cls.from_list(list(found), special_tokens, special_first)
 
     @classmethod
+    @shared_args(TEXT)
     def from_dataset(
         cls,
         dataset: Any,
@@ -98,11 +121,14 @@ class Vocab(Described, builtin=True):
         special_tokens: Sequence[str] | None = None,
         special_first: bool = True,
     ) -> "Vocab":
-        """Counts the tokens in `columns`, by default all. The most frequent come first, and ties go by spelling.
+        """Counts the tokens of a dataset. The most frequent get the first ids, and ties go by spelling.
 
         Args:
+            dataset: the `Dataset` to count, which is read now. Map a tokenizer over it first.
+            columns: the columns that hold the tokens. By default all.
             freq_range: the lowest and highest count that a token may have. Either may be None.
-            top_k: how many of those to keep.
+            top_k: how many of the most frequent tokens in that range to keep. By default all.
+            special_tokens, special_first: shared; see help().
         """
         check_dataset(dataset)
         names = checks.names("columns", dataset.get_col_names() if columns is None else columns)
@@ -125,12 +151,20 @@ class Vocab(Described, builtin=True):
         return dict(self.ids)
 
     def tokens_to_ids(self, tokens: str | Sequence[str] | Array) -> int | list[int]:
-        """The id of each token, or -1. One token, also in a list, gives a bare id."""
+        """The id of each token, or -1. One token, also in a list, gives a bare id.
+
+        Args:
+            tokens: a token, or a list or an array of them.
+        """
         ids = [self.ids.get(token, -1) for token in many_strings(tokens)[0]]
         return ids[0] if len(ids) == 1 else ids
 
     def ids_to_tokens(self, ids: int | Sequence[int] | Array) -> str | list[str]:
-        """The token of each id, or "". One id, also in a list, gives a bare token."""
+        """The token of each id, or "". One id, also in a list, gives a bare token.
+
+        Args:
+            ids: an id, or a list or an array of them.
+        """
         tokens = [self._tokens.get(checks.integer("ids", number), "") for number in np.ravel(ids).tolist()]
         return tokens[0] if len(tokens) == 1 else tokens
 
@@ -157,10 +191,18 @@ def texts_of(dataset: Any, names: Sequence[str]) -> Iterable[list[str]]:
 
 
 class Lookup(Transform, builtin=True):
-    """Turns tokens into their ids in `vocab`, of type `data_type`.
+    """Turns tokens into their ids.
 
     Args:
+        vocab: the `Vocab` that holds the ids.
         unknown_token: the token whose id stands for all that `vocab` lacks. Without it, those are errors.
+        data_type: the NumPy type of the result, which must hold the highest id.
+
+    Example:
+        >>> import feedline as fl
+        >>> vocab = fl.text.Vocab.from_list(["tea", "rice"], special_tokens=["<unk>"])
+        >>> fl.text.Lookup(vocab, unknown_token="<unk>")(["rice", "salt"]).tolist()
+        [2, 0]
     """
 
     def __init__(self, vocab: Vocab, unknown_token: str | None = None, data_type: Any = np.int32) -> None:

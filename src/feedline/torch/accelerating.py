@@ -163,6 +163,7 @@ def prepare(accelerator: Any, loader: Any) -> DataLoader[Any]:
     loader's position. Call it on every rank.
 
     Args:
+        accelerator: your script's `accelerate.Accelerator`, which gives the ranks and the device.
         loader: feedline's DataLoader, which is changed and returned, or torch's, from which one is made.
     """
     if getattr(loader, "_around", None) is None:

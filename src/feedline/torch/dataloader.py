@@ -36,21 +36,59 @@ class _Stream(IterableDataset):  # type: ignore[misc]
 
 
 class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[misc]
-    """Takes the arguments of `torch.utils.data.DataLoader`, with their meanings, and these.
+    """A `torch.utils.data.DataLoader` that runs on feedline's engine. Change the import, and keep the rest of the
+    script.
+
+    For a map-style dataset it gives the same batches with any number of workers, and `state_dict` resumes it in the
+    middle of an epoch. The arguments from `seed` on are feedline's own.
 
     Args:
-        num_workers: left out, a pipeline with no user code gets every core, and user code gets no worker.
-        seed: decides the order and every draw. By default it is drawn from `generator`, or from torch's own.
+        dataset: a torch dataset, map-style or iterable, or a feedline `Dataset` or DataPipe.
+        batch_size: the number of samples in a batch. None turns batching off, as for a dataset that is batched already.
+        shuffle: True gives a new order each epoch. It is feedline's own order, not the one that torch gives for the
+            same seed.
+        sampler: an iterable of indices that chooses the samples and their order, in place of `shuffle`.
+        batch_sampler: an iterable of lists of indices, one for each batch. It takes the place of `batch_size`,
+            `shuffle`, `sampler` and `drop_last`.
+        num_workers: the number of workers, or 0 to run on the caller's thread. If you leave it out, a pipeline without
+            code of yours gets every core, and your own code gets no worker.
+        collate_fn: a function that makes a batch from a list of samples. By default they are stacked into tensors, as
+            in torch.
+        pin_memory: True copies each batch to pinned memory as it is delivered. `device` also overlaps the copy with
+            training.
+        drop_last: True leaves out the last batch if it is smaller than the others.
+        timeout: the seconds to wait for a worker before an error names the sample, or 0 for no limit. It needs workers.
+        worker_init_fn: a function that each worker process calls with its number when it starts. You need not seed
+            anything in it, since the global generators are seeded for each batch.
+        multiprocessing_context: how worker processes start: "fork", "spawn", or such a context object. "forkserver"
+            acts as "spawn".
+        generator: a `torch.Generator` from which the seed is drawn, if `seed` is not given.
+        prefetch_factor: the tasks in flight for each worker, by default 1.5. A task is one batch, or several cheap
+            ones.
+        persistent_workers: True keeps the workers between epochs, so they do not see changes that you make to the
+            dataset. They still restart if it has `set_epoch` or `on_epoch_end`, or if its length changes.
+        pin_memory_device: accepted for torch scripts and ignored. Memory is pinned for the current accelerator.
+        in_order: accepted for torch scripts and ignored. Batches always come in order.
+        seed: the seed that decides the order and every draw. By default it comes from `generator`, or else from
+            `feedline.config.set_seed`, or else from torch's global generator.
         on_error: "raise" raises at a bad sample and loses its batch, "skip" leaves it out, and "replace" takes another.
         max_errors: the most samples that an epoch may skip or replace: a number, a share below 1, or None.
-        optimize: runs stock torchvision datasets and transforms, and the Pillow calls of any other
-            dataset, on feedline's kernels.
-        self_sharding: whether an iterable dataset splits itself among the workers. By default, it is taken to
-            if it reads `get_worker_info()`. One that does not is read by a single worker.
-        distributed: deals the samples out among the ranks of the job, in place of a `DistributedSampler`.
-        device: where the tensors of each batch are delivered.
+        optimize: True runs stock torchvision datasets and transforms, and the Pillow calls of any other dataset, on
+            feedline's kernels. False runs them as they are written.
+        self_sharding: whether an iterable dataset splits itself among the workers. By default, it is taken to if it
+            reads `get_worker_info()`. One that does not is read by a single worker.
+        distributed: True deals the samples out among the ranks of the job, in place of a `DistributedSampler`.
+        device: a torch device, such as "cuda", on which the tensors of each batch are delivered.
         file_cache: for a feedline dataset, a local folder that keeps the bytes of its remote files.
         file_cache_limit: that folder's size, such as "500GB". By default half of the room on its disk.
+
+    Example:
+        >>> import torch
+        >>> from feedline.torch import DataLoader
+        >>> dataset = torch.utils.data.TensorDataset(torch.arange(10))
+        >>> loader = DataLoader(dataset, batch_size=4, shuffle=True, seed=0)
+        >>> [len(numbers) for (numbers,) in loader]
+        [4, 4, 2]
     """
 
     _ranks: tuple[int, int] | None = None
@@ -167,6 +205,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
 
     @property
     def num_workers(self) -> int:
+        """The number of workers that was asked for, or 0 if it was left out."""
         return self.__dict__["num_workers"] or 0
 
     @num_workers.setter
@@ -174,7 +213,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         self.__dict__["num_workers"] = count
 
     def check_worker_number_rationality(self) -> None:
-        """torch's warning is about its own workers."""
+        """Does nothing. torch's version warns about the number of its own workers, which are not used here."""
 
     def __iter__(self) -> Iterator[Any]:
         """The next epoch, or the rest of a loaded one. It starts when the first batch is asked for."""
@@ -192,6 +231,7 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
 
     @property
     def seed(self) -> int | None:
+        """The seed in use, whether it was given, drawn or loaded from a state. You may set it."""
         return self._driver.seed(self)
 
     @seed.setter
@@ -216,7 +256,11 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         return [] if engine is None else engine.errors
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next pass. A loaded position in that same epoch is kept."""
+        """Chooses the epoch of the next pass. A loaded position in that same epoch is kept.
+
+        Args:
+            epoch: the epoch's number, from 0. Together with the seed, it decides the order and the random draws.
+        """
         self._driver.set_epoch(checks.integer("epoch", epoch, 0))
 
     def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
@@ -229,7 +273,13 @@ class DataLoader(torch.utils.data.DataLoader, Generic[T_co]):  # type: ignore[mi
         return self._driver.state_dict(self, checks.optional_integer("consumed", consumed, 0))
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
-        """Makes the next pass go on from `state`. One from another pipeline is refused, unless `strict` is False."""
+        """Makes the next pass go on from a saved position.
+
+        Args:
+            state: what `state_dict` returned, in this run or an earlier one.
+            strict: True refuses a state from another pipeline or other data. False keeps its position if that still
+                means the same samples, and otherwise starts its epoch again.
+        """
         self._driver.load_state_dict(self, state, strict)
 
     def explain(self) -> str:

@@ -90,6 +90,14 @@ def install() -> Installation:
 
     That includes subclasses, and libraries that were imported before. Use it as a `with` block to limit it to the
     loaders that are made there.
+
+    Example:
+        >>> import torch
+        >>> import feedline.torch
+        >>> with feedline.torch.install():
+        ...     loader = torch.utils.data.DataLoader(range(10), batch_size=4)
+        >>> isinstance(loader, feedline.torch.DataLoader)
+        True
     """
     if hasattr(TorchLoader.__init__, INSTALLED):
         return Installation(None)

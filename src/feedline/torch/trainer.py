@@ -44,7 +44,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc,name-defined]
     same order and the same augmentations. It also takes a `feedline.Dataset`.
 
     Args:
+        *arguments: the positional arguments of `transformers.Trainer`, such as the model.
         loader_arguments: further arguments for `feedline.torch.DataLoader`, such as `{"on_error": "replace"}`.
+        **keywords: the keyword arguments of `transformers.Trainer`, such as `train_dataset`.
     """
 
     def __init__(self, *arguments: Any, loader_arguments: dict[str, Any] | None = None, **keywords: Any) -> None:

@@ -54,7 +54,16 @@ def _numbers(column: Column) -> bool:
 
 
 class Relational(enum.IntEnum):
-    """A comparison."""
+    """A comparison of each value with a constant, for `Mask`.
+
+    Attributes:
+        EQ: the value equals the constant.
+        NE: the value differs from the constant.
+        GT: the value is greater than the constant.
+        GE: the value is greater than the constant, or equal to it.
+        LT: the value is less than the constant.
+        LE: the value is less than the constant, or equal to it.
+    """
 
     EQ = 0
     NE = 1
@@ -65,7 +74,13 @@ class Relational(enum.IntEnum):
 
 
 class Mask(Transform, builtin=True):
-    """Compares each value with `constant`, and gives the answers as `dtype`."""
+    """Compares each value with a constant, and gives an array of the answers.
+
+    Args:
+        operator: the `Relational` to compare by, such as `Relational.NE`.
+        constant: the number or text to compare with. It must be of the same kind as the values.
+        dtype: the NumPy type of the result. With a number type, true is 1 and false is 0.
+    """
 
     casts = True
 
@@ -90,7 +105,11 @@ class Mask(Transform, builtin=True):
 
 
 class Fill(Transform, builtin=True):
-    """Replaces each value by `fill_value`. The shape and type stay."""
+    """Replaces each value by `fill_value`. The shape and type stay.
+
+    Args:
+        fill_value: the number or text that every value becomes. The input's type must be able to hold it.
+    """
 
     def __init__(self, fill_value: Scalar) -> None:
         self.fill_value = _scalar("fill_value", fill_value)
@@ -107,9 +126,11 @@ class Fill(Transform, builtin=True):
 
 
 class PadEnd(Transform, builtin=True):
-    """Pads or cuts each axis at its end, to the length in `pad_shape`. None leaves an axis as it is.
+    """Pads or cuts each axis at its end, to a fixed shape.
 
-    `pad_value` is by default 0, or the empty string for text.
+    Args:
+        pad_shape: a length for each axis of the input. None leaves an axis as it is.
+        pad_value: the value to pad with. By default it is 0, or the empty string for text.
     """
 
     def __init__(self, pad_shape: Sequence[int | None], pad_value: Scalar | None = None) -> None:
@@ -142,9 +163,11 @@ class PadEnd(Transform, builtin=True):
 
 
 class Slice(Transform, builtin=True):
-    """Takes a part of each leading axis: by a `slice`, a list of indices, or one index, which keeps its axis.
+    """Takes a part of each leading axis of an array.
 
-    None and `...` each take one whole axis.
+    Args:
+        *slices: for each axis, a `slice`, a list of indices, or one index, which keeps its axis. None and `...` each
+            take one whole axis.
     """
 
     def __init__(self, *slices: Any) -> None:
@@ -190,7 +213,13 @@ class Slice(Transform, builtin=True):
 
 
 class Concatenate(Transform, builtin=True):
-    """Joins `prepend`, one or more columns of vectors, and `append` into one vector of the columns' type."""
+    """Joins one or more columns of vectors into one vector of the columns' type.
+
+    Args:
+        axis: the axis to join along: 0 or -1, which are the same for a vector.
+        prepend: a fixed vector to put before the columns.
+        append: a fixed vector to put after the columns.
+    """
 
     def __init__(self, axis: int = 0, prepend: Any = None, append: Any = None) -> None:
         checks.choice("axis", checks.integer("axis", axis), [0, -1])

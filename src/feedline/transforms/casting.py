@@ -12,7 +12,11 @@ from feedline.core.transform import Transform
 
 
 class TypeCast(Transform, builtin=True):
-    """Converts to `data_type`, as NumPy's `astype` does."""
+    """Converts to `data_type`, as NumPy's `astype` does.
+
+    Args:
+        data_type: a NumPy type or its name, such as "float32". Values that do not fit are not checked for.
+    """
 
     casts = True
 
@@ -34,9 +38,16 @@ class TypeCast(Transform, builtin=True):
 
 
 class OneHot(Transform, builtin=True):
-    """Turns a class number into a vector of `num_classes`, and n class numbers into n of them.
+    """Turns a class number into a one-hot vector, and n class numbers into n of them. The result has the label's type.
 
-    The result has the label's type. With a `smoothing_rate` it is float64, and that share is spread over all classes.
+    Args:
+        num_classes: the length of each vector. Labels must be from 0 to `num_classes - 1`.
+        smoothing_rate: the share, from 0 to 1, that is spread evenly over all classes. Above 0, the result is float64.
+
+    Example:
+        >>> import feedline as fl
+        >>> fl.transforms.OneHot(4)(2).tolist()
+        [0, 0, 1, 0]
     """
 
     def __init__(self, num_classes: int, smoothing_rate: float = 0.0) -> None:

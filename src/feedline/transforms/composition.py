@@ -80,7 +80,11 @@ class Container(Transform, builtin=True):
 
 
 class Compose(Container, builtin=True):
-    """Applies `transforms` one after another. In a `map`, it is the same as the list itself."""
+    """Applies `transforms` one after another. In a `map`, it is the same as the list itself.
+
+    Args:
+        transforms: a list of operators or functions. Each is given the results of the one before.
+    """
 
     def __init__(self, transforms: Sequence[Any]) -> None:
         super().__init__(transforms)
@@ -97,7 +101,12 @@ class Compose(Container, builtin=True):
 
 
 class RandomApply(Container, builtin=True):
-    """Applies all of `transforms` with probability `prob`, and otherwise none."""
+    """Applies a list of operators to some of the rows, and leaves the others as they are.
+
+    Args:
+        transforms: a list of operators or functions, which run all or not at all.
+        prob: the probability that a row goes through them, from 0 to 1.
+    """
 
     def __init__(self, transforms: Sequence[Any], prob: float = 0.5) -> None:
         super().__init__(transforms)
@@ -111,7 +120,11 @@ class RandomApply(Container, builtin=True):
 
 
 class RandomChoice(Container, builtin=True):
-    """Applies one of `transforms`, each as likely as another."""
+    """Applies one of `transforms`, each as likely as another.
+
+    Args:
+        transforms: the list of operators or functions to choose from, anew for each row.
+    """
 
     def choose(self, rng: Rng) -> Sequence[Transform]:
         return [rng.choice(self.transforms)]
@@ -121,7 +134,11 @@ class RandomChoice(Container, builtin=True):
 
 
 class RandomOrder(Container, builtin=True):
-    """Applies all of `transforms`, in a random order."""
+    """Applies all of `transforms`, in a random order.
+
+    Args:
+        transforms: the list of operators or functions, which is shuffled anew for each row.
+    """
 
     def choose(self, rng: Rng) -> Sequence[Transform]:
         return sorted(self.transforms, key=lambda _: rng.random())

@@ -8,6 +8,7 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.kernel import Kernel
 from feedline.core.rng import Rng
 from feedline.core.spec import Spec
@@ -104,13 +105,17 @@ class ClipOperator(Transform, builtin=True):
 
 
 class Decode(ClipOperator, builtin=True):
-    """Takes the frames `[start:stop:step]`, as a slice of a list would. By default, all of them.
+    """Decodes the frames `[start:stop:step]` of a video, as a slice of a list would choose them.
 
     Args:
-        start, stop, step: frame numbers. Negative ones count from the end.
-        max_pixels: a video with larger frames is refused before any is decoded. The default is twice 8K.
-        max_bytes: so is a clip that would take more memory at the video's own size.
-        storage_options: for fsspec, where a video is named by a URL.
+        start: the number of the first frame, by default 0. A negative number counts from the end.
+        stop: the number of the frame to stop before, by default the end. A negative number counts from the end.
+        step: the distance between the frames that are taken. A negative one goes backwards.
+        max_pixels: the largest height times width to accept. A video with larger frames is refused before any is
+            decoded. The default is twice 8K.
+        max_bytes: the most memory that a clip may take at the video's own size, in bytes or as text such as "2GB". A
+            larger clip is refused.
+        storage_options: the settings for reading a video that is named by a URL, as a dict in the form of fsspec.
     """
 
     def __init__(
@@ -147,17 +152,25 @@ class _CountedClip(ClipOperator, builtin=True):
         self.frames = checks.integer("frames", frames, 1, MOST_FRAMES)
 
 
+@shared_args(Decode)
 class RandomClip(_CountedClip, builtin=True):
     """Takes `frames` frames from a random start. Every start from which the clip fits is equally likely.
 
     Args:
         frames: how many frames the clip has.
-        stride: takes every `stride`-th frame.
-        fps: counts frames as if the video had this steady rate, so that clips of all videos last equally long. Each
-            is the frame that is shown at that time.
-        short: where no start fits, the clip starts at the first frame, and at the end it starts over (`"loop"`),
-            stays on the last frame (`"repeat_last"`), or fails (`"error"`).
-        max_pixels, max_bytes, storage_options: as in `Decode`.
+        stride: the distance between the frames that are taken. 1 takes consecutive frames.
+        fps: counts frames as if the video had this steady rate, so that clips of all videos last equally long. Each is
+            the frame that is shown at that time.
+        short: where no start fits, the clip starts at the first frame, and at the end it starts over (`"loop"`), stays
+            on the last frame (`"repeat_last"`), or fails (`"error"`).
+        max_pixels, max_bytes, storage_options: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> videos = fl.VideoFolderDataset("videos/train")
+        >>> clips = videos.map([fl.video.RandomClip(4, stride=2), fl.vision.Resize((32, 32))], "video")
+        >>> next(iter(clips))[0].shape
+        (4, 32, 32, 3)
     """
 
     random = True
@@ -199,12 +212,13 @@ class RandomClip(_CountedClip, builtin=True):
         return looped if self.short == "loop" else np.minimum(steps, count - 1)
 
 
+@shared_args(Decode)
 class UniformClip(_CountedClip, builtin=True):
     """Takes frames that are spread evenly from the first to the last. A shorter video gives some of them twice.
 
     Args:
         frames: how many frames the clip has. A single one is the middle frame.
-        max_pixels, max_bytes, storage_options: as in `Decode`.
+        max_pixels, max_bytes, storage_options: shared; see help().
     """
 
     def choose(self, index: FrameIndex, rng: Rng, *values: Any) -> Numbers:
@@ -213,6 +227,7 @@ class UniformClip(_CountedClip, builtin=True):
         return np.rint(np.linspace(0, len(index) - 1, self.frames)).astype(np.int64)
 
 
+@shared_args(Decode)
 class FramesAt(ClipOperator, builtin=True):
     """Takes two columns, a video and seconds, and gives one: the frame that is shown at each of those times.
 
@@ -220,7 +235,7 @@ class FramesAt(ClipOperator, builtin=True):
     outside the video is an error.
 
     Args:
-        max_pixels, max_bytes, storage_options: as in `Decode`.
+        max_pixels, max_bytes, storage_options: shared; see help().
     """
 
     fused_by = None

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import warn
 from feedline.core.rng import Rng
+from feedline.vision.arguments import IMAGE
 from feedline.vision.colour import FixedEdit
 from feedline.vision.edits import Change, Edit, EditOperator
 from feedline.vision.image import LONGEST_SIDE, size_pair
@@ -24,9 +26,10 @@ class GaussianBlur(FixedEdit, builtin=True):
     """Blurs with a Gaussian kernel, and gives OpenCV's pixels. The image is reflected at its edges.
 
     Args:
-        kernel_size: odd; one number, or (width, height).
-        sigma: one number, or one along x and one along y. By default, `0.3 * ((kernel_size - 1) / 2 - 1) + 0.8`.
-            For a range to draw from, as in torchvision, use `RandomGaussianBlur`.
+        kernel_size: the size of the kernel in pixels: one odd number, or (width, height).
+        sigma: the standard deviation in pixels: one number, or one along x and one along y. By default it is
+            `0.3 * ((kernel_size - 1) / 2 - 1) + 0.8`. For a range to draw from, as in torchvision, use
+            `RandomGaussianBlur`.
     """
 
     def __init__(self, kernel_size: int | Sequence[int], sigma: float | Sequence[float] | None = None) -> None:
@@ -44,12 +47,14 @@ class GaussianBlur(FixedEdit, builtin=True):
             )
 
 
+@shared_args(IMAGE)
 class RandomGaussianBlur(EditOperator, builtin=True):
-    """With probability `prob`, `GaussianBlur` with one random sigma for both directions, as in torchvision.
+    """Blurs with a Gaussian kernel of random strength, the same in both directions, as torchvision does.
 
     Args:
-        kernel_size: odd; one number, or (width, height).
-        sigma: it is uniform in (lowest, highest). One number fixes it.
+        kernel_size: the size of the kernel in pixels: one odd number, or (width, height).
+        sigma: the (lowest, highest) standard deviation in pixels, which is drawn evenly. One number fixes it.
+        prob: shared; see help().
     """
 
     random = True

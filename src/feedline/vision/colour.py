@@ -39,7 +39,11 @@ class FixedEdit(EditOperator, builtin=True):
 
 
 class AdjustBrightness(FixedEdit, builtin=True):
-    """Multiplies the image by `brightness_factor`: 0 gives black, and 1 changes nothing."""
+    """Makes the image brighter or darker.
+
+    Args:
+        brightness_factor: the number that each value is multiplied by. 0 gives black, and 1 changes nothing.
+    """
 
     pointwise = True
 
@@ -48,35 +52,57 @@ class AdjustBrightness(FixedEdit, builtin=True):
 
 
 class AdjustContrast(FixedEdit, builtin=True):
-    """Scales each pixel's distance from the image's mean grey: 0 gives that grey, and 1 changes nothing."""
+    """Scales each pixel's distance from the image's mean grey.
+
+    Args:
+        contrast_factor: 0 gives a flat grey, 1 changes nothing, and 2 doubles the contrast.
+    """
 
     def __init__(self, contrast_factor: float) -> None:
         self.edit = Edit(Change.CONTRAST, (factor("contrast_factor", contrast_factor),))
 
 
 class AdjustSaturation(FixedEdit, builtin=True):
-    """Scales each pixel's distance from its own grey: 0 removes all colour, and 1 changes nothing."""
+    """Scales each pixel's distance from its own grey.
+
+    Args:
+        saturation_factor: 0 removes all colour, 1 changes nothing, and 2 doubles the saturation.
+    """
 
     def __init__(self, saturation_factor: float) -> None:
         self.edit = Edit(Change.SATURATION, (factor("saturation_factor", saturation_factor),))
 
 
 class AdjustHue(FixedEdit, builtin=True):
-    """Turns every hue by `hue_factor` of the colour wheel, from -0.5 to 0.5."""
+    """Turns every hue around the colour wheel.
+
+    Args:
+        hue_factor: the share of a full turn, from -0.5 to 0.5. 0 keeps the hues, and either end gives the opposite
+            colours.
+    """
 
     def __init__(self, hue_factor: float) -> None:
         self.edit = Edit(Change.HUE, (checks.number("hue_factor", hue_factor, -0.5, 0.5),))
 
 
 class AdjustSharpness(FixedEdit, builtin=True):
-    """Scales the image's distance from a smoothed copy: 0 gives that copy, 1 changes nothing, and 2 sharpens."""
+    """Scales the image's distance from a smoothed copy of itself.
+
+    Args:
+        sharpness_factor: 0 gives the smoothed copy, 1 changes nothing, and 2 sharpens.
+    """
 
     def __init__(self, sharpness_factor: float) -> None:
         self.edit = Edit(Change.SHARPNESS, (factor("sharpness_factor", sharpness_factor),))
 
 
 class AdjustGamma(ColourOperator, builtin=True):
-    """Gives `gain * image ** gamma` on a scale of 0 to 1, which is the scale that a float image must have."""
+    """Gives `gain * image ** gamma` on a scale of 0 to 1, which is the scale that a float image must have.
+
+    Args:
+        gamma: the exponent, at least 0. Above 1 it darkens the image, and below 1 it lightens it.
+        gain: the factor that is applied afterwards. The result is clipped to the range of the image.
+    """
 
     pointwise = True
 
@@ -98,8 +124,8 @@ class AutoContrast(FixedEdit, builtin=True):
     """Stretches each channel of a uint8 image, so that its darkest level becomes 0 and its lightest 255.
 
     Args:
-        cutoff: the percentage of pixels to disregard at each end.
-        ignore: a level or levels to disregard, such as a background's.
+        cutoff: the percentage of pixels to disregard at each end of the histogram, from 0 to below 50.
+        ignore: a level from 0 to 255, or a list of them, to disregard, such as a background's.
     """
 
     def __init__(self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None) -> None:
@@ -120,7 +146,11 @@ class Invert(FixedEdit, builtin=True):
 
 
 class Posterize(FixedEdit, builtin=True):
-    """Keeps the highest `bits` of each uint8 value, from 0 to 8."""
+    """Reduces the number of levels in each channel of a uint8 image.
+
+    Args:
+        bits: how many of the highest bits of each value to keep, from 0 to 8.
+    """
 
     pointwise = True
 
@@ -129,7 +159,12 @@ class Posterize(FixedEdit, builtin=True):
 
 
 class Solarize(FixedEdit, builtin=True):
-    """Inverts the uint8 values within `threshold`: (lowest, highest), or one level and all above it."""
+    """Inverts those values of a uint8 image that lie within a range.
+
+    Args:
+        threshold: the (lowest, highest) level to invert, from 0 to 255. One number stands for that level and all above
+            it.
+    """
 
     pointwise = True
 

@@ -8,11 +8,13 @@ from PIL import Image
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import require
 from feedline.core.rng import Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.vision import float_colour
+from feedline.vision.arguments import IMAGE
 from feedline.vision.edit_kernel import EditKernel, NativeEdit
 from feedline.vision.edits import Change, ColourOperator, Edit, for_kernel
 from feedline.vision.image import as_pixels, as_type, channel_count
@@ -20,7 +22,32 @@ from feedline.vision.warp import BLACK
 
 
 class ConvertMode(enum.IntEnum):
-    """A conversion between orders of channels. The numbers are OpenCV's, so names with the same effect are equal."""
+    """A conversion for `ConvertColor`. Each is named COLOR_, the channels that it takes, 2, and those that it gives.
+
+    The numbers are OpenCV's, so names with the same effect are equal.
+
+    Attributes:
+        COLOR_BGR2BGRA: converts BGR pixels into BGRA pixels.
+        COLOR_RGB2RGBA: converts RGB pixels into RGBA pixels.
+        COLOR_BGRA2BGR: converts BGRA pixels into BGR pixels.
+        COLOR_RGBA2RGB: converts RGBA pixels into RGB pixels.
+        COLOR_BGR2RGBA: converts BGR pixels into RGBA pixels.
+        COLOR_RGB2BGRA: converts RGB pixels into BGRA pixels.
+        COLOR_RGBA2BGR: converts RGBA pixels into BGR pixels.
+        COLOR_BGRA2RGB: converts BGRA pixels into RGB pixels.
+        COLOR_BGR2RGB: converts BGR pixels into RGB pixels.
+        COLOR_RGB2BGR: converts RGB pixels into BGR pixels.
+        COLOR_BGRA2RGBA: converts BGRA pixels into RGBA pixels.
+        COLOR_RGBA2BGRA: converts RGBA pixels into BGRA pixels.
+        COLOR_BGR2GRAY: converts BGR pixels into grey pixels.
+        COLOR_RGB2GRAY: converts RGB pixels into grey pixels.
+        COLOR_GRAY2BGR: converts grey pixels into BGR pixels.
+        COLOR_GRAY2RGB: converts grey pixels into RGB pixels.
+        COLOR_GRAY2BGRA: converts grey pixels into BGRA pixels.
+        COLOR_GRAY2RGBA: converts grey pixels into RGBA pixels.
+        COLOR_BGRA2GRAY: converts BGRA pixels into grey pixels.
+        COLOR_RGBA2GRAY: converts RGBA pixels into grey pixels.
+    """
 
     COLOR_BGR2BGRA = 0
     COLOR_RGB2RGBA = 0
@@ -57,7 +84,12 @@ class ChangesChannels(ColourOperator, builtin=True):
 
 
 class ConvertColor(ChangesChannels, builtin=True):
-    """Reorders, adds or drops channels, or turns colour to grey, with OpenCV. Grey has no channel axis."""
+    """Reorders, adds or drops channels, or turns colour to grey, with OpenCV. Grey has no channel axis.
+
+    Args:
+        convert_mode: a `ConvertMode`, such as `ConvertMode.COLOR_RGB2BGR`. The image must have the channels that its
+            first half names.
+    """
 
     def __init__(self, convert_mode: ConvertMode) -> None:
         self.convert_mode = checks.instance("convert_mode", convert_mode, ConvertMode)
@@ -74,7 +106,11 @@ class ConvertColor(ChangesChannels, builtin=True):
 
 
 class Grayscale(ChangesChannels, builtin=True):
-    """Turns an image grey, with 1 channel, which gets no axis, or with 3 equal ones."""
+    """Turns an image grey.
+
+    Args:
+        num_output_channels: 1 gives (height, width), with no channel axis. 3 gives three equal channels.
+    """
 
     def __init__(self, num_output_channels: int = 1) -> None:
         self.channels = checks.choice(
@@ -123,15 +159,25 @@ def _float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype == np.float64 else np.dtype(np.float32)
 
 
+@shared_args(IMAGE)
 class RgbToHsv(HsvConversion, builtin=True):
-    """Gives hue and saturation from 0 to 1, and value on the image's own scale. By default, channels come first."""
+    """Converts RGB to hue and saturation from 0 to 1, and value on the image's own scale.
+
+    Args:
+        is_hwc: shared; see help().
+    """
 
     def convert(self, pixels: Array) -> Array:
         return float_colour.to_hsv(pixels)
 
 
+@shared_args(IMAGE)
 class HsvToRgb(HsvConversion, builtin=True):
-    """The inverse of `RgbToHsv`."""
+    """Converts hue, saturation and value back to RGB floats. It is the inverse of `RgbToHsv`.
+
+    Args:
+        is_hwc: shared; see help().
+    """
 
     def convert(self, pixels: Array) -> Array:
         return float_colour.from_hsv(pixels)

@@ -42,4 +42,8 @@ class ToPIL(Transform, builtin=True):
 
 
 class ToType(TypeCast, builtin=True):
-    """The same as `transforms.TypeCast`."""
+    """Casts an image to another type without rescaling it, as `transforms.TypeCast` does.
+
+    Args:
+        data_type: a NumPy type or its name, such as "float32".
+    """

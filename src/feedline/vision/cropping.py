@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
+from feedline.vision.arguments import IMAGE
 from feedline.vision.fusion.parameters import BORDERS, Kind
 from feedline.vision.image import LONGEST_SIDE, fill_colour, size_pair
 from feedline.vision.modes import Border
@@ -36,8 +38,13 @@ class Padding(KernelOperator, builtin=True):
         return {"padding": self.padding, "fill": self.fill_value, "border": BORDERS[self.padding_mode], **parameters}
 
 
+@shared_args(IMAGE)
 class Pad(Padding, builtin=True):
-    """Adds a border: one width for all sides, (left and right, top and bottom), or (left, top, right, bottom)."""
+    """Adds a border around the image.
+
+    Args:
+        padding, fill_value, padding_mode: shared; see help().
+    """
 
     def __init__(
         self, padding: int | Sequence[int], fill_value: int | Sequence[int] = 0, padding_mode: Border = Border.CONSTANT
@@ -55,10 +62,21 @@ class Pad(Padding, builtin=True):
         return self._native(kind=Kind.PAD)
 
 
+@shared_args(IMAGE)
 class RandomCrop(Padding, builtin=True):
-    """Pads as `Pad` does, then crops `size` at a random place.
+    """Crops a region of a fixed size at a random place, after any padding.
 
-    With `pad_if_needed`, an image that is still too small gets the missing length on both sides.
+    Args:
+        pad_if_needed: True pads an image that is still too small, by the missing length on both sides. With False, such
+            an image is an error.
+        size, padding, fill_value, padding_mode: shared; see help().
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> crop = fl.vision.RandomCrop(32, padding=4)
+        >>> crop(np.zeros((32, 32, 3), np.uint8)).shape
+        (32, 32, 3)
     """
 
     random = True
@@ -95,11 +113,20 @@ class RandomCrop(Padding, builtin=True):
         return self._native(kind=Kind.RANDOM_CROP, height=height, width=width, pad_if_needed=self.pad_if_needed)
 
 
+@shared_args(IMAGE)
 class CenterCrop(KernelOperator, builtin=True):
-    """Crops `size` from the middle. A smaller image is padded with zeros.
+    """Crops a region from the middle of the image. A smaller image is padded with zeros.
 
-    Where the middle falls between two pixels, the crop starts at the earlier one, as in MindSpore. With
-    `round_to_even` it starts where torchvision's does.
+    Args:
+        round_to_even: matters where the middle falls between two pixels. False starts the crop at the earlier one, as
+            MindSpore does. True starts it where torchvision does.
+        size: shared; see help().
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> fl.vision.CenterCrop(224)(np.zeros((256, 341, 3), np.uint8)).shape
+        (224, 224, 3)
     """
 
     def __init__(self, size: int | Sequence[int], *, round_to_even: bool = False) -> None:
@@ -122,8 +149,14 @@ class CenterCrop(KernelOperator, builtin=True):
         return {"kind": Kind.CENTER_CROP, "height": height, "width": width, "round_to_even": self.round_to_even}
 
 
+@shared_args(IMAGE)
 class PadToSize(Padding, builtin=True):
-    """Pads to `size`. `offset` is the border at the (top, left); by default the image is centred."""
+    """Pads the image to a fixed size. A larger image is an error.
+
+    Args:
+        offset: the border at the (top, left) in pixels, or one number for both. By default the image is centred.
+        size, fill_value, padding_mode: shared; see help().
+    """
 
     def __init__(
         self,
@@ -151,8 +184,14 @@ class PadToSize(Padding, builtin=True):
         return None
 
 
+@shared_args(IMAGE)
 class Crop(KernelOperator, builtin=True):
-    """Crops `size` with its corner at `coordinates`, which are (top, left). The region must lie inside the image."""
+    """Crops a fixed region, which must lie inside the image.
+
+    Args:
+        coordinates: the (top, left) corner of the region, in pixels.
+        size: shared; see help().
+    """
 
     def __init__(self, coordinates: Sequence[int], size: int | Sequence[int]) -> None:
         self.coordinates = size_pair("coordinates", checks.sequence("coordinates", coordinates, [2]), 0)

@@ -33,14 +33,22 @@ class Decode(Transform, builtin=True):
     upright, as it does. Formats that your program has registered with Pillow are read too.
 
     Args:
-        to_pil: gives a PIL image instead of a uint8 array.
-        exif_orientation: turns the image upright by its EXIF tag.
-        max_pixels: a larger image is refused before any memory is set aside for it.
-        min_size: decodes a JPEG at 1/2, 1/4 or 1/8 of its size, the smallest that leaves both sides at least this
-            long. That is much faster for large photographs, and gives the pixels of Pillow's `draft()`. Other formats
-            keep their size.
-        keep_depth: gives (height, width, bands) with the file's own type and bands, as for 16-bit, float and
-            multi-band TIFF. Without it, you are warned if much of an image's range is lost.
+        to_pil: True gives a PIL image instead of a uint8 array of (height, width, 3).
+        exif_orientation: True turns the image upright by its EXIF tag. False keeps the pixels as they are stored.
+        max_pixels: the largest height times width to accept. A larger image is refused before any memory is set aside
+            for it.
+        min_size: decodes a JPEG at 1/2, 1/4 or 1/8 of its size, the smallest that leaves both sides at least this long.
+            That is much faster for large photographs, and gives the pixels of Pillow's `draft()`. Other formats keep
+            their size.
+        keep_depth: gives (height, width, bands) with the file's own type and bands, as for 16-bit, float and multi-band
+            TIFF. Without it, you are warned if much of an image's range is lost.
+
+    Example:
+        >>> import feedline as fl
+        >>> data, label = fl.ImageFolderDataset("photos/train")[0]
+        >>> image = fl.vision.Decode()(data)
+        >>> image.dtype, image.shape[2]
+        (dtype('uint8'), 3)
     """
 
     decodes = True

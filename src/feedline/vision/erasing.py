@@ -9,9 +9,11 @@ from PIL import Image
 
 from feedline.core import checks, workspace
 from feedline.core.columns import Array, Column
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Keys, Rng, as_normals, joined_randoms
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.vision.arguments import IMAGE
 from feedline.vision.image import LONGEST_SIDE, as_hwc, as_pixels, as_type, fill_for, like
 from feedline.vision.patching import write_patches
 
@@ -98,8 +100,14 @@ class Erasing(Transform, builtin=True):
         return spec
 
 
+@shared_args(IMAGE)
 class Erase(Erasing, builtin=True):
-    """Fills a region with `value`, which is one number or one for each channel, on the image's own scale."""
+    """Fills a fixed region of the image with one value.
+
+    Args:
+        value: one number, or one for each channel, on the image's own scale.
+        top, left, height, width, inplace: shared; see help().
+    """
 
     def __init__(
         self, top: int, left: int, height: int, width: int, value: float | Sequence[float] = 0.0, inplace: bool = False
@@ -115,8 +123,15 @@ class Erase(Erasing, builtin=True):
         yield _filled(canvas[self.top : self.top + self.height, self.left : self.left + self.width], self.value)
 
 
+@shared_args(IMAGE)
 class CutOut(Erasing, builtin=True):
-    """Sets `num_patches` squares of side `length` to 0. They lie at random, and may hang over the image's edge."""
+    """Sets squares at random places to 0. They may hang over the image's edge.
+
+    Args:
+        length: the side of each square, in pixels.
+        num_patches: how many squares to set in each image.
+        is_hwc: shared; see help().
+    """
 
     random = True
 
@@ -131,16 +146,18 @@ class CutOut(Erasing, builtin=True):
             yield _filled(canvas[max(0, bottom - self.length) : bottom, max(0, right - self.length) : right], (0,))
 
 
+@shared_args(IMAGE)
 class RandomErasing(Erasing, builtin=True):
-    """With probability `prob`, fills a random rectangle. It takes channels first, so it usually comes last.
+    """Fills a random rectangle of the image. By default it takes channels first, so it usually comes last.
 
     Args:
-        scale: the range of the rectangle's share of the area.
-        ratio: the range of its width over its height.
-        value: one number, one for each channel, or "random": standard normal noise, and uniform noise for uint8.
-        max_attempts: if no rectangle fits in this many draws, the image stays as it is.
-        log_ratio: draws as torchvision does: `ratio` is height over width, and log-uniform instead of uniform.
-        is_hwc: takes channels last.
+        scale: the (lowest, highest) share of the image's area that the rectangle covers.
+        ratio: the (lowest, highest) ratio of its width to its height.
+        value: what to fill it with: one number, one for each channel, or "random". That is standard normal noise, or
+            uniform noise for uint8.
+        max_attempts: how many rectangles to draw. If none of them fits, the image stays as it is.
+        log_ratio: True draws as torchvision does: `ratio` is height over width, and log-uniform instead of uniform.
+        prob, inplace, is_hwc: shared; see help().
     """
 
     random = True

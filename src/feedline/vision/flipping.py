@@ -3,7 +3,9 @@
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
+from feedline.vision.arguments import IMAGE
 from feedline.vision.fusion.parameters import Kind
 from feedline.vision.moves import KernelOperator, Mirror, Move
 
@@ -42,13 +44,29 @@ class VerticalFlip(Flip, builtin=True):
     axis = 0
 
 
+@shared_args(IMAGE)
 class RandomHorizontalFlip(RandomFlip, builtin=True):
-    """Swaps left and right, with probability `prob`."""
+    """Swaps left and right in some of the images, at random.
+
+    Args:
+        prob: shared; see help().
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> fl.vision.RandomHorizontalFlip(prob=1.0)(np.array([[1, 2, 3]], np.uint8)).tolist()
+        [[3, 2, 1]]
+    """
 
     axis = 1
 
 
+@shared_args(IMAGE)
 class RandomVerticalFlip(RandomFlip, builtin=True):
-    """Swaps top and bottom, with probability `prob`."""
+    """Swaps top and bottom in some of the images, at random.
+
+    Args:
+        prob: shared; see help().
+    """
 
     axis = 0

@@ -37,10 +37,12 @@ class RandomIoUCrop(Transform, builtin=True):
     labels. Inside `Joint`, all targets follow.
 
     Args:
-        min_scale: with `max_scale`, the range of each side, as a share of the image's.
-        min_aspect_ratio: with `max_aspect_ratio`, the range of the region's width over its height.
-        sampler_options: the least intersection over union is one of these, and 1 leaves the image as it is. By
-            default they are 0, 0.1, 0.3, 0.5, 0.7, 0.9 and 1.
+        min_scale: the least length of each side of the region, as a share of the image's side.
+        max_scale: the greatest length of each side, as a share of the image's side, up to 1.
+        min_aspect_ratio: the least ratio of the region's width to its height.
+        max_aspect_ratio: the greatest ratio of its width to its height.
+        sampler_options: the thresholds of intersection over union, of which one is drawn. Some box must overlap the
+            region that much, and 1 leaves the image as it is. By default they are 0, 0.1, 0.3, 0.5, 0.7, 0.9 and 1.
         trials: the regions to try before another option is drawn. After 100 options, the image stays as it is.
     """
 

@@ -94,18 +94,31 @@ class Joint(Transform, builtin=True):
     `dataset.sample_with(3)`, operators before a `Mosaic` treat each of the four samples on its own.
 
     Args:
-        masks: each is (H, W) or (H, W, C), or (N, H, W) with a plane for each box. They are resized by nearest
-            neighbour and padded with `mask_fill`. `Decode` turns a mask's file into its class numbers, not its colours.
-        boxes: rows of four numbers in pixels, and any further columns; there may be none. They come back as float32,
-            clipped to the image. A box that leaves the image is dropped. A turned box becomes the box around it.
+        transforms: the list of operators or functions to apply in turn.
+        image: the name of the column that holds the image.
+        masks: the columns of masks. Each is (H, W) or (H, W, C), or (N, H, W) with a plane for each box. They are
+            resized by nearest neighbour and padded with `mask_fill`. `Decode` turns a mask's file into its class
+            numbers, not its colours.
+        boxes: the column of boxes: rows of four numbers in pixels, and any further values. An image may have none. They
+            come back as float32, clipped to the image. A box that leaves the image is dropped, and a turned box becomes
+            the box around it.
         labels: columns with an entry for each box, which is dropped with it. The loader warns if it finds one that is
             not named here.
-        keypoints: (x, y), or (x, y, visibility) as in COCO, where a point that leaves the image becomes (0, 0, 0).
-            With boxes, there is an entry for each.
-        box_format: "xywh", "xyxy" or "cxcywh".
+        keypoints: the column of points: (x, y), or (x, y, visibility) as in COCO, where a point that leaves the image
+            becomes (0, 0, 0). With boxes, it has an entry for each.
+        box_format: what a box's four numbers are: "xywh" (corner and size), "xyxy" (two corners) or "cxcywh" (centre
+            and size).
         mask_fill: what `masks` get where padding or a warp adds pixels, such as 255 for a loss's `ignore_index`.
         instance_masks: columns of (N, H, W), with a plane for each box that is dropped with it. They are padded with 0.
         flip_pairs: the numbers of keypoints that trade places when the image is mirrored, as (left, right) pairs.
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> flip = fl.vision.Joint([fl.vision.HorizontalFlip()], boxes="bbox")
+        >>> image, boxes = flip(np.zeros((100, 100, 3), np.uint8), np.array([[10, 20, 30, 40]]))
+        >>> boxes.tolist()
+        [[60.0, 20.0, 30.0, 40.0]]
     """
 
     def __init__(

@@ -8,10 +8,12 @@ import numpy as np
 
 from feedline.core import checks, native, workspace
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.transforms.casting import OneHot
+from feedline.vision.arguments import IMAGE
 from feedline.vision.image import as_pixels, as_type
 from feedline.vision.modes import ImageBatchFormat
 from feedline.vision.patching import write_patches
@@ -139,8 +141,13 @@ class BatchMixer(Transform, builtin=True):
         return images, Spec(labels.shape, _FLOAT32)
 
 
+@shared_args(IMAGE)
 class MixUpBatch(BatchMixer, builtin=True):
-    """Blends each image and one-hot label with another of the batch, all by one weight from Beta(alpha, alpha)."""
+    """Blends each image and its one-hot label with another of the batch, all by one weight. Map it after `batch`.
+
+    Args:
+        alpha: shared; see help().
+    """
 
     def __init__(self, alpha: float = 1.0) -> None:
         self.alpha = _alpha("alpha", alpha)
@@ -149,11 +156,15 @@ class MixUpBatch(BatchMixer, builtin=True):
         return MixDraw.blending(rng.permutation(shape[0]), rng.beta(self.alpha, self.alpha))
 
 
+@shared_args(IMAGE)
 class MixUp(BatchMixer, builtin=True):
-    """Blends each image and one-hot label with the next of the batch, each by its own weight from Beta(alpha, alpha).
+    """Blends each image and its one-hot label with the next of the batch, each by its own weight. Map it after `batch`.
 
-    A last batch may be shorter than `batch_size`. `is_single=False` is refused: it mixes with the batch before, so
-    its result would depend on which worker had that batch.
+    Args:
+        batch_size: the size of the batches. A shorter batch is fine, and a longer one is an error.
+        is_single: must be True. False would mix with the batch before, so the result would depend on which worker had
+            that batch.
+        alpha: shared; see help().
     """
 
     def __init__(self, batch_size: int, alpha: float, is_single: bool = True) -> None:
@@ -171,11 +182,17 @@ class MixUp(BatchMixer, builtin=True):
         return MixDraw.blending(np.roll(np.arange(shape[0]), -1), weights)
 
 
+@shared_args(IMAGE)
 class CutMixBatch(BatchMixer, builtin=True):
-    """With probability `prob`, pastes into each image a patch of a random one of the batch.
+    """Pastes into each image a patch from a random image of the batch. Map it after `batch`.
 
-    The patch's share of the area is from Beta(alpha, alpha), less what hangs over the edge. The one-hot labels are
-    mixed by the true share.
+    It takes the images and their one-hot labels, and mixes the labels by the patch's true share of the area.
+
+    Args:
+        image_batch_format: an `ImageBatchFormat`, which says whether the channels come first or last.
+        alpha: the patch's share of the area is drawn from Beta(alpha, alpha), less what hangs over the edge. With 1,
+            all shares are equally likely.
+        prob: shared; see help().
     """
 
     def __init__(self, image_batch_format: ImageBatchFormat, alpha: float = 1.0, prob: float = 1.0) -> None:
@@ -200,10 +217,19 @@ class MixBatch(BatchMixer, builtin=True):
     shorter of the second and the last axis. Labels that are one-hot or soft already are mixed as they are.
 
     Args:
+        num_classes: the number of classes, which is the length of each soft label.
         mixup_alpha: MixUp's weight is from Beta(alpha, alpha). 0 turns MixUp off.
-        cutmix_alpha: the same for CutMix's share of the area.
+        cutmix_alpha: CutMix's share of the area is from Beta(alpha, alpha). 0 turns CutMix off.
         switch_prob: the probability of CutMix, when both are on.
         label_smoothing: the share of each label that is spread over all classes.
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> images = fl.NumpySlicesDataset({"image": np.zeros((8, 32, 32, 3), np.uint8), "label": np.arange(8)})
+        >>> mixed = images.batch(4).map(fl.vision.MixBatch(num_classes=10), ["image", "label"])
+        >>> mixed.output_shapes()
+        [[4, 32, 32, 3], [4, 10]]
     """
 
     def __init__(

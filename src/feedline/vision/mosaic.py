@@ -8,9 +8,11 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.vision.arguments import IMAGE
 from feedline.vision.edits import with_plain_colours
 from feedline.vision.image import like, size_pair
 from feedline.vision.moves import NO_DRAWS, Scale, Window
@@ -39,12 +41,16 @@ def _joined(parts: Sequence[Any]) -> Any:
     return np.concatenate(filled) if isinstance(filled[0], np.ndarray) else [item for part in filled for item in part]
 
 
+@shared_args(IMAGE)
 class Mosaic(Transform, builtin=True):
     """Tiles four images into one of `size`. It takes the lists that `dataset.sample_with(3)` makes.
 
     The tiles meet at a point that is uniform in the middle half of each side. Each shows the largest part of its image
     that has the tile's proportions, from a random place. Alone, it takes decoded images, then optionally their
     (x, y, width, height) boxes and columns of labels. Inside `Joint`, all targets follow.
+
+    Args:
+        size, antialias: shared; see help().
     """
 
     random = True

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.vision.arguments import IMAGE
 from feedline.vision.image import single_image, size_pair
 from feedline.vision.modes import SliceMode
 from feedline.vision.moves import Mirror, Move, Window, move_image
@@ -33,8 +35,13 @@ class Cutting(Transform, builtin=True):
         return (part,) * self.count if self.count > 1 else part
 
 
+@shared_args(IMAGE)
 class FiveCrop(Cutting, builtin=True):
-    """Crops `size` at the top left, top right, bottom left, bottom right and centre."""
+    """Crops the top left, top right, bottom left, bottom right and centre. Give `map` five `output_columns`.
+
+    Args:
+        size: shared; see help().
+    """
 
     count = 5
 
@@ -52,8 +59,14 @@ class FiveCrop(Cutting, builtin=True):
         return self.size
 
 
+@shared_args(IMAGE)
 class TenCrop(FiveCrop, builtin=True):
-    """`FiveCrop` of the image, then of its mirror image."""
+    """Gives the crops of `FiveCrop`, and then those of the mirrored image. Give `map` ten `output_columns`.
+
+    Args:
+        use_vertical_flip: True mirrors top and bottom, instead of left and right.
+        size: shared; see help().
+    """
 
     count = 10
 
@@ -67,10 +80,13 @@ class TenCrop(FiveCrop, builtin=True):
 
 
 class SlicePatches(Cutting, builtin=True):
-    """Cuts the image into `num_height` by `num_width` equal patches, row by row.
+    """Cuts the image into a grid of equal patches, row by row. Give `map` an output column for each.
 
-    Where a side does not divide, the image is padded at the bottom or right with `fill_value`, or with
-    `SliceMode.DROP` cut short there.
+    Args:
+        num_height: the number of patches from top to bottom.
+        num_width: the number of patches from left to right.
+        slice_mode: a `SliceMode`. Where a side does not divide evenly, PAD extends it and DROP cuts it short.
+        fill_value: the level of the padding in every channel, from 0 to 255.
     """
 
     def __init__(

@@ -9,8 +9,10 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
 from feedline.vision import learned_policies
+from feedline.vision.arguments import IMAGE
 from feedline.vision.edits import INVERT, WARP_CHANGES, Change, Edit, EditOperator, need_bytes
 from feedline.vision.image import fill_colour
 from feedline.vision.modes import Inter
@@ -30,7 +32,13 @@ OPERATIONS = (
 
 
 class AutoAugmentPolicy(enum.StrEnum):
-    """The dataset that a policy was learned on."""
+    """The dataset that a policy was learned on.
+
+    Attributes:
+        IMAGENET: the policy that was learned on ImageNet's photographs.
+        CIFAR10: the policy that was learned on CIFAR-10's small images.
+        SVHN: the policy that was learned on street-view house numbers.
+    """
 
     IMAGENET = "imagenet"
     CIFAR10 = "cifar10"
@@ -100,12 +108,24 @@ class Policy(EditOperator, builtin=True):
         return [Edit(self.warp, (1, shear, shift, 0, 1, 0) if along_x else (1, 0, 0, shear, 1, shift))]
 
 
+@shared_args(IMAGE)
 class RandAugment(Policy, builtin=True):
-    """Applies `num_ops` operations, each chosen from fourteen and in a random direction, to a uint8 image.
+    """Applies a few operations to a uint8 image, each chosen at random from fourteen and in a random direction.
 
     Args:
-        magnitude: their strength, from 0 to `num_magnitude_bins - 1`.
-        magnitude_std: each operation's magnitude is normal with this standard deviation, and clipped to that range.
+        num_ops: how many operations to apply to each image.
+        magnitude: the strength of the operations, from 0 to `num_magnitude_bins - 1`.
+        interpolation: the `Inter` filter of the operations that turn, shear or shift. ANTIALIAS is not allowed.
+        magnitude_std: above 0, each operation's strength is drawn around `magnitude` with this standard deviation, and
+            clipped to its range.
+        num_magnitude_bins, fill_value: shared; see help().
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> augment = fl.vision.RandAugment(num_ops=2, magnitude=9)
+        >>> augment(np.zeros((64, 64, 3), np.uint8)).shape
+        (64, 64, 3)
     """
 
     def __init__(
@@ -132,8 +152,14 @@ class RandAugment(Policy, builtin=True):
         return edits
 
 
+@shared_args(IMAGE)
 class TrivialAugmentWide(Policy, builtin=True):
-    """Applies one of RandAugment's operations to a uint8 image, with a uniform magnitude from a wider range."""
+    """Applies one of RandAugment's operations to a uint8 image, with a uniform magnitude from a wider range.
+
+    Args:
+        interpolation: the `Inter` filter of the operations that turn, shear or shift. ANTIALIAS is not allowed.
+        num_magnitude_bins, fill_value: shared; see help().
+    """
 
     limits = Limits(shear=0.99, shift_share=0, shift_pixels=32, degrees=135.0, factor=0.99, lost_bits=6)
 
@@ -151,8 +177,15 @@ def _step(text: str) -> tuple[str, float, int]:
     return name, float(probability), int(magnitude[0]) if magnitude else 0
 
 
+@shared_args(IMAGE)
 class AutoAugment(Policy, builtin=True):
-    """Applies one of the 25 pairs of operations that were learned for the dataset `policy`, to a uint8 image."""
+    """Applies one of 25 learned pairs of operations to a uint8 image.
+
+    Args:
+        policy: an `AutoAugmentPolicy`, which names the dataset that the pairs were learned on.
+        interpolation: the `Inter` filter of the operations that turn, shear or shift. ANTIALIAS is not allowed.
+        fill_value: shared; see help().
+    """
 
     def __init__(
         self,

@@ -7,7 +7,9 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
+from feedline.vision.arguments import IMAGE
 from feedline.vision.colour import LARGEST_FACTOR, auto_contrast, factor, solarize
 from feedline.vision.edits import INVERT, Change, ColourOperator, Edit, EditOperator, need_bytes, recolour
 
@@ -37,7 +39,13 @@ def _levels(name: str, value: Any, low: int, high: int) -> tuple[int, int]:
 class RandomColorAdjust(EditOperator, builtin=True):
     """Adjusts brightness, contrast, saturation and hue in a random order, as torchvision's `ColorJitter` does.
 
-    Each amount is uniform in (lowest, highest). One number `x` stands for (1 - x, 1 + x), and for hue (-x, x).
+    Each amount is drawn evenly from its range. The defaults change nothing.
+
+    Args:
+        brightness: the (lowest, highest) factor for `AdjustBrightness`. One number x stands for (1 - x, 1 + x).
+        contrast: the (lowest, highest) factor for `AdjustContrast`. One number x stands for (1 - x, 1 + x).
+        saturation: the (lowest, highest) factor for `AdjustSaturation`. One number x stands for (1 - x, 1 + x).
+        hue: the (lowest, highest) share of a turn for `AdjustHue`, from -0.5 to 0.5. One number x stands for (-x, x).
     """
 
     random = True
@@ -73,13 +81,21 @@ class RandomFactor(EditOperator, builtin=True):
 
 
 class RandomColor(RandomFactor, builtin=True):
-    """`AdjustSaturation` by a factor that is uniform in `degrees`."""
+    """Adjusts the saturation by a random factor.
+
+    Args:
+        degrees: the (lowest, highest) factor, which is drawn evenly. 0 removes all colour, and 1 changes nothing.
+    """
 
     change = Change.SATURATION
 
 
 class RandomSharpness(RandomFactor, builtin=True):
-    """`AdjustSharpness` by a factor that is uniform in `degrees`."""
+    """Adjusts the sharpness by a random factor.
+
+    Args:
+        degrees: the (lowest, highest) factor, which is drawn evenly. 0 smooths, 1 changes nothing, and 2 sharpens.
+    """
 
     change = Change.SHARPNESS
 
@@ -97,36 +113,64 @@ class OptionalEdit(EditOperator, builtin=True):
         return [self.edit] if rng.random() < self.prob else []
 
 
+@shared_args(IMAGE)
 class RandomAdjustSharpness(OptionalEdit, builtin=True):
-    """`AdjustSharpness` by `degree`, with probability `prob`."""
+    """Adjusts the sharpness of some of the images by a fixed factor.
+
+    Args:
+        degree: the factor: 0 smooths the image, 1 changes nothing, and 2 sharpens it.
+        prob: shared; see help().
+    """
 
     def __init__(self, degree: float, prob: float = 0.5) -> None:
         super().__init__(prob)
         self.edit = Edit(Change.SHARPNESS, (factor("degree", degree),))
 
 
+@shared_args(IMAGE)
 class RandomAutoContrast(OptionalEdit, builtin=True):
-    """`AutoContrast`, with probability `prob`."""
+    """Applies `AutoContrast` to some of the images, at random.
+
+    Args:
+        cutoff: the percentage of pixels to disregard at each end of the histogram, from 0 to below 50.
+        ignore: a level from 0 to 255, or a list of them, to disregard, such as a background's.
+        prob: shared; see help().
+    """
 
     def __init__(self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None, prob: float = 0.5) -> None:
         super().__init__(prob)
         self.edit = auto_contrast(cutoff, ignore)
 
 
+@shared_args(IMAGE)
 class RandomEqualize(OptionalEdit, builtin=True):
-    """`Equalize`, with probability `prob`."""
+    """Flattens the histogram of some of the images, as `Equalize` does.
+
+    Args:
+        prob: shared; see help().
+    """
 
     edit = Edit(Change.EQUALIZE)
 
 
+@shared_args(IMAGE)
 class RandomInvert(OptionalEdit, builtin=True):
-    """`Invert`, with probability `prob`."""
+    """Turns some of the images into their negatives, as `Invert` does.
+
+    Args:
+        prob: shared; see help().
+    """
 
     edit = INVERT
 
 
+@shared_args(IMAGE)
 class RandomGrayscale(OptionalEdit, builtin=True):
-    """Removes all colour, with probability `prob`. The number of channels stays."""
+    """Removes all colour from some of the images. The number of channels stays.
+
+    Args:
+        prob: shared; see help().
+    """
 
     edit = Edit(Change.SATURATION, (0.0,))
 
@@ -135,7 +179,11 @@ class RandomGrayscale(OptionalEdit, builtin=True):
 
 
 class RandomPosterize(EditOperator, builtin=True):
-    """`Posterize` to a number of bits that is uniform in `bits`, both ends included."""
+    """Reduces a uint8 image to a random number of bits for each value.
+
+    Args:
+        bits: the (lowest, highest) number of bits to keep, from 1 to 8 with both ends included. One number fixes it.
+    """
 
     random = True
 
@@ -147,7 +195,11 @@ class RandomPosterize(EditOperator, builtin=True):
 
 
 class RandomSolarize(EditOperator, builtin=True):
-    """`Solarize` between two levels that are each uniform in `threshold`."""
+    """Inverts the values of a uint8 image that lie between two random levels.
+
+    Args:
+        threshold: the (lowest, highest) level, from 0 to 255. Both levels are drawn evenly from this range.
+    """
 
     random = True
 
@@ -160,7 +212,11 @@ class RandomSolarize(EditOperator, builtin=True):
 
 
 class RandomLighting(ColourOperator, builtin=True):
-    """Adds AlexNet's lighting noise to uint8 RGB: ImageNet's main colours, with normal weights of std `alpha`."""
+    """Adds AlexNet's lighting noise to a uint8 RGB image: a random mix of ImageNet's main colours.
+
+    Args:
+        alpha: the standard deviation of each colour's weight. 0 changes nothing.
+    """
 
     random = True
 

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
 from feedline.transforms.composition import Compose
+from feedline.vision.arguments import IMAGE
 from feedline.vision.cropping import Crop
 from feedline.vision.decode import Decode
 from feedline.vision.drafting import DraftCrop, DraftDecode
@@ -33,14 +35,22 @@ class Resizing(KernelOperator, builtin=True):
         return {"filter": FILTERS[self.interpolation], **parameters} if self.antialias else None
 
 
+@shared_args(IMAGE)
 class Resize(Resizing, builtin=True):
-    """Resizes to `size`, which is (height, width), or the length of the shorter side.
-
-    With `antialias=False` it gives OpenCV's pixels instead.
+    """Resizes the image, with Pillow's pixels.
 
     Args:
-        max_size: where the longer side would exceed this, the image is made smaller until it does not. With
+        size: (height, width) in pixels. One number is the length of the shorter side, and keeps the proportions.
+        max_size: a limit for the longer side, where `size` is one number. The image is made smaller until it fits. With
             `size=None`, the longer side always gets this length.
+        interpolation, antialias: shared; see help().
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> image = np.zeros((200, 400, 3), np.uint8)
+        >>> fl.vision.Resize(100)(image).shape, fl.vision.Resize((64, 64))(image).shape
+        ((100, 200, 3), (64, 64, 3))
     """
 
     def __init__(
@@ -83,8 +93,13 @@ class Resize(Resizing, builtin=True):
         return self._native(kind=Kind.RESIZE, height=self.size[0], width=self.size[1])
 
 
+@shared_args(Resize)
 class RandomResize(Resize, builtin=True):
-    """Resizes as `Resize` does, with NEAREST, BILINEAR, BICUBIC or AREA chosen at random."""
+    """Resizes as `Resize` does, with NEAREST, BILINEAR, BICUBIC or AREA chosen at random.
+
+    Args:
+        size, antialias: shared; see help().
+    """
 
     random = True
 
@@ -100,13 +115,16 @@ class RandomResize(Resize, builtin=True):
         return None
 
 
+@shared_args(IMAGE)
 class ScaleJitter(Geometric, builtin=True):
-    """Large-scale jitter: resizes to fit `target_size`, times a factor that is uniform in `scale_range`.
+    """Large-scale jitter: resizes the image to fit a target size, times a random factor.
 
     The proportions are kept, so a crop that pads usually follows.
 
     Args:
-        target_size: one number, or (width, height), in that order as in torchvision.
+        target_size: the size to fit, in pixels: one number, or (width, height), in that order as in torchvision.
+        scale_range: the (lowest, highest) factor, which is drawn evenly.
+        interpolation, antialias: shared; see help().
     """
 
     random = True
@@ -134,8 +152,13 @@ class ScaleJitter(Geometric, builtin=True):
         return None, None
 
 
+@shared_args(IMAGE)
 class ResizedCrop(Compose, builtin=True):
-    """`Crop` of the given region, then `Resize` to `size`. One number stands for a square."""
+    """Crops a fixed region, which must lie inside the image, and resizes it.
+
+    Args:
+        top, left, height, width, size, interpolation, antialias: shared; see help().
+    """
 
     def __init__(
         self,
@@ -153,8 +176,13 @@ class ResizedCrop(Compose, builtin=True):
         super().__init__([Crop(corner, region), Resize(size_pair("size", size), interpolation, antialias=antialias)])
 
 
+@shared_args(IMAGE)
 class Letterbox(Geometric, builtin=True):
-    """Resizes the whole image to fit `size`, keeping its proportions, and centres it on `fill_value`."""
+    """Resizes the whole image to fit a size, keeping its proportions, and centres it on a plain background.
+
+    Args:
+        size, fill_value, antialias: shared; see help().
+    """
 
     def __init__(
         self, size: int | Sequence[int], fill_value: int | Sequence[int] = 114, *, antialias: bool = True
@@ -174,11 +202,22 @@ class Letterbox(Geometric, builtin=True):
         return self.size
 
 
+@shared_args(IMAGE)
 class RandomResizedCrop(Resizing, builtin=True):
-    """Crops a random region and resizes it to `size`.
+    """Crops a random region and resizes it. This is the usual augmentation for training on ImageNet.
 
-    The region's share of the area is uniform in `scale`, and its width over height log-uniform in `ratio`. If none
-    fits in `max_attempts`, the largest centred region of an allowed ratio is taken.
+    Args:
+        scale: the (lowest, highest) share of the image's area that the region covers. It is drawn evenly.
+        ratio: the (lowest, highest) ratio of the region's width to its height. Its logarithm is drawn evenly.
+        max_attempts: how many regions to draw. If none of them fits, the largest centred region of an allowed ratio is
+            taken.
+        size, interpolation, antialias: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> train = fl.ImageFolderDataset("photos/train").map([fl.vision.Decode(), fl.vision.RandomResizedCrop(224)])
+        >>> next(iter(train.batch(4)))[0].shape
+        (4, 224, 224, 3)
     """
 
     random = True
@@ -224,6 +263,7 @@ class RandomResizedCrop(Resizing, builtin=True):
         return self._native(kind=Kind.RANDOM_RESIZED_CROP, height=self.size[0], width=self.size[1], **draw)
 
 
+@shared_args(RandomResizedCrop)
 class RandomCropDecodeResize(Compose, builtin=True):
     """`Decode`, then `RandomResizedCrop`. Written apart, the two are fused just the same.
 
@@ -231,6 +271,7 @@ class RandomCropDecodeResize(Compose, builtin=True):
         draft: decodes a JPEG at 1/2, 1/4 or 1/8 of its size, the smallest that leaves the crop at least as large as
             `size`. That is much faster for large photographs. The crops are the same to within a pixel of the result,
             but the pixels differ slightly, as with Pillow's `draft()`.
+        size, scale, ratio, interpolation, max_attempts, antialias: shared; see help().
     """
 
     def __init__(

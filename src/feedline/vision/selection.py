@@ -10,7 +10,12 @@ from feedline.transforms.composition import Container
 
 
 class UniformAugment(Container, builtin=True):
-    """Picks `num_ops` different ones of `transforms`, and applies each with probability 0.5, in the list's order."""
+    """Picks some operators at random, and applies each of those with probability 0.5, in the list's order.
+
+    Args:
+        transforms: the list of operators or functions to pick from.
+        num_ops: how many different ones to pick, at most the length of the list.
+    """
 
     def __init__(self, transforms: Sequence[Any], num_ops: int = 2) -> None:
         super().__init__(transforms)
@@ -22,7 +27,12 @@ class UniformAugment(Container, builtin=True):
 
 
 class RandomSelectSubpolicy(Container, builtin=True):
-    """Picks one list from `policy`, and applies each of its (operator, probability) pairs in turn."""
+    """Picks one of several lists of operators at random, and applies its operators in turn.
+
+    Args:
+        policy: a list of lists of (operator, probability) pairs. Each operator of the chosen list runs with its own
+            probability.
+    """
 
     def __init__(self, policy: Sequence[Sequence[tuple[Any, float]]]) -> None:
         lists = [

@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
 from feedline.vision.fusion.kernel import ImageKernel
@@ -20,7 +21,12 @@ def _channels_first(shape: tuple[int | None, ...] | None) -> tuple[int | None, .
 
 
 class Rescale(Transform, builtin=True):
-    """Gives `image * rescale + shift`, as float32."""
+    """Gives `image * rescale + shift`, as float32.
+
+    Args:
+        rescale: the factor that each value is multiplied by, such as `1 / 255`.
+        shift: the number that is added afterwards.
+    """
 
     pointwise = True
     fused_by = ImageKernel
@@ -39,8 +45,19 @@ class Rescale(Transform, builtin=True):
 class Normalize(Transform, builtin=True):
     """Gives `(image - mean) / std` for each channel, as float32.
 
-    Both are on the scale of the pixels: 0 to 255 after `Decode`, 0 to 1 after `ToTensor`. After `ToTensor` or
-    `HWC2CHW`, pass `is_hwc=False`.
+    Give both on the scale of the pixels: 0 to 255 after `Decode`, and 0 to 1 after `ToTensor`.
+
+    Args:
+        mean: a list with the value to subtract from each channel, or with one for all.
+        std: a list of the same length, with the values to divide by. Each must be above 0.
+        is_hwc: True takes the channels last. Pass False after `ToTensor` or `HWC2CHW`.
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> normalize = fl.vision.Normalize(mean=[128, 128, 128], std=[64, 64, 64])
+        >>> normalize(np.array([[[0, 128, 192]]], np.uint8)).tolist()
+        [[[-2.0, 0.0, 1.0]]]
     """
 
     pointwise = True
@@ -69,8 +86,14 @@ class Normalize(Transform, builtin=True):
         return Spec(spec.shape, _FLOAT32)
 
 
+@shared_args(Normalize)
 class NormalizePad(Normalize, builtin=True):
-    """`Normalize`, then one more channel of zeros. `dtype` is "float32" or "float16"."""
+    """Applies `Normalize`, then adds one more channel of zeros.
+
+    Args:
+        dtype: the type of the result, "float32" or "float16".
+        mean, std, is_hwc: shared; see help().
+    """
 
     pointwise = False
 
@@ -99,6 +122,10 @@ class LinearTransformation(Transform, builtin=True):
     """Flattens the image, subtracts `mean_vector`, multiplies by the square matrix, and restores the shape.
 
     With the right matrix this is ZCA whitening. The result is float32, or float64 if an argument is.
+
+    Args:
+        transformation_matrix: an array of shape (D, D), where D is the number of values in an image.
+        mean_vector: an array of shape (D,), which is subtracted first.
     """
 
     def __init__(self, transformation_matrix: Array, mean_vector: Array) -> None:
@@ -140,7 +167,20 @@ class HWC2CHW(Transform, builtin=True):
 
 
 class ToTensor(Transform, builtin=True):
-    """Divides by 255 and moves the channels first. An image without a channel axis gets one."""
+    """Divides by 255 and moves the channels first. An image without a channel axis gets one.
+
+    The result is a NumPy array. `loader(output="torch")` makes tensors of the batches.
+
+    Args:
+        output_type: the NumPy type of the result, or its name. It should be a float type, since the values lie from 0
+            to 1.
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> fl.vision.ToTensor()(np.zeros((32, 48, 3), np.uint8)).shape
+        (3, 32, 48)
+    """
 
     pointwise = True
     fused_by = ImageKernel

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
+from feedline.vision.arguments import IMAGE
 from feedline.vision.edit_kernel import EditKernel, NativeEdit
 from feedline.vision.edits import WARP_CHANGES, Edit, for_kernel
 from feedline.vision.image import LONGEST_SIDE, fill_colour
@@ -74,12 +76,13 @@ class Turning(Warping, builtin=True):
         return (None, None) if self.expand_image else (height, width)
 
 
+@shared_args(IMAGE)
 class Rotate(Turning, builtin=True):
-    """Turns the image counter-clockwise by `degrees`.
+    """Turns the image by a fixed angle.
 
     Args:
-        expand: makes the result large enough to hold all of the image.
-        center: the (x, y) of the pixel to turn about, instead of the middle. It has no effect with `expand`.
+        degrees: the angle, counter-clockwise. A negative one turns clockwise.
+        resample, expand, center, fill_value: shared; see help().
     """
 
     def __init__(
@@ -97,8 +100,14 @@ class Rotate(Turning, builtin=True):
         return self._turn(self.degrees, height, width)
 
 
+@shared_args(IMAGE)
 class RandomRotation(Turning, builtin=True):
-    """`Rotate` by an angle that is uniform in `degrees`: (lowest, highest), or one number for either direction."""
+    """Turns the image by a random angle.
+
+    Args:
+        degrees: the (lowest, highest) angle, counter-clockwise, which is drawn evenly. One number x stands for (-x, x).
+        resample, expand, center, fill_value: shared; see help().
+    """
 
     random = True
 
@@ -129,13 +138,16 @@ class Shearing(Warping, builtin=True):
         return [Warp(coefficients, height, width, self.resample, self.fill_value)]
 
 
+@shared_args(IMAGE)
 class Affine(Shearing, builtin=True):
     """Shears, turns and scales the image about its middle, then shifts it.
 
     Args:
-        degrees: clockwise, from -180 to 180.
+        degrees: the angle to turn by, clockwise, from -180 to 180.
         translate: the shift along (x, y), as shares of the width and height, from -1 to 1.
-        shear: in degrees, along x or along (x, y).
+        scale: the factor to enlarge by, above 0. 1 keeps the size.
+        shear: the angle to shear by in degrees: one number along x, or a pair along (x, y).
+        resample, fill_value: shared; see help().
     """
 
     def __init__(
@@ -158,15 +170,18 @@ class Affine(Shearing, builtin=True):
         return self._warp(height, width, self.degrees, shift, self.scale, self.shear)
 
 
+@shared_args(IMAGE)
 class RandomAffine(Shearing, builtin=True):
-    """`Affine` with each amount uniform in a range. The shift is rounded to whole pixels.
+    """Applies `Affine` with each amount drawn evenly from a range. The shift is rounded to whole pixels.
 
     Args:
-        degrees: (lowest, highest), or one number for either direction.
-        translate: (lowest, highest) along x, or four numbers: those, then the same along y. Note that this is not
-            torchvision's meaning: its (0.1, 0.2) is (-0.1, 0.1, -0.2, 0.2) here.
-        scale: (lowest, highest).
-        shear: one number for either direction along x, or two or four as for `translate`.
+        degrees: the (lowest, highest) angle to turn by, clockwise. One number x stands for (-x, x).
+        translate: the (lowest, highest) shift along x as a share of the width, or four numbers: those, then the same
+            along y. This is not torchvision's meaning: its (0.1, 0.2) is (-0.1, 0.1, -0.2, 0.2) here.
+        scale: the (lowest, highest) factor to enlarge by. By default the size is kept.
+        shear: the range of the shear in degrees: one number for either direction along x, or two or four numbers as for
+            `translate`.
+        resample, fill_value: shared; see help().
     """
 
     random = True
@@ -196,7 +211,13 @@ class RandomAffine(Shearing, builtin=True):
 
 
 class Perspective(Geometric, builtin=True):
-    """Tilts the image so that the four pixels at `start_points` land on `end_points`. Each point is (x, y)."""
+    """Tilts the image so that four given points land on four others. The pixels that it uncovers are black.
+
+    Args:
+        start_points: four (x, y) points in the image, in pixels. No three may lie on one line.
+        end_points: the four (x, y) places that those points move to, in the same order.
+        interpolation: the `Inter` filter that computes the new pixels. ANTIALIAS is not allowed.
+    """
 
     def __init__(
         self,
@@ -215,8 +236,15 @@ class Perspective(Geometric, builtin=True):
         return [Warp(self.coefficients, height, width, self.interpolation)]
 
 
+@shared_args(IMAGE)
 class RandomPerspective(Geometric, builtin=True):
-    """With probability `prob`, moves each corner inwards by up to `distortion_scale` of half the image."""
+    """Tilts some of the images, by moving each corner inwards at random. The pixels that it uncovers are black.
+
+    Args:
+        distortion_scale: the farthest that a corner moves, as a share of half the image's side, from 0 to 1.
+        interpolation: the `Inter` filter that computes the new pixels. ANTIALIAS is not allowed.
+        prob: shared; see help().
+    """
 
     random = True
 

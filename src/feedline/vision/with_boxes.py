@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform, as_transform
@@ -52,34 +53,67 @@ class WithBoxes(KernelOperator, builtin=True):
         return None
 
 
+@shared_args(Resize)
 class ResizeWithBBox(WithBoxes, Resize, builtin=True):
-    """`Resize` for an image and its (x, y, width, height) boxes."""
+    """`Resize` for an image and its (x, y, width, height) boxes.
+
+    Args:
+        size, interpolation, antialias, max_size: shared; see help().
+    """
 
 
+@shared_args(Resize)
 class RandomResizeWithBBox(WithBoxes, RandomResize, builtin=True):
-    """`RandomResize` for an image and its (x, y, width, height) boxes."""
+    """`RandomResize` for an image and its (x, y, width, height) boxes.
+
+    Args:
+        size, antialias: shared; see help().
+    """
 
 
+@shared_args(RandomCrop)
 class RandomCropWithBBox(WithBoxes, RandomCrop, builtin=True):
-    """`RandomCrop` for an image and its (x, y, width, height) boxes. To drop labels with their boxes, use `Joint`."""
+    """`RandomCrop` for an image and its (x, y, width, height) boxes. To drop labels with their boxes, use `Joint`.
+
+    Args:
+        size, padding, pad_if_needed, fill_value, padding_mode: shared; see help().
+    """
 
 
+@shared_args(RandomResizedCrop)
 class RandomResizedCropWithBBox(WithBoxes, RandomResizedCrop, builtin=True):
-    """`RandomResizedCrop` for an image and its (x, y, width, height) boxes. For labels too, use `Joint`."""
+    """`RandomResizedCrop` for an image and its (x, y, width, height) boxes. For labels too, use `Joint`.
+
+    Args:
+        size, scale, ratio, interpolation, max_attempts, antialias: shared; see help().
+    """
 
 
+@shared_args(RandomHorizontalFlip)
 class RandomHorizontalFlipWithBBox(WithBoxes, RandomHorizontalFlip, builtin=True):
-    """`RandomHorizontalFlip` for an image and its (x, y, width, height) boxes."""
+    """`RandomHorizontalFlip` for an image and its (x, y, width, height) boxes.
+
+    Args:
+        prob: shared; see help().
+    """
 
 
+@shared_args(RandomVerticalFlip)
 class RandomVerticalFlipWithBBox(WithBoxes, RandomVerticalFlip, builtin=True):
-    """`RandomVerticalFlip` for an image and its (x, y, width, height) boxes."""
+    """`RandomVerticalFlip` for an image and its (x, y, width, height) boxes.
+
+    Args:
+        prob: shared; see help().
+    """
 
 
 class BoundingBoxAugment(Transform, builtin=True):
-    """Applies `transform` inside each (x, y, width, height) box with probability `ratio`. The boxes stay.
+    """Applies an operator inside some of an image's (x, y, width, height) boxes. The boxes stay as they are.
 
-    A result of another size is resized to fit its box.
+    Args:
+        transform: the operator or function. It must keep the type and the channels. A result of another size is resized
+            to fit its box.
+        ratio: the probability that it is applied to each box, from 0 to 1.
     """
 
     random = True

@@ -149,6 +149,9 @@ def from_json(text: str | bytes) -> Dataset:
     """The dataset of a plan from `Dataset.to_json`. It never imports or evaluates anything that the plan names.
 
     Running the plan reads the files and URLs that it names, and writes to any cache folder that it names.
+
+    Args:
+        text: the plan's JSON text, not the path of its file.
     """
     try:
         plan = json.loads(without_mark(text))

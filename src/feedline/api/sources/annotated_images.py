@@ -4,10 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from feedline.api.arguments import SAMPLED_SOURCE
 from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import decoded, sample
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.formats.images.celeba import PARTITIONS, CelebA
 from feedline.formats.images.coco import TASKS, Coco
 from feedline.formats.images.image_files import Decrypt, ImageFiles
@@ -23,15 +25,18 @@ def _decrypt(decrypt: Any) -> Decrypt | None:
     return None if decrypt is None else checks.function("decrypt", decrypt)
 
 
+@shared_args(SAMPLED_SOURCE)
 class CelebADataset(Dataset):
-    """CelebA. Columns: `image` (the file's bytes) and `attr`, uint32 (40,) of 0 and 1.
+    """Reads the CelebA faces and their attributes.
+
+    The columns are `image` (the file's bytes) and `attr`, which holds the 40 attributes as uint32 values of 0 or 1.
 
     Args:
         dataset_dir: the folder with `list_attr_celeba.txt`. The images are in it, or in its `img_align_celeba`.
-        usage: "train", "valid", "test" or "all".
-        extensions: keeps only files with these endings.
-        decode: gives RGB pixels instead of bytes.
-        decrypt: a function from a file's path to its bytes.
+        usage: the partition to read: "train", "valid", "test" or "all".
+        extensions: the file endings to keep, such as `[".jpg"]`. By default, every listed image is kept.
+        num_parallel_workers, shuffle, sampler, decode, num_samples, num_shards, shard_id: shared; see help().
+        cache, decrypt, storage_options: shared; see help().
     """
 
     def __init__(
@@ -62,6 +67,7 @@ class CelebADataset(Dataset):
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
 
 
+@shared_args(SAMPLED_SOURCE)
 class CocoDataset(Dataset):
     """Images with COCO annotations. Those without any are left out. After `image`, the columns depend on the task.
 
@@ -72,13 +78,14 @@ class CocoDataset(Dataset):
     - Captioning: `captions`, text (n, 1).
 
     Args:
-        dataset_dir: the folder with the images.
-        extra_metadata: adds `_meta-filename`, the image's name up to its first dot.
-        decode: gives RGB pixels instead of bytes.
-        decrypt: a function from a file's path to its bytes.
-        instance_masks: for Detection, adds `masks`: uint8 (n, height, width) of 0 and 1, a plane for each box, with
-            the pixels that pycocotools gives.
+        dataset_dir: the path or URL of the folder with the images.
+        annotation_file: the path or URL of the JSON file, such as `instances_train2017.json`.
+        task: which annotations to read: "Detection", "Panoptic", "Stuff", "Keypoint" or "Captioning".
+        instance_masks: for Detection, adds `masks`: uint8 (n, height, width) of 0 and 1, a plane for each box, with the
+            pixels that pycocotools gives.
         image_ids: adds `image_id`, which evaluation needs. It is int64, or text if any id is not an integer.
+        num_samples, num_parallel_workers, shuffle, decode, sampler, num_shards, shard_id: shared; see help().
+        cache, extra_metadata, decrypt, storage_options: shared; see help().
     """
 
     def __init__(
@@ -117,6 +124,7 @@ class CocoDataset(Dataset):
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
 
 
+@shared_args(SAMPLED_SOURCE)
 class VOCDataset(Dataset):
     """A Pascal VOC folder. After `image`, the columns depend on the task.
 
@@ -126,10 +134,14 @@ class VOCDataset(Dataset):
 
     Args:
         dataset_dir: the folder with `ImageSets` and `JPEGImages`.
-        usage: the name of a list in `ImageSets`, without `.txt`.
-        class_indexing: `{name: label}`, for Detection. Other objects, and images that have no others, are left out.
-        extra_metadata: adds `_meta-filename`, the image's name up to its first dot.
-        decrypt: a function from a file's path to its bytes.
+        task: which annotations to read: "Segmentation" or "Detection".
+        usage: the split to read, such as "train" or "val". It names a list in `ImageSets`, without `.txt`.
+        class_indexing: your own class numbers for Detection, as `{name: label}`. Objects of other classes are left out,
+            and so are images that have only those.
+        decode: True gives `image` as RGB pixels, and a mask as its class numbers. Use it for masks, since
+            `vision.Decode` would give their colours.
+        num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache: shared; see help().
+        extra_metadata, decrypt, storage_options: shared; see help().
     """
 
     def __init__(
@@ -166,6 +178,7 @@ class VOCDataset(Dataset):
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
 
 
+@shared_args(SAMPLED_SOURCE)
 class ManifestDataset(Dataset):
     """Images listed in a manifest, by paths relative to it. Columns: `image` (the file's bytes) and `label` (int32).
 
@@ -173,9 +186,13 @@ class ManifestDataset(Dataset):
     the whole file, so every usage has the same numbers.
 
     Args:
-        usage: "train", "eval" or "inference".
-        class_indexing: `{name: label}`. Other classes, and lines that have no others, are left out.
-        decode: gives RGB pixels instead of bytes.
+        dataset_file: the path or URL of the manifest. Each line is a JSON object with `source` (the image's path),
+            `usage` and `annotation` (a list of objects with a class `name`).
+        usage: which lines to read: "train", "eval" or "inference".
+        class_indexing: your own class numbers, as `{name: label}`. Other classes are left out, and so are lines that
+            have only those.
+        num_samples, num_parallel_workers, shuffle, sampler, decode, num_shards, shard_id: shared; see help().
+        cache, storage_options: shared; see help().
     """
 
     def __init__(

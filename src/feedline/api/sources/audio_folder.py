@@ -1,9 +1,12 @@
 """The constructor for a folder of audio files."""
 
+from feedline.api.arguments import SOURCE
 from feedline.api.sources.folder import FolderDataset
+from feedline.core.docstrings import shared_args
 from feedline.formats.audio_folder import AudioFolder
 
 
+@shared_args(SOURCE)
 class AudioFolderDataset(FolderDataset):
     """Audio files in one subfolder for each class, found as `ImageFolderDataset` finds images.
 
@@ -14,9 +17,9 @@ class AudioFolderDataset(FolderDataset):
     Columns: `waveform`, float32 (channels, time) from -1 to 1; `sample_rate` and `label`, both int32.
 
     Args:
-        extensions: the endings to accept instead, in any case.
-        class_indexing: `{folder: label}`. Other folders are left out.
-        storage_options: for fsspec, where `dataset_dir` is a URL.
+        dataset_dir: the path or URL of the folder that holds the class folders.
+        extensions: the file endings to accept instead of those above, such as `[".wav", ".m4a"]`, in any case.
+        class_indexing, shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
     """
 
     _source = AudioFolder

@@ -4,15 +4,18 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from feedline.api.arguments import SOURCE
 from feedline.api.calls import recorded
 from feedline.api.dataset import Dataset
 from feedline.api.sources.python import GeneratorDataset, from_source
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.formats.tables.arrow_columns import arrow
 from feedline.formats.tables.arrow_table import ArrowTable, HuggingFace, HuggingFaceStream
 from feedline.formats.tables.sql import SqlQuery
 
 
+@shared_args(SOURCE)
 class SQLDataset(Dataset):
     """The rows of a query, fetched in blocks. The columns are the query's, and NULL is None.
 
@@ -20,10 +23,12 @@ class SQLDataset(Dataset):
     unique key: without one a database may change the order, and resuming and sharding count on it.
 
     Args:
-        connect: a function that opens a new DB-API connection, such as `lambda: sqlite3.connect(path)`. Each is
-            closed after use, and nothing is committed.
+        connect: a function that opens a new DB-API connection, such as `lambda: sqlite3.connect(path)`. Each is closed
+            after use, and nothing is committed.
+        query: the SQL text of the query. Put values into `parameters`, not into this text.
         parameters: the values of the query's placeholders, as a tuple or a dict.
-        shuffle: mixes the rows within a buffer.
+        shuffle: True mixes the rows within a buffer of 4,096. It is not a full shuffle.
+        num_samples, num_shards, shard_id: shared; see help().
     """
 
     def __init__(
@@ -46,6 +51,7 @@ class SQLDataset(Dataset):
 
 
 @recorded
+@shared_args(SOURCE)
 def from_arrow(
     table: Any,
     *,
@@ -54,7 +60,12 @@ def from_arrow(
     num_shards: int | None = None,
     shard_id: int | None = None,
 ) -> Dataset:
-    """The rows of an Arrow table or record batch, or of a data frame that exports one. The table is not copied."""
+    """The rows of an Arrow table or record batch, or of a data frame that exports one. The table is not copied.
+
+    Args:
+        table: a `pyarrow.Table` or `RecordBatch`, or a data frame such as one of Polars.
+        shuffle, num_samples, num_shards, shard_id: shared; see help().
+    """
     pa = arrow()
     if not isinstance(table, pa.Table):
         if not (isinstance(table, pa.RecordBatch) or hasattr(table, "__arrow_c_stream__")):
@@ -69,6 +80,7 @@ def _is_hugging_face(value: Any, kind: str) -> bool:
 
 
 @recorded
+@shared_args(SOURCE)
 def from_huggingface(
     dataset: Any,
     *,
@@ -81,6 +93,12 @@ def from_huggingface(
 
     Image and audio columns hold the bytes of their files, for `Decode`. An `IterableDataset` is read like a
     generator, and gives the values that it yields.
+
+    Args:
+        dataset: a `Dataset` or an `IterableDataset` of the `datasets` library. Pass one split, not a `DatasetDict`.
+        shuffle: True gives a new order each epoch. It is refused for an `IterableDataset`; call `.shuffle(buffer_size)`
+            on the result instead.
+        num_samples, num_shards, shard_id: shared; see help().
     """
     if isinstance(dataset, Mapping) and type(dataset).__name__.endswith("DatasetDict"):
         raise TypeError(f"dataset has the splits {list(dataset)}; pass one, as in dataset[{next(iter(dataset))!r}]")

@@ -4,28 +4,37 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from feedline.api.arguments import SAMPLED_SOURCE
 from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import decoded, sample
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.formats.images.image_folder import ImageFolder
 from feedline.io.files import StorageOptions
 from feedline.io.paths import folder_path
 from feedline.plan.leaves import Read
 
 
+@shared_args(SAMPLED_SOURCE)
 class ImageFolderDataset(Dataset):
-    """Images in one subfolder for each class. Columns: `image` (the file's bytes) and `label` (int32).
+    """Reads images from a folder that has one subfolder for each class.
 
-    Classes are numbered in the order of their names. Folders inside a class are read too. Hidden files, and files
-    that are not named like images, are ignored.
+    The columns are `image` (the file's bytes) and `label` (int32). Folders inside a class are read too. Hidden files,
+    and files that are not named like images, are ignored.
 
     Args:
-        extensions: the endings to accept instead, in any case.
-        class_indexing: `{folder: label}`. Other folders are left out.
-        decode: gives RGB pixels instead of bytes.
-        decrypt: a function from a file's path to its bytes.
-        storage_options: for fsspec, where `dataset_dir` is a URL.
+        dataset_dir: the path or URL of the folder that holds the class folders.
+        num_samples, num_parallel_workers, shuffle, sampler, extensions, class_indexing, decode: shared; see help().
+        num_shards, shard_id, cache, decrypt, storage_options: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> photos = fl.ImageFolderDataset("photos/train")
+        >>> photos = photos.map([fl.vision.Decode(), fl.vision.Resize((32, 32))], "image")
+        >>> images, labels = next(iter(photos.batch(8)))
+        >>> images.shape, labels.shape
+        ((8, 32, 32, 3), (8,))
     """
 
     def __init__(

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 
+from feedline.api.arguments import STREAM_SOURCE
 from feedline.api.dataset import Dataset
 from feedline.api.sources.streaming import stream
+from feedline.core.docstrings import shared_args
 from feedline.formats.records.mds.source import MDS
 from feedline.io.files import PathLike, StorageOptions
 from feedline.plan.samplers import Shuffle
 
 
+@shared_args(STREAM_SOURCE)
 class MDSDataset(Dataset):
     """The shards that Mosaic's `MDSWriter` writes, compressed or not. JPEG and PNG columns are `bytes`, for `Decode`.
 
     Args:
         directory: the folder or URL that holds `index.json`.
         columns: the columns to read, in order. By default all, sorted by name. A pickled column is refused.
+        shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
     """
 
     def __init__(

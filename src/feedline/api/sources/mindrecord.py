@@ -3,23 +3,30 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from feedline.api.arguments import SAMPLED_SOURCE
 from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import sample
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.formats.records.mindrecord.source import MindRecord
 from feedline.io.files import Paths, StorageOptions
 from feedline.plan.leaves import Read
 
 
+@shared_args(SAMPLED_SOURCE)
 class MindDataset(Dataset):
     """MindRecord files of version 2.0 or 3.0, with or without their `.db`. A `bytes` field gives Python bytes.
 
     Args:
-        dataset_files: any one shard, which stands for its whole dataset; or a list or pattern of the shards to read.
+        dataset_files: the path of any one shard, which stands for its whole dataset. A list or a pattern reads just the
+            shards that it names.
         columns_list: the fields to read. By default all, in the order of their names.
-        padded_sample: a dict with a value for each column, of which `num_padded` copies follow the rows.
-        storage_options: for fsspec, where the paths are URLs.
+        padded_sample: a filler row, as a dict with a value for each column. Use it to make the rows divide evenly among
+            shards without repeating real ones.
+        num_padded: how many copies of `padded_sample` to add. Pass both or neither.
+        num_parallel_workers, shuffle, num_shards, shard_id, sampler, num_samples, cache: shared; see help().
+        storage_options: shared; see help().
     """
 
     def __init__(

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from feedline.api.arguments import SAMPLED_SOURCE, SOURCE
 from feedline.api.base import parallel
 from feedline.api.calls import recorded
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import sample, shard_and_limit
 from feedline.api.sources.schema import schema_columns
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.source import Source, StreamSource
 from feedline.formats.tables.arrays import Arrays, by_column
 from feedline.plan.batching import Collate
@@ -41,19 +43,37 @@ def _cast(plan: Node, types: Sequence[Any] | None) -> Node:
     return plan
 
 
+@shared_args(SAMPLED_SOURCE)
 class GeneratorDataset(Dataset):
-    """Rows from your own object. Each is a tuple with a value for each column.
+    """Reads rows from your own Python object or generator. Each row is a tuple with a value for each column.
 
     Args:
-        source: an object with `__getitem__` and `__len__`, which is shuffled by default; or an iterable or a
-            generator function, which is read in order and started anew for each epoch. Its `set_epoch(epoch)` and
-            `on_epoch_end()` are called if it has them.
-        column_types: types to cast the columns to.
-        schema: gives the names and types instead.
-        num_parallel_workers: above 1, `__getitem__` runs in that many processes, or on threads with
-            `python_multiprocessing=False`.
-        batch_sampler: an iterable of lists of indices, each of which becomes a batch.
-        collate_fn: with `batch_sampler`, gets a list for each column and returns the batch's columns.
+        source: an object with `__getitem__` and `__len__`, or an iterable or a generator function, which is started
+            anew for each epoch. Its `set_epoch(epoch)` and `on_epoch_end()` are called if it has them. Resuming an
+            iterable replays it from the start of the epoch.
+        column_names: a name for each value of a row. It is required unless you pass `schema`.
+        column_types: a NumPy type for each column, to which its values are cast. By default they keep their types.
+        schema: a `Schema` or the path of a schema file, which gives the names and the types instead.
+        num_parallel_workers: above 1, `__getitem__` runs on that many workers. An iterable is always read by one.
+        shuffle: True gives a new order each epoch, which needs `__getitem__` and `__len__`. The default, None, shuffles
+            such an object unless there is a sampler, and reads an iterable in order.
+        python_multiprocessing: True makes the workers processes. False makes them threads, for which `source` must be
+            thread-safe.
+        max_rowsize: accepted for MindSpore scripts and ignored.
+        batch_sampler: an iterable of lists of indices. Each list becomes a batch. It cannot be combined with the other
+            arguments that choose rows.
+        collate_fn: a function that makes each batch of `batch_sampler`. It is given a list for each column, and returns
+            the batch's columns.
+        num_samples, sampler, num_shards, shard_id: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> def squares():
+        ...     for n in range(4):
+        ...         yield n, n * n
+        >>> dataset = fl.GeneratorDataset(squares, ["n", "square"])
+        >>> [square.tolist() for n, square in dataset.batch(2)]
+        [[0, 1], [4, 9]]
     """
 
     def __init__(
@@ -108,12 +128,23 @@ class GeneratorDataset(Dataset):
         super().__init__(Collate(groups, collator, hint))
 
 
+@shared_args(SAMPLED_SOURCE)
 class NumpySlicesDataset(Dataset):
     """Rows from arrays or lists, cut along the first axis. Arrays are not copied.
 
     Args:
-        data: one column, a tuple of columns, or a dict or data frame of them.
-        column_names: by default the dict's keys, or `column_0`, `column_1` and so on.
+        data: an array or a list for one column, a tuple of those for several, or a dict or data frame of named columns.
+            All must have the same length.
+        column_names: a name for each column. By default they are the dict's keys, or `column_0`, `column_1` and so on.
+        num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id: shared; see help().
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> dataset = fl.NumpySlicesDataset({"x": np.zeros((10, 3)), "y": np.arange(10)}, shuffle=False)
+        >>> x, y = next(iter(dataset.batch(4)))
+        >>> x.shape, y.tolist()
+        ((4, 3), [0, 1, 2, 3])
     """
 
     def __init__(
@@ -146,7 +177,11 @@ class NumpySlicesDataset(Dataset):
 
 
 class PaddedDataset(Dataset):
-    """The given rows, each a dict, in order. It is made to be added to another dataset, to fill its last round."""
+    """Gives a few filler rows, in order. Add it to another dataset so that the rows divide evenly among shards.
+
+    Args:
+        padded_samples: the rows, as a list of dicts that all have the same keys. The keys become the columns.
+    """
 
     def __init__(self, padded_samples: Sequence[Mapping[str, Any]]) -> None:
         rows = checks.sequence("padded_samples", padded_samples)
@@ -159,6 +194,7 @@ class PaddedDataset(Dataset):
 
 
 @recorded
+@shared_args(SOURCE)
 def from_source(
     source: Source | StreamSource,
     *,
@@ -167,7 +203,14 @@ def from_source(
     num_shards: int | None = None,
     shard_id: int | None = None,
 ) -> Dataset:
-    """A dataset of your own `Source` or `StreamSource`. A stream shuffles by part, and within 4,096 rows."""
+    """Makes a dataset of your own `Source` or `StreamSource`.
+
+    Args:
+        source: an instance of your subclass of `Source` or `StreamSource`.
+        shuffle: True gives a new order each epoch. A `Source` is shuffled fully. A stream is shuffled by part, and
+            within a buffer of 4,096 rows.
+        num_samples, num_shards, shard_id: shared; see help().
+    """
     if not isinstance(source, Source | StreamSource):
         raise TypeError(f"source must be a Source or a StreamSource, not {source!r}; see also GeneratorDataset")
     checks.names(f"{source.label}.columns", getattr(source, "columns", None))

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from feedline.api.arguments import STREAM_SOURCE
 from feedline.api.dataset import Dataset
 from feedline.api.sources.schema import Schema, as_schema
 from feedline.api.sources.streaming import stream
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.formats.records import webdataset
 from feedline.formats.records.tfrecord_files import TFRecord
 from feedline.io.files import PathLike, Paths, StorageOptions
@@ -15,6 +17,7 @@ from feedline.plan.samplers import Shuffle
 __all__ = ["Schema", "TFRecordDataset", "WebDataset"]
 
 
+@shared_args(STREAM_SOURCE)
 class TFRecordDataset(Dataset):
     """`Example` messages in TFRecord files. Every checksum is verified.
 
@@ -23,9 +26,11 @@ class TFRecordDataset(Dataset):
 
     Args:
         schema: a `Schema` or the path of a schema file, for other types and shapes.
-        columns_list: the columns to read, in order.
+        columns_list: the features to read, in the order that you want them. By default all, sorted by name.
         shard_equal_rows: changes nothing, since shards always have equal rows.
         compression_type: "GZIP", "ZLIB" or "". It is not needed, since each file's content tells.
+        dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
+        storage_options: shared; see help().
     """
 
     def __init__(
@@ -57,14 +62,22 @@ class TFRecordDataset(Dataset):
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
 
 
+@shared_args(STREAM_SOURCE)
 class WebDataset(Dataset):
     """Samples in tar files: a column of `bytes` for each file extension, and `__key__` with the name before it.
 
     Args:
-        dataset_files: paths, globs, URLs, or a pattern such as "train-{000..146}.tar".
-        columns: the extensions to read. "jpg;png" is one column that takes the first of them that a sample has.
-            By default those of the first samples; you are warned if a later sample has others.
-        optional: the columns that a sample may lack, which are None there. True for all.
+        columns: the extensions to read. "jpg;png" is one column that takes the first of them that a sample has. By
+            default those of the first samples; you are warned if a later sample has others.
+        optional: the columns that a sample may lack, or True for all. Their value is then None. A sample that lacks any
+            other column is an error.
+        dataset_files, shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> paths = fl.NumpySlicesDataset({"txt": ["a cat", "a dog"]}, shuffle=False).save("pets.tar", file_type="tar")
+        >>> [row[0] for row in fl.WebDataset(paths, ["txt"]).project("txt")]
+        [b'a cat', b'a dog']
     """
 
     def __init__(

@@ -5,12 +5,19 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from feedline.api.arguments import STREAM_SOURCE
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.io.files import PathLike, StorageOptions, find_file
 
 
+@shared_args(STREAM_SOURCE)
 class Schema:
     """The columns of a `TFRecordDataset` or a `GeneratorDataset`, from a JSON file or from `add_column`.
+
+    Args:
+        schema_file: the path or URL of a JSON schema file. Without one, the schema starts with no columns.
+        storage_options: shared; see help().
 
     Attributes:
         columns: a dict with `name`, `type` and `shape` for each.
@@ -27,7 +34,14 @@ class Schema:
                 raise ValueError(f"{schema_file} is no schema file: {error}") from error
 
     def add_column(self, name: str, de_type: Any, shape: Sequence[int] | None = None) -> None:
-        """`shape` is [] for a scalar, and may hold one -1 for any length. The default is a vector of any length."""
+        """Adds a column to the schema.
+
+        Args:
+            name: the column's name, which must be new.
+            de_type: the type of its values: a NumPy number type or its name, "bool" or "string".
+            shape: `[]` for a scalar, or the length of each axis. One axis may be -1, for any length. The default is a
+                vector of any length.
+        """
         checks.names("the schema", [*(column["name"] for column in self.columns), checks.instance("name", name, str)])
         dtype = checks.dtype(f"the type of {name!r}", de_type)
         if dtype.kind in "cS":
@@ -39,7 +53,11 @@ class Schema:
         self.columns.append({"name": name, "type": "string" if dtype.kind == "U" else dtype.name, "shape": sides})
 
     def parse_columns(self, columns: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
-        """Replaces the columns by `{name: {"type": ..., "shape": ...}}`, or by a list of such dicts with names."""
+        """Replaces all the columns of the schema.
+
+        Args:
+            columns: `{name: {"type": ..., "shape": ...}}`, or a list of such dicts that each have a "name" too.
+        """
         if isinstance(columns, Mapping):
             columns = [{"name": name, **checks.instance(name, column, dict)} for name, column in columns.items()]
         self.columns = []
@@ -54,7 +72,11 @@ class Schema:
             self.add_column(name, column["type"], shape)
 
     def from_json(self, json_obj: Mapping[str, Any]) -> None:
-        """Takes the content of a schema file, as a dict."""
+        """Replaces the schema by the content of a schema file.
+
+        Args:
+            json_obj: the parsed file: a dict with the key "columns", and optionally "numRows".
+        """
         if not isinstance(json_obj, Mapping) or "columns" not in json_obj:
             raise ValueError('a schema must be an object with the key "columns"')
         self.parse_columns(json_obj["columns"])

@@ -3,10 +3,12 @@
 import os
 from typing import Any, ClassVar
 
+from feedline.api.arguments import SAMPLED_SOURCE
 from feedline.api.base import parallel
 from feedline.api.dataset import Dataset
 from feedline.api.sources.options import sample
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.formats.images.cifar import Cifar10, Cifar100
 from feedline.formats.images.mnist import FashionMnist, Mnist
 from feedline.io.files import StorageOptions
@@ -37,38 +39,55 @@ class _SmallImageDataset(Dataset):
         super().__init__(sample(rows, shuffle, sampler, num_samples, num_shards, shard_id, cache))
 
 
+@shared_args(SAMPLED_SOURCE)
 class MnistDataset(_SmallImageDataset):
     """MNIST's IDX files, plain or gzipped. Columns: `image` uint8 (28, 28, 1) and `label` uint32.
 
     Args:
         dataset_dir: the folder with the files, or the `root` that torchvision downloaded them to.
-        usage: "train", "test" or "all", which is the default and has the test rows first.
+        usage: the split to read: "train", "test" or "all". The default is "all", with the test rows first.
+        num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache: shared; see help().
+        storage_options: shared; see help().
     """
 
     _source = Mnist
 
 
+@shared_args(MnistDataset)
 class FashionMnistDataset(_SmallImageDataset):
-    """Fashion-MNIST, with the files, arguments and columns of `MnistDataset`."""
+    """Fashion-MNIST's IDX files, plain or gzipped. Columns: `image` uint8 (28, 28, 1) and `label` uint32.
+
+    Args:
+        dataset_dir, usage, num_samples, num_parallel_workers, shuffle, sampler, num_shards: shared; see help().
+        shard_id, cache, storage_options: shared; see help().
+    """
 
     _source = FashionMnist
 
 
+@shared_args(SAMPLED_SOURCE)
 class Cifar10Dataset(_SmallImageDataset):
     """CIFAR-10, in the binary or the Python edition. Columns: `image` uint8 (32, 32, 3) and `label` uint32.
 
     Args:
         dataset_dir: the folder with the batch files, or the one in which the archive was unpacked.
-        usage: "train", "test" or "all", which is the default.
+        usage: the split to read: "train", "test" or "all". The default is "all".
+        num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache: shared; see help().
+        storage_options: shared; see help().
     """
 
     _source = Cifar10
 
 
+@shared_args(SAMPLED_SOURCE)
 class Cifar100Dataset(_SmallImageDataset):
-    """CIFAR-100, like `Cifar10Dataset`. Columns: `image`, `coarse_label` and `fine_label`.
+    """CIFAR-100, in the binary or the Python edition. Columns: `image` uint8 (32, 32, 3), `coarse_label`, `fine_label`.
 
-    With the default usage, "all", the test rows come first.
+    Args:
+        dataset_dir: the folder with the data files, or the one in which the archive was unpacked.
+        usage: the split to read: "train", "test" or "all". The default is "all", with the test rows first.
+        num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache: shared; see help().
+        storage_options: shared; see help().
     """
 
     _source = Cifar100

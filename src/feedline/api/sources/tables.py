@@ -6,8 +6,10 @@ Each takes paths, globs, brace patterns, folders or fsspec URLs, and reads the f
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from feedline.api.arguments import STREAM_SOURCE
 from feedline.api.dataset import Dataset
 from feedline.api.sources.streaming import stream
+from feedline.core.docstrings import shared_args
 from feedline.formats.tables.parquet_files import Parquet
 from feedline.formats.text.clue import CLUE
 from feedline.formats.text.csv_files import CSV
@@ -20,13 +22,15 @@ from feedline.plan.samplers import Shuffle
 __all__ = ["CLUEDataset", "CSVDataset", "JsonDataset", "JsonLinesDataset", "ParquetDataset", "TextFileDataset"]
 
 
+@shared_args(STREAM_SOURCE)
 class TextFileDataset(Dataset):
-    """One row for each line that is not empty, in the column `text`.
+    """Reads text files. Each line that is not empty is a row, in the column `text`.
 
     Args:
-        keep_blank: empty lines are rows too, so that files stay aligned by line. Otherwise you are warned of them.
-        encoding: for files that are not UTF-8 and have no byte-order mark.
-        storage_options: for fsspec, such as keys or an endpoint.
+        keep_blank: True makes empty lines rows too, so that files stay aligned by line. False leaves them out, with a
+            warning.
+        dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
+        encoding, storage_options: shared; see help().
     """
 
     def __init__(
@@ -47,12 +51,15 @@ class TextFileDataset(Dataset):
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
 
 
+@shared_args(STREAM_SOURCE)
 class CLUEDataset(Dataset):
-    """A task of the CLUE benchmark.
+    """Reads the JSON Lines files of a task of the CLUE benchmark.
 
     Args:
-        task: "AFQMC", "TNEWS", "IFLYTEK", "CMNLI", "WSC" or "CSL".
-        usage: "train", "eval" or "test". With the task, it decides the columns.
+        task: the task that the files belong to: "AFQMC", "TNEWS", "IFLYTEK", "CMNLI", "WSC" or "CSL".
+        usage: the split that they hold: "train", "eval" or "test". Together with the task, it decides the columns.
+        dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
+        encoding, storage_options: shared; see help().
     """
 
     def __init__(
@@ -74,19 +81,32 @@ class CLUEDataset(Dataset):
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
 
 
+@shared_args(STREAM_SOURCE)
 class CSVDataset(Dataset):
-    """Rows of CSV files. Columns are text unless they are given a type.
+    r"""Rows of CSV files. Columns are text unless they are given a type.
 
     Args:
-        field_delim: by default a comma, semicolon, tab or bar, as the first file shows.
+        field_delim: the character between fields. By default it is a comma, semicolon, tab or bar, as the first file
+            shows.
         column_defaults: a value for the empty fields of each column. An int makes it int32, and a float float32.
-        column_names: for files without a header.
-        column_types: `{column: type}`, or "infer" to choose from the first 1,000 rows.
-        encoding: for files that are not UTF-8 and have no byte-order mark.
-        skip_rows: the lines above the table. By default a title is skipped where it seems one, with a warning.
-        decimal: "." or ",". By default as the first rows show.
+        column_names: the names of the columns, for files that have no header. By default the first row is the header.
+        column_types: the types of some columns, as `{column: type}`, or "infer" to choose all from the first 1,000
+            rows. An empty float is NaN, and an empty integer is an error.
+        skip_rows: the number of lines above the table. By default, lines that look like a title are skipped with a
+            warning.
+        decimal: the decimal mark, "." or ",". By default it is the one that the first rows show.
         quoted: False makes quotes ordinary characters, as in many tab-separated files.
-        keep_blank: a row without any value is a row of missing values. Otherwise it is left out, with a warning.
+        keep_blank: True keeps a row without any value as a row of missing values. False leaves it out, with a warning.
+        dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
+        encoding, storage_options: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> from pathlib import Path
+        >>> _ = Path("prices.csv").write_text("item,price\ntea,2.5\nrice,1.25\n")
+        >>> prices = fl.CSVDataset("prices.csv", column_types={"price": "float32"}, shuffle=False)
+        >>> [(str(item), float(price)) for item, price in prices]
+        [('tea', 2.5), ('rice', 1.25)]
     """
 
     def __init__(
@@ -126,12 +146,21 @@ class CSVDataset(Dataset):
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
 
 
+@shared_args(STREAM_SOURCE)
 class JsonLinesDataset(Dataset):
-    """One row for each line, which holds a JSON object. A missing value is None, or NaN in a column of floats.
+    r"""One row for each line, which holds a JSON object. A missing value is None, or NaN in a column of floats.
 
     Args:
         columns: the keys to read, where "meta.score" is a key inside an object. By default those that occur in the
             first mebibyte; you are warned if a later row has others.
+        dataset_files, shuffle, num_samples, num_shards, shard_id, encoding, storage_options: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> from pathlib import Path
+        >>> _ = Path("pages.jsonl").write_text('{"text": "a b", "ids": [4, 7]}\n{"text": "c", "ids": [9]}\n')
+        >>> [ids.tolist() for (ids,) in fl.JsonLinesDataset("pages.jsonl", ["ids"])]
+        [[4, 7], [9]]
     """
 
     def __init__(
@@ -150,8 +179,14 @@ class JsonLinesDataset(Dataset):
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id))
 
 
+@shared_args(JsonLinesDataset)
 class JsonDataset(Dataset):
-    """One row for each object, in files that each hold one JSON array. Otherwise it is like `JsonLinesDataset`."""
+    """One row for each object, in files that each hold one JSON array. Otherwise it is like `JsonLinesDataset`.
+
+    Args:
+        dataset_files, columns, shuffle, num_samples, num_shards, shard_id, encoding: shared; see help().
+        storage_options: shared; see help().
+    """
 
     def __init__(
         self,
@@ -169,14 +204,23 @@ class JsonDataset(Dataset):
         super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id))
 
 
+@shared_args(STREAM_SOURCE)
 class ParquetDataset(Dataset):
     """Rows of Parquet files. A missing value is None, or NaN in a column of floats.
 
     Args:
-        columns: those to read, by default all of the first file. They may be partitions (`year=2024/`) or fields of
-            structs ("meta.score"), and are missing in the rows of a file that lacks them.
+        columns: the columns to read, by default all of the first file. You may name partitions (`year=2024/`) and
+            fields of structs ("meta.score"). A column is missing in the rows of a file that lacks it.
         filters: the rows to keep, as pyarrow takes them: `[("year", ">", 2020)]` or an expression. Partitions and row
             groups that cannot match are not read.
+        dataset_files, shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
+
+    Example:
+        >>> import feedline as fl
+        >>> table = fl.NumpySlicesDataset({"year": [2019, 2024], "sales": [5, 8]}, shuffle=False)
+        >>> paths = table.save("sales.parquet", file_type="parquet")
+        >>> [int(sales) for (sales,) in fl.ParquetDataset(paths, ["sales"], filters=[("year", ">", 2020)])]
+        [8]
     """
 
     def __init__(

@@ -2,13 +2,16 @@
 
 from typing import Any
 
+from feedline.api.arguments import SOURCE
 from feedline.api.dataset import Dataset
 from feedline.api.sources.python import from_source
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.formats.tokens.token_files import TokenFiles
 from feedline.io.files import Paths, StorageOptions
 
 
+@shared_args(SOURCE)
 class TokenDataset(Dataset):
     """Rows of `length` tokens from files of token ids, in the int64 column `input_ids`. It has random access.
 
@@ -17,9 +20,18 @@ class TokenDataset(Dataset):
 
     Args:
         dataset_files: paths, patterns, folders or URLs. A Megatron dataset may also be named without its ending.
+        length: the number of tokens in each row.
         dtype: the type of the ids in files that do not state it. By default uint16.
-        stride: the tokens from the start of one row to that of the next. By default `length`. For inputs and targets
-            of n tokens each, pass `length=n + 1, stride=n`.
+        stride: the tokens from the start of one row to that of the next. By default `length`. For inputs and targets of
+            n tokens each, pass `length=n + 1, stride=n`.
+        shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> np.arange(10, dtype=np.uint16).tofile("tokens.bin")
+        >>> [ids.tolist() for (ids,) in fl.TokenDataset("tokens.bin", length=5, stride=4)]
+        [[0, 1, 2, 3, 4], [4, 5, 6, 7, 8]]
     """
 
     def __init__(

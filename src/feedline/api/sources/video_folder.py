@@ -1,9 +1,12 @@
 """The constructor for a folder of video files."""
 
+from feedline.api.arguments import SOURCE
 from feedline.api.sources.folder import FolderDataset
+from feedline.core.docstrings import shared_args
 from feedline.formats.video_folder import VideoFolder
 
 
+@shared_args(SOURCE)
 class VideoFolderDataset(FolderDataset):
     """Video files in one subfolder for each class, found as `ImageFolderDataset` finds images.
 
@@ -11,13 +14,10 @@ class VideoFolderDataset(FolderDataset):
     `video` to get clips. It then reads only the part of a local file that it needs.
 
     Args:
-        extensions: the endings to accept, in any case. By default `.mp4`, `.mov`, `.mkv`, `.webm`, `.avi` and the
-            other usual ones.
-        class_indexing: `{folder: label}`. Other folders are left out.
-        shuffle: gives the videos in a new order each epoch.
-        num_samples: gives at most this many in an epoch.
-        num_shards, shard_id: gives only this rank's share.
-        storage_options: for fsspec, where `dataset_dir` is a URL.
+        dataset_dir: the path or URL of the folder that holds the class folders.
+        extensions: the endings to accept, in any case. By default `.mp4`, `.mov`, `.mkv`, `.webm`, `.avi` and the other
+            usual ones.
+        class_indexing, shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
     """
 
     _source = VideoFolder

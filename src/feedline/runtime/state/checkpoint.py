@@ -230,6 +230,9 @@ def merge_states(states: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """One state from those that all ranks saved after the same step, in any order.
 
     With `shard(virtual_shards=V)`, it loads on any number of ranks that divides V.
+
+    Args:
+        states: a list with the `Loader.state_dict()` of every rank.
     """
     given = checks.sequence("states", states)
     if not given:

@@ -8,7 +8,7 @@ from feedline.runtime.stage.task import TaskFunction, TaskInput, TaskResult
 
 
 class WorkerLost(RuntimeError):
-    """A worker died with a task. The stage adds the task's samples to the message."""
+    """A worker process died, for instance because it ran out of memory. The message names the samples that it had."""
 
 
 class Tracked(Future[TaskResult]):
