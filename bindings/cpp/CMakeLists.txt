@@ -8,7 +8,7 @@ set(builders ${CMAKE_CURRENT_BINARY_DIR}/include/feedline/builders.h)
 add_custom_command(
   OUTPUT ${builders}
   COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/generate.py ${schema} ${builders}
-  DEPENDS generate.py ${schema})
+  DEPENDS generate.py ../schema_calls.py ${schema})
 
 add_library(feedline STATIC src/value.cpp src/loader.cpp ${builders})
 target_compile_features(feedline PUBLIC cxx_std_20)

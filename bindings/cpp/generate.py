@@ -1,9 +1,11 @@
 """Writes the C++ builders from the plan's JSON Schema. Usage: generate.py SCHEMA HEADER."""
 
-import json
 import sys
 from pathlib import Path
-from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from schema_calls import Call, Schema
 
 KEYWORDS = {
     *("operator", "default", "template", "class", "new", "delete", "namespace", "auto", "union"),
@@ -17,63 +19,46 @@ def identifier(name: str) -> str:
     return f"{name}_" if name in KEYWORDS | MACROS else name
 
 
-def camel(name: str) -> str:
-    return "".join(word[0].upper() + word[1:] for word in name.split("_"))
-
-
-def builder(name: str, definition: dict[str, Any], returns: str, make: str) -> str:
-    """Required arguments are positional, or else the first one is. The rest are fields of an options struct."""
-    args = definition["properties"]["args"]
-    leading = args["required"] or list(args["properties"])[:1]
-    rest = [key for key in args["properties"] if key not in leading]
-    declared = [f"Value {identifier(key)}{'' if args['required'] else ' = {}'}" for key in leading]
-    pairs = [f'{{"{key}", {identifier(key)}}}' for key in leading] + [
-        f'{{"{key}", options.{identifier(key)}}}' for key in rest
+def builder(call: Call, returns: str, make: str) -> str:
+    """The parameters that are not positional are fields of an options struct."""
+    declared = [f"Value {identifier(key)}{'' if call.required else ' = {}'}" for key in call.positional]
+    pairs = [f'{{"{key}", {identifier(key)}}}' for key in call.positional] + [
+        f'{{"{key}", options.{identifier(key)}}}' for key in call.named
     ]
-    if "part" in definition["properties"]:
+    if call.has_part:
         declared, make = [*declared, "int part"], make.replace("ARGS", "ARGS, part")
     options = ""
-    if rest:
-        options = f"struct {name}Options {{ Value {', '.join(map(identifier, rest))}; }};\n"
-        declared.append(f"const {name}Options& options = {{}}")
+    if call.named:
+        options = f"struct {call.title}Options {{ Value {', '.join(map(identifier, call.named))}; }};\n"
+        declared.append(f"const {call.title}Options& options = {{}}")
     body = make.replace("ARGS", f"Value::Object({{{', '.join(pairs)}}})")
-    signature = returns.format(f"{name}({', '.join(declared)})")
-    return f"{options}/// {definition['description']}\n{signature} {{ return {body}; }}\n"
+    signature = returns.format(f"{call.title}({', '.join(declared)})")
+    return f"{options}/// {call.summary}\n{signature} {{ return {body}; }}\n"
 
 
-def in_namespace(qualified: str, code: str) -> str:
-    family = qualified.rpartition(".")[0]
+def in_namespace(family: str, code: str) -> str:
     return f"namespace {family} {{\n{code}}}\n" if family else code
 
 
-def header(definitions: dict[str, Any]) -> str:
-    def names(kind: str, key: str) -> list[str]:
-        return list(definitions[kind]["properties"][key]["enum"])
-
+def header(schema: Schema) -> str:
     parts = ['// Generated from plan.schema.json.\n#pragma once\n#include "feedline/value.h"\nnamespace feedline {\n']
     parts.append("class Dataset : public Steps {\n public:\n  Dataset(Steps steps) : Steps(std::move(steps)) {}\n")
-    parts += [
-        builder(camel(op), definitions[op], "Dataset {} const", f'Then("{op}", ARGS)') for op in names("step", "op")
-    ]
+    parts += [builder(call, "Dataset {} const", f'Then("{call.name}", ARGS)') for call in schema.steps]
     parts.append("};\n")
-    for op in names("source", "op"):
-        name = "WebDataset" if op == "WebDataset" else camel(op).removesuffix("Dataset")
-        parts.append(builder(name, definitions[op], "inline Dataset {}", f'Steps().Then("{op}", ARGS)'))
-    for kind in names("object", "$object"):
-        make = f'Value::Object({{{{"$object", "{kind}"}}, {{"args", ARGS}}}})'
-        parts.append(in_namespace(kind, builder(kind.rpartition(".")[2], definitions[kind], "inline Value {}", make)))
-    for option in definitions["enumeration"]["anyOf"]:
-        kind = option["$ref"].rpartition("/")[2]
+    parts += [builder(call, "inline Dataset {}", f'Steps().Then("{call.name}", ARGS)') for call in schema.sources]
+    for call in schema.objects:
+        make = f'Value::Object({{{{"$object", "{call.name}"}}, {{"args", ARGS}}}})'
+        parts.append(in_namespace(call.family, builder(call, "inline Value {}", make)))
+    for kind in schema.enumerations:
         members = "".join(
-            f"inline const Value {identifier(member.rpartition('.')[2])} = "
-            f'Value::Object({{{{"$enum", "{member}"}}}});\n'
-            for member in names(kind, "$enum")
+            f'inline const Value {identifier(member)} = Value::Object({{{{"$enum", "{kind.name}.{member}"}}}});\n'
+            for member in kind.members
         )
-        parts.append(in_namespace(kind, f"namespace {kind.rpartition('.')[2]} {{\n{members}}}\n"))
+        parts.append(in_namespace(kind.family, f"namespace {kind.title} {{\n{members}}}\n"))
     return "".join(parts) + "}  // namespace feedline\n"
 
 
 if __name__ == "__main__":
     schema, target = map(Path, sys.argv[1:])
     target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_text(header(json.loads(schema.read_text())["$defs"]), encoding="utf-8")
+    target.write_text(header(Schema(schema)), encoding="utf-8")
