@@ -11,8 +11,10 @@ import numpy as np
 from feedline.core import checks
 from feedline.core.columns import Column
 from feedline.core.describe import qualified_name
+from feedline.core.docstrings import shared_args
 from feedline.core.permutation import Positions
 from feedline.core.source import Source
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.classes import IterDataPipe as IterDataPipe
 from feedline.datapipes.classes import MapDataPipe as MapDataPipe
 from feedline.datapipes.classes import Planned as Planned
@@ -36,12 +38,19 @@ class DataChunk(list[T]):
 
     @property
     def items(self) -> list[T]:
+        """The batch itself, which is already a list."""
         return self
 
     def as_str(self, indent: str = "") -> str:
+        """The batch as text, with its members in square brackets.
+
+        Args:
+            indent: text to put before the opening bracket.
+        """
         return f"{indent}[{', '.join(map(str, self))}]"
 
     def raw_iterator(self) -> Iterator[T]:
+        """An iterator over the members of the batch."""
         return iter(self)
 
 
@@ -86,9 +95,11 @@ class _Items(Source, builtin=True):
 
 
 class IterableWrapper(Planned[Any]):
-    """The items of an iterable. A list, tuple, range or array has random access, so it is shuffled by index.
+    """Gives the items of an iterable. A list, tuple, range or array has random access, so it is shuffled by index.
 
-    With `deepcopy`, later steps cannot change the iterable's own items.
+    Args:
+        iterable: anything that a for loop takes. A generator can be looped over only once.
+        deepcopy: True copies the items, so that later steps cannot change the iterable's own.
     """
 
     def __init__(self, iterable: Iterable[Any], deepcopy: bool = True) -> None:
@@ -127,8 +138,16 @@ def _alone(item: Any) -> tuple[Any]:
     return (item,)
 
 
+@shared_args(PIPE)
 class MapToIterConverter(Planned[Any]):
-    """The elements of a map pipe at `indices`, by default at all its keys."""
+    """Gives the elements of a map pipe, one after another.
+
+    As a method, it is `pipe.to_iter_datapipe`.
+
+    Args:
+        indices: the keys of the elements to give, in order. By default all its keys.
+        datapipe: shared; see help().
+    """
 
     def __init__(self, datapipe: Any, indices: Iterable[Any] | None = None) -> None:
         if not hasattr(datapipe, "__getitem__"):

@@ -26,7 +26,12 @@ class _Chainable:
 
     @classmethod
     def register_function(cls, function_name: str, function: Callable[..., Any]) -> None:
-        """Makes `function(pipe, ...)` a method of every pipe of this kind, in place of any other of that name."""
+        """Adds a method to every pipe of this kind, in place of any other of that name.
+
+        Args:
+            function_name: the name that the method is called by.
+            function: what the method calls, with the pipe as the first argument.
+        """
         if not checks.instance("function_name", function_name, str).isidentifier():
             raise ValueError(f"a pipe's method needs a name that Python accepts, not {function_name!r}")
         cls.functions[function_name] = checks.function("function", function)
@@ -35,6 +40,13 @@ class _Chainable:
     def register_datapipe_as_function(
         cls, function_name: str, cls_to_register: Callable[..., Any], enable_df_api_tracing: bool = False
     ) -> None:
+        """Makes a pipe class a method of every pipe of this kind, as the decorator `functional_datapipe` does.
+
+        Args:
+            function_name: the name that the method is called by.
+            cls_to_register: the pipe class, whose first argument is its input.
+            enable_df_api_tracing: must be False, since feedline has no DataFrame pipes.
+        """
         if enable_df_api_tracing:
             raise ValueError("enable_df_api_tracing is not supported: feedline has no DataFrame pipes")
         cls.register_function(function_name, cls_to_register)
@@ -62,6 +74,12 @@ class IterDataPipe(_Chainable, MakesPlan, Generic[T_co]):
 
     Pipes that a subclass keeps in its attributes become part of the same plan: they run on the loader's workers, and
     follow its seed and its `shuffle`.
+
+    Example:
+        >>> import feedline.datapipes as dp
+        >>> pipe = dp.iter.IterableWrapper(range(7)).filter(lambda n: n % 2 == 0).batch(2)
+        >>> list(pipe)
+        [[0, 2], [4, 6]]
     """
 
     functions: ClassVar[dict[str, Callable[..., Any]]] = {}
@@ -81,17 +99,30 @@ class IterDataPipe(_Chainable, MakesPlan, Generic[T_co]):
         """Called whenever an iterator over a subclass is made."""
 
     def set_shuffle(self, shuffle: bool = True) -> Self:
-        """Turns shuffling on or off for the pipeline up to here. A loader that is given `shuffle` overrules it."""
+        """Turns shuffling on or off for the pipeline up to here. A loader that is given `shuffle` overrules it.
+
+        Args:
+            shuffle: True turns the shuffling pipes on, and False turns them off.
+        """
         self._feedline_shuffle = checks.boolean("shuffle", shuffle)
         return self
 
     def set_seed(self, seed: int) -> Self:
-        """Seeds the loops over this pipe, and over those made from it. A loader uses its own seed instead."""
+        """Seeds the loops over this pipe, and over those made from it. A loader uses its own seed instead.
+
+        Args:
+            seed: the integer that decides the shuffles and other random draws.
+        """
         self._feedline_seed = Seed(checks.integer("seed", seed) % 2**64)
         return self
 
     def to_dataset(self, columns: str | Sequence[str]) -> "Dataset":
-        """A `Dataset` of the elements: tuples or lists with a value for each column, or dicts with those keys."""
+        """Makes a `Dataset` of the elements.
+
+        Args:
+            columns: the names of the columns. Each element is a tuple or list with a value for each, or a dict with
+                those keys.
+        """
         return to_dataset(self._feedline_plan(None), columns)
 
     def _feedline_is_planned(self) -> bool:
@@ -166,7 +197,12 @@ class MapDataPipe(_Chainable, Keyed, Generic[T_co]):
             yield element
 
     def to_dataset(self, columns: str | Sequence[str]) -> "Dataset":
-        """A `Dataset` of the elements, with random access."""
+        """A `Dataset` of the elements, with random access.
+
+        Args:
+            columns: the names of the columns. Each element is a tuple or list with a value for each, or a dict with
+                those keys.
+        """
         if not hasattr(self, "__len__"):
             raise TypeError(f"{type(self).__name__} has no __len__, so its keys are not known")
         return to_dataset(Read(ByKey(self)), columns)
@@ -176,6 +212,21 @@ def functional_datapipe(name: str, enable_df_api_tracing: bool = False) -> Calla
     """Makes a pipe class a method of all pipes of its kind, which passes the pipe as the first argument.
 
     A name may be taken again, also a built-in one. Other built-in pipes are not affected by that.
+
+    Args:
+        name: the name that the method is called by.
+        enable_df_api_tracing: must be False, since feedline has no DataFrame pipes.
+
+    Example:
+        >>> import feedline.datapipes as dp
+        >>> @dp.functional_datapipe("doubled")
+        ... class Doubler(dp.IterDataPipe):
+        ...     def __init__(self, source):
+        ...         self.source = source
+        ...     def __iter__(self):
+        ...         return (2 * n for n in self.source)
+        >>> list(dp.iter.IterableWrapper([1, 2]).doubled())
+        [2, 4]
     """
     if not isinstance(name, str):
         raise TypeError('functional_datapipe needs the name of the method: write @functional_datapipe("name")')

@@ -22,7 +22,14 @@ def has_torch() -> bool:
 
 
 def basichandlers(extension: str, data: bytes) -> Any:
-    """Text, class numbers, JSON, pickles and torch's files. Unpickling runs code, so trust the data."""
+    """Decodes text, class numbers, JSON, pickles and torch's files, for `routed_decode`. For others it returns None.
+
+    Unpickling runs code, so use it only on data that you trust.
+
+    Args:
+        extension: the file's extension without its dot, such as "txt", "cls", "json", "pickle" or "pt".
+        data: the whole content of the file, as bytes.
+    """
     if extension in ("txt", "text", "transcript"):
         return data.decode()
     if extension in _NUMBERS:
@@ -58,7 +65,13 @@ class _ImageHandler:
 
 
 def imagehandler(imagespec: str) -> _ImageHandler:
-    """Decodes images. `imagespec` is "pil", "torch" or neither, then "l", "rgb" or "rgba", then "8" for uint8."""
+    """Makes a handler for `routed_decode` that decodes JPEG, PNG and PPM images.
+
+    Args:
+        imagespec: the form of the result, such as "rgb8", "pil" or "torchrgb". It starts with "pil" for PIL images,
+            "torch" for CHW tensors, or neither for HWC arrays. Then "l", "rgb" or "rgba" names the channels. A last "8"
+            gives uint8 instead of floats from 0 to 1.
+    """
     match = re.fullmatch(r"(pil|torch|)(l|rgba|rgb|)(8?)", str(imagespec).lower())
     if match is None or not (match[1] or match[2]):
         raise ValueError(f'imagespec must be a name such as "rgb8", "pil" or "torchrgb", not {imagespec!r}')

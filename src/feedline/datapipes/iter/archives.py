@@ -11,6 +11,8 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, mapped
@@ -76,8 +78,16 @@ def _decompressed(kind: str | None, ending: str, element: Any) -> tuple[str, Str
 
 @functional_datapipe("extract")
 @functional_datapipe("decompress")
+@shared_args(PIPE)
 class Decompressor(Planned[tuple[str, StreamWrapper]]):
-    """Unpacks each stream as `file_type` or its name says. For a tar or a zip, the stream is the open archive."""
+    """Unpacks the stream of each `(name, stream)` pair. For a tar or a zip, the new stream is the open archive.
+
+    As a method, it is `pipe.decompress` or `pipe.extract`.
+
+    Args:
+        file_type: the format: "gzip", "lzma", "bz2", "tar" or "zip". By default the ending of each name tells.
+        source_datapipe: shared; see help().
+    """
 
     types = CompressionType
 
@@ -104,8 +114,15 @@ class _Loader(Planned[tuple[str, StreamWrapper]]):
 
 
 @functional_datapipe("load_from_bz2")
+@shared_args(PIPE)
 class Bz2FileLoader(_Loader):
-    """Unpacks each stream, and takes ".bz2" off its name."""
+    """Unpacks each stream, and takes ".bz2" off its name.
+
+    As a method, it is `pipe.load_from_bz2`.
+
+    Args:
+        datapipe, length: shared; see help().
+    """
 
     def _load(self, files: Node) -> Node:
         return mapped(files, BuiltIn("load_from_bz2", _decompressed, "bz2", ".bz2"))
@@ -113,8 +130,15 @@ class Bz2FileLoader(_Loader):
 
 @functional_datapipe("read_from_xz")
 @functional_datapipe("load_from_xz")
+@shared_args(PIPE)
 class XzFileLoader(_Loader):
-    """Unpacks each stream, and takes ".xz" off its name."""
+    """Unpacks each stream, and takes ".xz" off its name.
+
+    As a method, it is `pipe.load_from_xz` or `pipe.read_from_xz`.
+
+    Args:
+        datapipe, length: shared; see help().
+    """
 
     def _load(self, files: Node) -> Node:
         return mapped(files, BuiltIn("load_from_xz", _decompressed, "lzma", ".xz"))
@@ -168,8 +192,16 @@ def _inside(file: Any) -> Any:
 
 @functional_datapipe("read_from_tar")
 @functional_datapipe("load_from_tar")
+@shared_args(PIPE)
 class TarArchiveLoader(_Loader):
-    """A `(path, stream)` pair for each file in each tar, which may be compressed."""
+    """Gives a `(path, stream)` pair for each file in each tar. Open the archives with `open_files(mode="b")` first.
+
+    As a method, it is `pipe.load_from_tar` or `pipe.read_from_tar`.
+
+    Args:
+        mode: how `tarfile` opens them, such as "r|gz". The default detects any compression.
+        datapipe, length: shared; see help().
+    """
 
     def __init__(self, datapipe: IterDataPipe[Any], mode: str = "r:*", length: int = -1) -> None:
         super().__init__(datapipe, length)
@@ -198,8 +230,15 @@ class TarArchiveLoader(_Loader):
 
 @functional_datapipe("read_from_zip")
 @functional_datapipe("load_from_zip")
+@shared_args(PIPE)
 class ZipArchiveLoader(_Loader):
-    """A `(path, stream)` pair for each file in each zip."""
+    """Gives a `(path, stream)` pair for each file in each zip. Open the archives with `open_files(mode="b")` first.
+
+    As a method, it is `pipe.load_from_zip` or `pipe.read_from_zip`.
+
+    Args:
+        datapipe, length: shared; see help().
+    """
 
     def _load(self, files: Node) -> Node:
         return Parse(files, lambda name, stream: _in_blocks(name, self._members(stream)), "load_from_zip", "member")
@@ -218,10 +257,16 @@ class ZipArchiveLoader(_Loader):
 
 
 @functional_datapipe("webdataset")
+@shared_args(PIPE)
 class WebDataset(Planned[dict[str, Any]]):
     """Joins neighbouring `(path, value)` pairs that differ only in their extension.
 
     A sample has the common part as "__key__", and each value under its extension, such as ".jpg".
+
+    As a method, it is `pipe.webdataset`.
+
+    Args:
+        source_datapipe: shared; see help().
     """
 
     def __init__(self, source_datapipe: IterDataPipe[Any]) -> None:

@@ -8,7 +8,9 @@ from typing import Any
 from feedline.core import checks
 from feedline.core.columns import Column
 from feedline.core.describe import qualified_name
+from feedline.core.docstrings import shared_args
 from feedline.core.transform import Transform
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import DataChunk, IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build, buffered
 from feedline.datapipes.steps import Call, expanded, mapped
@@ -31,8 +33,15 @@ def batched(node: Node, size: int, drop_last: bool = False, wrap: Callable[[list
 
 
 @functional_datapipe("batch")
+@shared_args(PIPE)
 class Batcher(Planned[DataChunk[Any]]):
-    """Lists of `batch_size` elements. The last may be shorter, unless `drop_last` leaves it out."""
+    """Gathers consecutive elements into lists.
+
+    As a method, it is `pipe.batch`.
+
+    Args:
+        datapipe, batch_size, drop_last, wrapper_class: shared; see help().
+    """
 
     def __init__(
         self,
@@ -62,8 +71,16 @@ def unbatched(node: Node, level: int = 1) -> Node:
 
 
 @functional_datapipe("unbatch")
+@shared_args(PIPE)
 class UnBatcher(Planned[Any]):
-    """Takes `unbatch_level` levels of lists apart, or all of them for -1."""
+    """Takes batches apart, and gives their members one by one.
+
+    As a method, it is `pipe.unbatch`.
+
+    Args:
+        unbatch_level: how many levels of nested lists to take apart, or -1 for all.
+        datapipe: shared; see help().
+    """
 
     def __init__(self, datapipe: IterDataPipe[Any], unbatch_level: int = 1) -> None:
         self.datapipe = as_pipe("datapipe", datapipe)
@@ -83,8 +100,15 @@ class ShuffleMembers(Transform, builtin=True):
 
 
 @functional_datapipe("in_batch_shuffle")
+@shared_args(PIPE)
 class InBatchShuffler(Planned[DataChunk[Any]]):
-    """Shuffles the members of each batch."""
+    """Shuffles the members of each batch.
+
+    As a method, it is `pipe.in_batch_shuffle`.
+
+    Args:
+        datapipe: shared; see help().
+    """
 
     def __init__(self, datapipe: IterDataPipe[Any]) -> None:
         self.datapipe = as_pipe("datapipe", datapipe)
@@ -95,10 +119,21 @@ class InBatchShuffler(Planned[DataChunk[Any]]):
 
 
 @functional_datapipe("bucketbatch")
+@shared_args(PIPE)
 class BucketBatcher(Planned[DataChunk[Any]]):
-    """Batches of neighbours in buckets of `batch_num` batches, each of which `sort_key` gets and returns as a list.
+    """Makes batches of similar elements, by sorting buckets of them before they are cut into batches.
 
-    The elements are first shuffled within `bucket_num` buckets, and the batches afterwards.
+    As a method, it is `pipe.bucketbatch`.
+
+    Args:
+        batch_num: the number of batches in a bucket.
+        bucket_num: the number of buckets that the elements are shuffled within first.
+        sort_key: a function that is given a whole bucket as a list, and returns it sorted. It is not a key of one
+            element. Without it, the elements are only shuffled and batched.
+        use_in_batch_shuffle: True shuffles within consecutive pools, and the sorted batches within runs of
+            `bucket_num`, so not at all if that is 1. False uses sliding buffers, which mix the batches too.
+        in_batch_shuffle: an older name of `use_in_batch_shuffle`, which overrules it if given.
+        datapipe, batch_size, drop_last: shared; see help().
     """
 
     def __init__(
@@ -140,11 +175,21 @@ class BucketBatcher(Planned[DataChunk[Any]]):
 
 
 @functional_datapipe("groupby")
+@shared_args(PIPE)
 class Grouper(Planned[Any]):
-    """Lists of the elements that share a key, or `(key, list)` with `keep_key`.
+    """Gathers the elements that share a key into lists. At the end, all waiting groups are given, whatever their size.
 
-    A group is given when it has `group_size` members, or when it is the largest and `buffer_size` elements wait. One
-    that must go with fewer than `guaranteed_group_size` is an error, unless `drop_remaining` leaves it out.
+    As a method, it is `pipe.groupby`.
+
+    Args:
+        group_key_fn: a function from an element to its key, which must be hashable.
+        buffer_size: the most elements that may wait, or None for no limit. When that many do, the largest group is
+            given.
+        group_size: the number of members at which a group is complete, and is given at once.
+        guaranteed_group_size: the fewest members that a group may have when a full buffer pushes it out. It needs
+            `group_size`, which is also its default.
+        drop_remaining: True leaves out a group that is pushed out with too few members. With False, that is an error.
+        datapipe, keep_key: shared; see help().
     """
 
     def __init__(
@@ -207,10 +252,21 @@ class _ByLength:
 
 
 @functional_datapipe("max_token_bucketize")
+@shared_args(PIPE)
 class MaxTokenBucketizer(Planned[DataChunk[Any]]):
-    """Batches of up to `max_token_count` tokens, always taking the shortest of `buffer_size` waiting elements.
+    """Makes batches that hold a limited number of tokens, always taking the shortest waiting element next.
 
-    Elements shorter than `min_len` or longer than `max_len`, by default `max_token_count`, are left out.
+    As a method, it is `pipe.max_token_bucketize`.
+
+    Args:
+        max_token_count: the most tokens that a batch may hold.
+        len_fn: a function from an element to its number of tokens.
+        min_len: the least length to keep. Shorter elements are left out without a warning.
+        max_len: the greatest length to keep, by default `max_token_count`. Longer elements are left out without a
+            warning.
+        buffer_size: the number of waiting elements among which the shortest is chosen.
+        include_padding: True counts each member as being as long as the longest in its batch.
+        datapipe: shared; see help().
     """
 
     def __init__(

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import PipelineMistake
 from feedline.core.rng import combine
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterableWrapper, IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.files import check_hash, hash_arguments, hash_of, write_file
 from feedline.datapipes.planning import Build, run_inline, upstream
@@ -22,8 +24,16 @@ LIST_VERSION = 1
 
 
 @functional_datapipe("in_memory_cache")
+@shared_args(PIPE)
 class InMemoryCacheHolder(Planned[Any]):
-    """Keeps the elements of the first whole pass, up to `size` megabytes of them, and gives the same ever after."""
+    """Keeps the elements of the first whole pass in memory, and gives the same ones, in the same order, ever after.
+
+    As a method, it is `pipe.in_memory_cache`.
+
+    Args:
+        size: the most to keep, in MiB. By default there is no limit.
+        source_dp: shared; see help().
+    """
 
     def __init__(self, source_dp: IterDataPipe[Any], size: float | None = None) -> None:
         self.source_dp = as_pipe("source_dp", source_dp)
@@ -38,8 +48,19 @@ class InMemoryCacheHolder(Planned[Any]):
 
 
 @functional_datapipe("on_disk_cache")
+@shared_args(PIPE)
 class OnDiskCacheHolder(Planned[Any]):
-    """Begins steps that are skipped for an element whose file, `filepath_fn(element)`, is there and sound."""
+    """Begins a run of steps that are skipped for an element whose file exists already. `end_caching` ends the run.
+
+    As a method, it is `pipe.on_disk_cache`.
+
+    Args:
+        filepath_fn: a function from an element to the path of its cached file. By default the element is the path.
+        hash_dict: `{path: hex digest}`. A cached file with another digest is made again, and a new one with another is
+            an error.
+        extra_check_fn: a function from a cached file's path to whether it is sound. If not, the file is made again.
+        source_datapipe, hash_type: shared; see help().
+    """
 
     def __init__(
         self,
@@ -85,10 +106,22 @@ def _listed(path: str) -> list[str] | None:
 
 
 @functional_datapipe("end_caching")
+@shared_args(PIPE)
 class EndOnDiskCacheHolder(Planned[str]):
-    """Writes each `(name, stream or content)` to `filepath_fn(name)`, and gives the paths, cached or new, in order.
+    """Ends the steps of `on_disk_cache`. It writes each `(name, stream or content)`, and gives the paths, cached or
+    new.
 
     Files appear whole or not at all, so processes may share a cache and never wait for each other.
+
+    As a method, it is `pipe.end_caching`.
+
+    Args:
+        mode: "wb" to write bytes, or "w" or "wt" to write text.
+        filepath_fn: a function from a name to the path to write. By default the name is the path.
+        same_filepath_fn: True uses the `filepath_fn` of `on_disk_cache` instead.
+        skip_read: accepted and ignored, since streams and content are told apart by themselves.
+        timeout: accepted and ignored, since no process waits for another.
+        datapipe: shared; see help().
     """
 
     def __init__(

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.decoders import basichandlers, has_torch, imagehandler
 from feedline.datapipes.planning import Build
@@ -33,10 +35,18 @@ def _decoded(handlers: Sequence[Handler], key_fn: Callable[[str], str], element:
 
 
 @functional_datapipe("routed_decode")
+@shared_args(PIPE)
 class RoutedDecoder(Planned[tuple[str, Any]]):
-    """Decodes each `(name, stream)` by the first handler that returns something for `key_fn(name)` and the bytes.
+    """Decodes each `(name, stream)` pair with the first handler that takes it. If none does, it gives the bytes.
 
-    By default these are `basichandlers`, and images become float CHW tensors, or HWC arrays without torch.
+    As a method, it is `pipe.routed_decode`.
+
+    Args:
+        *handlers: functions that are given the key and the bytes, and return a value, or None to pass. By default they
+            are `basichandlers`, which unpickles and so can run code, and one that turns images into float CHW tensors,
+            or HWC arrays without torch.
+        key_fn: a function from a file's name to the key. By default it gives the extension without its dot.
+        datapipe: shared; see help().
     """
 
     def __init__(
@@ -47,7 +57,11 @@ class RoutedDecoder(Planned[tuple[str, Any]]):
         self.add_handler(*handlers or (basichandlers, imagehandler("torch" if has_torch() else "rgb")))
 
     def add_handler(self, *handler: Handler) -> None:
-        """Puts handlers before the others."""
+        """Puts handlers before the others.
+
+        Args:
+            *handler: functions like those of the constructor, which are then tried first.
+        """
         self._handlers = (*(checks.function("a handler", one) for one in handler), *self._handlers)
 
     def _node(self, build: Build) -> Node:

@@ -6,6 +6,8 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.describe import qualified_name
+from feedline.core.docstrings import shared_args
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.collation import default_collate
 from feedline.datapipes.iter.batching import batched
@@ -18,10 +20,21 @@ from feedline.runtime import on_threads
 
 
 @functional_datapipe("map")
+@shared_args(PIPE)
 class Mapper(Planned[Any]):
-    """Applies `fn` to each element, or to its items at `input_col`.
+    """Applies a function to each element, or to some of its items.
 
-    The result takes the place of those items, or goes to `output_col`, where -1 appends it.
+    As a method, it is `pipe.map`.
+
+    Args:
+        fn: the function to apply. It may run on a worker, ahead of the loop, so do not count on the order of its side
+            effects.
+        datapipe, input_col, output_col: shared; see help().
+
+    Example:
+        >>> import feedline.datapipes as dp
+        >>> list(dp.iter.IterableWrapper([("a", 1), ("b", 2)]).map(lambda n: n * 10, input_col=1))
+        [('a', 10), ('b', 20)]
     """
 
     def __init__(
@@ -36,8 +49,17 @@ class Mapper(Planned[Any]):
 
 
 @functional_datapipe("collate")
+@shared_args(PIPE)
 class Collator(Mapper):
-    """Turns each batch into tensors, as torch's `default_collate` does, or into arrays without torch."""
+    """Turns each batch into tensors, as torch's `default_collate` does, or into arrays without torch.
+
+    As a method, it is `pipe.collate`.
+
+    Args:
+        conversion: another name for `collate_fn`, used only if that is not given.
+        collate_fn: a function that is given each batch, in place of the default.
+        datapipe: shared; see help().
+    """
 
     def __init__(
         self,
@@ -50,8 +72,17 @@ class Collator(Mapper):
 
 
 @functional_datapipe("filter")
+@shared_args(PIPE)
 class Filter(Planned[Any]):
-    """Keeps the elements for which `filter_fn` is true. It gets the element, or its items at `input_col`."""
+    """Keeps the elements for which a function returns true.
+
+    As a method, it is `pipe.filter`.
+
+    Args:
+        filter_fn: the function that decides. It is given the element, or its items at `input_col`.
+        drop_empty_batches: True also leaves out elements that are empty lists.
+        datapipe, input_col: shared; see help().
+    """
 
     def __init__(
         self,
@@ -77,8 +108,17 @@ def _itself(*values: Any) -> Any:
 
 
 @functional_datapipe("flatmap")
+@shared_args(PIPE)
 class FlatMapper(Planned[Any]):
-    """Replaces each element by those of the iterable, or the pipe, that `fn` makes of it."""
+    """Replaces each element by any number of elements.
+
+    As a method, it is `pipe.flatmap`.
+
+    Args:
+        fn: a function that returns the new elements, as an iterable or a pipe. By default each element is itself taken
+            as that iterable.
+        datapipe, input_col: shared; see help().
+    """
 
     def __init__(
         self, datapipe: IterDataPipe[Any], fn: Callable[..., Iterable[Any]] | None = None, input_col: Any = None
@@ -105,8 +145,18 @@ class _OnBatch:
 
 
 @functional_datapipe("map_batches")
+@shared_args(PIPE)
 class BatchMapper(Planned[Any]):
-    """Gives `fn` lists of `batch_size` elements, and yields what it returns, one by one."""
+    """Applies a function to several elements at a time, and gives its results one by one.
+
+    As a method, it is `pipe.map_batches`.
+
+    Args:
+        fn: a function from a list of elements to a list of results, which may have another length.
+        input_col: the index or key of the item to take from each element, or a list of them. By default the list holds
+            whole elements.
+        datapipe, batch_size: shared; see help().
+    """
 
     def __init__(
         self, datapipe: IterDataPipe[Any], fn: Callable[[list[Any]], Any], batch_size: int, input_col: Any = None
@@ -121,8 +171,19 @@ class BatchMapper(Planned[Any]):
 
 
 @functional_datapipe("threadpool_map")
+@shared_args(PIPE)
 class ThreadPoolMapper(Planned[Any]):
-    """Like `map`, on a pool of threads that gets `scheduled_tasks` elements at a time. The order is kept."""
+    """Applies a function to each element on a pool of threads, and keeps their order. Use it for functions that wait.
+
+    As a method, it is `pipe.threadpool_map`.
+
+    Args:
+        fn: the function to apply, which must be thread-safe. Its draws from global generators are not repeatable.
+        scheduled_tasks: the number of elements that the pool is given at a time.
+        max_workers: the number of threads. By default, `ThreadPoolExecutor` chooses it.
+        **threadpool_kwargs: further arguments for `concurrent.futures.ThreadPoolExecutor`.
+        source_datapipe, input_col, output_col: shared; see help().
+    """
 
     def __init__(
         self,

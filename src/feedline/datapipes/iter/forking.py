@@ -8,7 +8,9 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.describe import qualified_name
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import PipelineMistake
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterableWrapper, IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build, Seed, upstream
 from feedline.datapipes.steps import BuiltIn, Call, mapped
@@ -53,10 +55,15 @@ def _as_it_is(node: Node) -> Node:
 
 
 @functional_datapipe("fork")
+@shared_args(PIPE)
 class Forker(IterDataPipe[Any]):
-    """A list of `num_instances` pipes with the same elements, which `copy` may make "shallow" or "deep" copies of.
+    """Makes a list of pipes that all give the same elements. They may be read in any order.
 
-    They may be read in any order. One that falls far behind another computes the elements again.
+    As a method, it is `pipe.fork`.
+
+    Args:
+        copy: "shallow" or "deep" gives each branch such a copy of each element. By default no copy is asked for.
+        datapipe, num_instances, buffer_size: shared; see help().
     """
 
     def __new__(
@@ -97,8 +104,17 @@ class _Classifier(Planned[Any]):
 
 
 @functional_datapipe("demux")
+@shared_args(PIPE)
 class Demultiplexer(IterDataPipe[Any]):
-    """A list of `num_instances` pipes, each with the elements for which `classifier_fn` returns its number."""
+    """Makes a list of pipes, and sends each element to one of them.
+
+    As a method, it is `pipe.demux`.
+
+    Args:
+        classifier_fn: a function from an element to the number of its pipe, from 0 to `num_instances - 1`.
+        drop_none: True leaves out the elements for which the function returns None. With False, that is an error.
+        datapipe, num_instances, buffer_size: shared; see help().
+    """
 
     def __new__(
         cls,
@@ -127,8 +143,15 @@ def _item(column: int, element: Any) -> Any:
 
 
 @functional_datapipe("unzip")
+@shared_args(PIPE)
 class UnZipper(IterDataPipe[Any]):
-    """A list of pipes, one for each of the `sequence_length` items of the elements that is not skipped."""
+    """Splits a pipe of tuples or lists into a list of pipes, one for each item.
+
+    As a method, it is `pipe.unzip`.
+
+    Args:
+        source_datapipe, sequence_length, buffer_size, columns_to_skip: shared; see help().
+    """
 
     def __new__(
         cls,

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import explain_error, warn
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.files import Lister, Saver, is_text, mask_list, matches, open_local, write_into
 from feedline.datapipes.planning import Build
@@ -29,8 +31,17 @@ def _objects_under(masks: Sequence[str], options: Mapping[str, Any], root: Any) 
 
 
 @functional_datapipe("list_files_by_fsspec")
+@shared_args(PIPE)
 class FSSpecFileLister(Lister):
-    """The URLs of what one or more fsspec folders hold, in sorted order. `kwargs` go to the file system."""
+    """Gives the URLs of what one or more fsspec folders hold, in sorted order.
+
+    As a method, it is `pipe.list_files_by_fsspec`.
+
+    Args:
+        root: the URL of a folder, a list of them, or a pipe of them. In the method form, it is the pipe.
+        **kwargs: the settings of the file system, such as keys or an endpoint.
+        masks: shared; see help().
+    """
 
     def __init__(self, root: Any, masks: str | Sequence[str] = "", **kwargs: Any) -> None:
         super().__init__(root, functools.partial(_objects_under, mask_list(masks), kwargs))
@@ -46,8 +57,17 @@ def _open_object(options: Mapping[str, Any], arguments: Mapping[str, Any], text:
 
 @functional_datapipe("open_file_by_fsspec")
 @functional_datapipe("open_files_by_fsspec")
+@shared_args(PIPE)
 class FSSpecFileOpener(Planned[tuple[str, StreamWrapper]]):
-    """A `(url, stream)` pair for each URL. `kwargs` go to the file system, and `kwargs_for_open` to its `open`."""
+    """Gives a `(url, stream)` pair for each URL that fsspec can open.
+
+    As a method, it is `pipe.open_files_by_fsspec` or `pipe.open_file_by_fsspec`.
+
+    Args:
+        mode: "r", "rt" or "t" for text, and "rb" or "b" for bytes.
+        **kwargs: the settings of the file system, such as keys or an endpoint.
+        source_datapipe, kwargs_for_open: shared; see help().
+    """
 
     def __init__(
         self,
@@ -67,8 +87,18 @@ class FSSpecFileOpener(Planned[tuple[str, StreamWrapper]]):
 
 
 @functional_datapipe("save_by_fsspec")
+@shared_args(PIPE)
 class FSSpecSaver(Saver):
-    """Writes each `(name, content)` to the URL `filepath_fn(name)`, and gives that URL."""
+    """Writes each `(name, content)` pair to a URL through fsspec, and gives that URL.
+
+    As a method, it is `pipe.save_by_fsspec`.
+
+    Args:
+        mode: "w" to replace a file, "a" to append to it, or "x" to refuse one that exists. Add "b" for bytes.
+        filepath_fn: a function from a name to the URL to write. By default the name is the URL.
+        **kwargs: the settings of the file system, such as keys or an endpoint.
+        source_datapipe, kwargs_for_open: shared; see help().
+    """
 
     def __init__(
         self,
@@ -93,10 +123,17 @@ def _open_download(arguments: Mapping[str, Any], url: Any) -> tuple[str, StreamW
 
 
 @functional_datapipe("read_from_http")
+@shared_args(PIPE)
 class HttpReader(Planned[tuple[str, StreamWrapper]]):
-    """A `(url, stream)` pair for each URL, which is requested when the stream is read. `kwargs` go to `requests.get`.
+    """Gives a `(url, stream)` pair for each URL. The request is sent when the stream is read.
 
-    With `skip_on_error`, each is downloaded at once, and left out with a warning if that fails.
+    As a method, it is `pipe.read_from_http`.
+
+    Args:
+        timeout: the seconds of silence after which a request fails, by default 60.
+        skip_on_error: True downloads each URL at once, and leaves it out with a warning if that fails.
+        **kwargs: further arguments for `requests.get`, such as `headers`.
+        source_datapipe: shared; see help().
     """
 
     def __init__(

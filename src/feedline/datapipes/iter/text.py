@@ -12,8 +12,10 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.describe import describe
+from feedline.core.docstrings import shared_args
 from feedline.core.notices import Notice, report
 from feedline.core.transform import Transform
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import Call, mapped
@@ -105,8 +107,16 @@ class _TextParser(Planned[Any]):
 
 
 @functional_datapipe("readlines")
+@shared_args(PIPE)
 class LineReader(_TextParser):
-    """`(name, line)` for each line of each stream, or only the line without `return_path`."""
+    """Gives each line of each `(name, stream)` pair, by default as `(name, line)`.
+
+    As a method, it is `pipe.readlines`.
+
+    Args:
+        strip_newline: True takes the line ending off each line.
+        source_datapipe, skip_lines, decode, encoding, errors, return_path: shared; see help().
+    """
 
     def __init__(
         self,
@@ -198,8 +208,17 @@ class SplitFields(Transform, builtin=True):
 
 
 @functional_datapipe("parse_csv")
+@shared_args(PIPE)
 class CSVParser(_TextParser):
-    """A list of strings for each row of each stream. `fmtparams` are those of `csv.reader`."""
+    """Gives a list of strings for each row of each `(name, stream)` pair.
+
+    As a method, it is `pipe.parse_csv`.
+
+    Args:
+        as_tuple: True gives each row as a tuple instead of a list.
+        **fmtparams: arguments for `csv.reader`, such as `delimiter=";"`. Nothing is guessed.
+        source_datapipe, skip_lines, decode, encoding, errors, return_path: shared; see help().
+    """
 
     def __init__(
         self,
@@ -226,8 +245,16 @@ class CSVParser(_TextParser):
 
 
 @functional_datapipe("parse_csv_as_dict")
+@shared_args(PIPE)
 class CSVDictParser(_TextParser):
-    """A dict for each row, by the first row of its file. `fmtparams` are those of `csv.DictReader`."""
+    """Gives a dict for each row of each `(name, stream)` pair. The first row of each file holds the keys.
+
+    As a method, it is `pipe.parse_csv_as_dict`.
+
+    Args:
+        **fmtparams: arguments for `csv.DictReader`, such as `delimiter` or `fieldnames`. Nothing is guessed.
+        source_datapipe, skip_lines, decode, encoding, errors, return_path: shared; see help().
+    """
 
     def __init__(
         self,
@@ -285,8 +312,16 @@ def _parsed_json(options: dict[str, Any], element: Any) -> tuple[Any, Any]:
 
 
 @functional_datapipe("parse_json_files")
+@shared_args(PIPE)
 class JsonParser(Planned[tuple[str, Any]]):
-    """`(name, value)` for each stream. `kwargs` go to `json.loads`."""
+    """Parses each `(name, stream)` pair as one JSON document, and gives `(name, value)`.
+
+    As a method, it is `pipe.parse_json_files`.
+
+    Args:
+        **kwargs: further arguments for `json.loads`.
+        source_datapipe: shared; see help().
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], **kwargs: Any) -> None:
         self.source_datapipe, self.kwargs = as_pipe("source_datapipe", source_datapipe), kwargs
@@ -297,8 +332,16 @@ class JsonParser(Planned[tuple[str, Any]]):
 
 
 @functional_datapipe("lines_to_paragraphs")
+@shared_args(PIPE)
 class ParagraphAggregator(Planned[tuple[str, Any]]):
-    """Joins `(name, line)` pairs into `(name, paragraph)`. An empty line or another file ends a paragraph."""
+    """Joins `(name, line)` pairs into `(name, paragraph)`. An empty line or another file ends a paragraph.
+
+    As a method, it is `pipe.lines_to_paragraphs`.
+
+    Args:
+        joiner: a function that makes a paragraph from the list of its lines. By default it joins them with line breaks.
+        source_datapipe: shared; see help().
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], joiner: Callable[[list[Any]], Any] = "\n".join) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)

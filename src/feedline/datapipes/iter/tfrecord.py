@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import require
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.decoders import has_torch
 from feedline.datapipes.planning import Build
@@ -85,10 +87,16 @@ def _example(spec: Spec | None, tensors: bool, record: bytes) -> dict[str, Any]:
 
 
 @functional_datapipe("load_from_tfrecord")
+@shared_args(PIPE)
 class TFRecordLoader(Planned[dict[str, Any]]):
-    """A dict for each record, with numbers as tensors (arrays without torch) and bytes in lists.
+    """Gives a dict for each record of each TFRecord stream, with numbers as tensors (or arrays) and bytes in lists.
 
-    `spec` maps the features to keep to `(shape, dtype)`, either of which may be None.
+    As a method, it is `pipe.load_from_tfrecord`.
+
+    Args:
+        spec: the features to keep, as `{name: (shape, dtype)}`, where either may be None. By default all are kept as
+            they are stored.
+        datapipe, length: shared; see help().
     """
 
     def __init__(self, datapipe: IterDataPipe[Any], spec: Spec | None = None, length: int = -1) -> None:

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import warn
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import (
     DataChunk,
     IterDataPipe,
@@ -50,7 +52,12 @@ class _SameKeys(MapDataPipe[Any]):
 
 
 class SequenceWrapper(_SameKeys):
-    """The items of a sequence or a mapping. With `deepcopy`, neither it nor later steps can change the other's."""
+    """Makes a map pipe of a sequence or a mapping.
+
+    Args:
+        sequence: anything that can be indexed and has a length, such as a list or a dict.
+        deepcopy: True copies it now, so that later changes to the original and to the pipe's items stay apart.
+    """
 
     def __init__(self, sequence: Any, deepcopy: bool = True) -> None:
         self.deepcopy = checks.boolean("deepcopy", deepcopy)
@@ -63,8 +70,16 @@ class SequenceWrapper(_SameKeys):
 
 
 @functional_datapipe("map")
+@shared_args(PIPE)
 class Mapper(_SameKeys):
-    """Applies `fn` to each element."""
+    """Applies a function to each element when that is looked up.
+
+    As a method, it is `pipe.map`.
+
+    Args:
+        fn: the function to apply. None leaves the elements as they are.
+        datapipe: shared; see help().
+    """
 
     def __init__(self, datapipe: MapDataPipe[Any], fn: Callable[[Any], Any] | None = None) -> None:
         self.datapipe, self.fn = _by_key("datapipe", datapipe), None if fn is None else checks.function("fn", fn)
@@ -74,8 +89,15 @@ class Mapper(_SameKeys):
 
 
 @functional_datapipe("in_memory_cache")
+@shared_args(PIPE)
 class InMemoryCacheHolder(_SameKeys):
-    """Computes each element once in each process."""
+    """Computes each element once in each process.
+
+    As a method, it is `pipe.in_memory_cache`.
+
+    Args:
+        source_dp: shared; see help().
+    """
 
     def __init__(self, source_dp: MapDataPipe[Any]) -> None:
         self.source_dp = self.datapipe = _by_key("source_dp", source_dp)
@@ -104,8 +126,15 @@ class _ByPosition(MapDataPipe[Any]):
 
 
 @functional_datapipe("batch")
+@shared_args(PIPE)
 class Batcher(_ByPosition):
-    """Lists of `batch_size` neighbouring elements, by number."""
+    """Gathers neighbouring elements into lists. Its keys are the numbers of the batches.
+
+    As a method, it is `pipe.batch`.
+
+    Args:
+        datapipe, batch_size, drop_last, wrapper_class: shared; see help().
+    """
 
     def __init__(
         self,
@@ -129,7 +158,13 @@ class Batcher(_ByPosition):
 
 @functional_datapipe("concat")
 class Concater(_ByPosition):
-    """The elements of one pipe after those of another, by position. Also written `+`."""
+    """The elements of one pipe after those of another, by position. Also written `+`.
+
+    As a method, it is `pipe.concat`.
+
+    Args:
+        *datapipes: the map pipes to join, in order. Each needs a length.
+    """
 
     def __getitem__(self, index: Any) -> Any:
         starts = list(itertools.accumulate(map(len, self.datapipes), initial=0))
@@ -143,7 +178,13 @@ class Concater(_ByPosition):
 
 @functional_datapipe("zip")
 class Zipper(_ByPosition):
-    """Tuples of the pipes' elements with the same key."""
+    """Tuples of the pipes' elements with the same key.
+
+    As a method, it is `pipe.zip`.
+
+    Args:
+        *datapipes: the map pipes to look each key up in.
+    """
 
     def __getitem__(self, index: Any) -> tuple[Any, ...]:
         return tuple(pipe[index] for pipe in self.datapipes)
@@ -156,8 +197,15 @@ class Zipper(_ByPosition):
 
 
 @functional_datapipe("unzip")
+@shared_args(PIPE)
 class UnZipper(MapDataPipe[Any]):
-    """A list of pipes, one for each of the `sequence_length` items of the elements that is not skipped."""
+    """Splits a map pipe of tuples or lists into a list of map pipes, one for each item.
+
+    As a method, it is `pipe.unzip`.
+
+    Args:
+        source_datapipe, sequence_length, columns_to_skip: shared; see help().
+    """
 
     def __new__(
         cls, source_datapipe: MapDataPipe[Any], sequence_length: int, columns_to_skip: Sequence[int] | None = None
@@ -166,8 +214,16 @@ class UnZipper(MapDataPipe[Any]):
         return [Mapper(source_datapipe, operator.itemgetter(column)) for column in columns]
 
 
+@shared_args(PIPE)
 class Shuffler(MapToIterConverter):
-    """An iterable pipe of the elements at `indices`, by default of all, fully shuffled anew in each epoch."""
+    """Gives the elements of a map pipe in a new random order each epoch. The result is an iterable pipe.
+
+    As a method, it is `pipe.shuffle`.
+
+    Args:
+        indices: the keys of the elements to give. By default all its keys.
+        datapipe: shared; see help().
+    """
 
     def __init__(self, datapipe: MapDataPipe[Any], *, indices: Iterable[Any] | None = None) -> None:
         super().__init__(datapipe, indices)
@@ -177,8 +233,16 @@ class Shuffler(MapToIterConverter):
         return Reorder(node, Permute()) if build.shuffles() else node
 
 
+@shared_args(PIPE)
 class IterToMapConverter(MapDataPipe[Any]):
-    """A map pipe of `(key, value)` elements, or of what `key_value_fn` makes of each. It reads all when first used."""
+    """Makes a map pipe of an iterable pipe of `(key, value)` pairs. It reads all of them into memory when first used.
+
+    As a method, it is `pipe.to_map_datapipe`.
+
+    Args:
+        key_value_fn: a function that makes the `(key, value)` pair from an element that is not one already.
+        datapipe: shared; see help().
+    """
 
     def __init__(self, datapipe: IterDataPipe[Any], key_value_fn: Callable[[Any], Any] | None = None) -> None:
         self.datapipe = as_pipe("datapipe", datapipe)
