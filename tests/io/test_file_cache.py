@@ -115,7 +115,7 @@ if kill:
     rows = iter(loaders[0])
     [next(rows) for _ in range(7)]
     print(json.dumps(loaders[0].state_dict()), flush=True)
-    file_cache.os.rename = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    file_cache.os.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 print(sum(len(data) for loader in loaders for data in contents(loader)))
 """
 

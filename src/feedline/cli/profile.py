@@ -60,7 +60,7 @@ def profile(
     if html is not None:
         html.write_text(reports.report(f"Profile of {target}", stats, loader.explain()), encoding="utf-8")
     if trace is not None:
-        trace.write_text(json.dumps(reports.trace(stats)))
+        trace.write_text(json.dumps(reports.trace(stats)), "utf-8")
     if as_json:
         print_json(stats.as_dict() | ({"inside_a_sample": dict(shares)} if shares else {}))
     else:

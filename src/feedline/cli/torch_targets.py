@@ -11,6 +11,7 @@ from typing import Any
 from feedline.core import config
 from feedline.core.describe import qualified_name
 from feedline.core.errors import DataError, require
+from feedline.core.system import POSIX
 from feedline.reports import inside_samples
 from feedline.reports.preview import Preview
 from feedline.usercode.hooks import length_of
@@ -106,7 +107,7 @@ def to_profile(target: Any, workers: int | None) -> Any:
 def inside_a_sample(loader: Any, seconds: float) -> list[tuple[str, float]]:
     """The costliest steps and lines of the dataset's own code, if it has any that runs."""
     dataset, lowered = loader.dataset, loader._driver.latest(loader).design.lowered
-    if loader._has_plan or (lowered is not None and lowered.whole) or not seconds:
+    if loader._has_plan or (lowered is not None and lowered.whole) or not seconds or not POSIX:
         return []
     # A bad sample has been reported by the run itself, or the loader passes over it.
     with contextlib.suppress(Exception):

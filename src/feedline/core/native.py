@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from feedline.core import jpeg_index
 from feedline.core.errors import warn
+from feedline.core.system import POSIX
 
 __all__ = ["ACTIVE", "REASON", "kernels", "remedy", "warn_if_missing"]
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from feedline import _native as kernels
 
     REASON: str | None
+elif not POSIX:
+    kernels, REASON = None, "there are none for Windows"
 elif os.environ.get("FEEDLINE_NATIVE") == "0":
     kernels, REASON = None, "FEEDLINE_NATIVE=0 turns them off"
 else:
@@ -33,6 +36,8 @@ if ACTIVE:
 
 def remedy() -> str:
     """The command that gets the native path."""
+    if not POSIX:
+        return "wsl --install, and run feedline there"
     if os.environ.get("FEEDLINE_NATIVE") == "0":
         return "unset FEEDLINE_NATIVE"
     system = "brew install jpeg-turbo" if sys.platform == "darwin" else "sudo apt-get install g++ libjpeg-dev"

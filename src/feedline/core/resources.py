@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from feedline.core.launchers import local_ranks, started_by_lightning
+from feedline.core.system import physical_memory
 
 _GROUPS = Path("/sys/fs/cgroup")
 _PROC = Path("/proc")
@@ -16,7 +17,7 @@ _ONE_RANKS_GROUP = re.compile(r"task_\d+")
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text().strip()
+        return path.read_text("utf-8").strip()
     except OSError:
         return ""
 
@@ -72,7 +73,7 @@ def available_cores() -> int:
 
 
 def _memory_limits() -> Iterator[tuple[int, bool]]:
-    yield os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), True
+    yield physical_memory(), True
     for group, shared in _groups("memory"):
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             if (limit := _read(group / name)).isdecimal():

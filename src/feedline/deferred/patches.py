@@ -1,11 +1,11 @@
 """Replaces functions of other libraries for as long as any thread needs it."""
 
 import functools
-import os
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from feedline.core.system import at_fork
 from feedline.deferred.state import current
 from feedline.deferred.tally import Event
 
@@ -81,10 +81,7 @@ class PatchSet:
         self._swaps: list[tuple[Patch, Any, Any]] = []
         self.originals: list[Any] = []
         """A new list whenever somebody else has changed one of them."""
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(
-                before=self._lock.acquire, after_in_parent=self._lock.release, after_in_child=self._lock.release
-            )
+        at_fork(before=self._lock.acquire, after_in_parent=self._lock.release, after_in_child=self._lock.release)
 
     def hold(self) -> None:
         with self._lock:

@@ -1,9 +1,10 @@
 """What each thread knows of the block that it is in."""
 
-import os
 import threading
 import weakref
 from typing import TYPE_CHECKING
+
+from feedline.core.system import at_fork
 
 if TYPE_CHECKING:
     from feedline.deferred.block import Deferring
@@ -25,8 +26,7 @@ class _State(threading.local):
 
 current = _State()
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: vars(current).clear())
+at_fork(after_in_child=lambda: vars(current).clear())
 
 
 def with_file(error: Exception) -> Exception:

@@ -12,6 +12,7 @@ from feedline.core.errors import warn
 from feedline.formats.file_list import FileList
 from feedline.io import listing
 from feedline.io.files import File
+from feedline.io.paths import with_slashes
 
 _OTHER_KIND = "files of another kind"
 _NO_CLASS = "files outside the class folders"
@@ -62,7 +63,7 @@ class _Listing:
             return [self._samples(self._remote[folder]) for folder in folders]
         paths, cut = [self._top + os.fsencode(folder) for folder in folders], len(self._top)
         walk = listing.Walk(paths, self.left_out, "__MACOSX")
-        return [self._samples(entry.path[cut:] for entry in walk.files(path)) for path in paths]
+        return [self._samples(with_slashes(entry.path[cut:]) for entry in walk.files(path)) for path in paths]
 
     def _samples(self, names: Iterable[bytes]) -> list[bytes]:
         samples = []

@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from feedline.core.columns import Array
 from feedline.formats.index_store import Advance
 from feedline.io import fetching, supply
 from feedline.io.files import File
-from feedline.io.mapping import map_file
+from feedline.io.mapping import FileMapping
 
 MOST_BYTES = 4 * 2**30
 _SHARE_OF_FREE_SPACE = 0.25
@@ -41,18 +42,18 @@ def copied(files: Sequence[File], folder: Path, advance: Advance) -> list[Array]
     if fetching.current.get().supply.cache is not None or not 0 < total <= room:
         return []
     try:
-        with open(folder / "copy", "wb") as copy:
+        # Beside `folder`, which is renamed later: on Windows the file has a name while it is mapped.
+        with tempfile.TemporaryFile(dir=folder.parent) as copy:
             for file in in_turn(files):
                 with file.open() as stream:
                     while data := stream.read1(supply.BLOCK):  # type: ignore[attr-defined]
                         advance(copy.write(data))
-        content = map_file(folder / "copy")
+            copy.flush()
+            content = FileMapping(copy.fileno()).view()
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         return []
-    finally:
-        (folder / "copy").unlink(missing_ok=True)
     views, at = [], 0
     for file in files:
         views.append(content[at : at + file.size])

@@ -29,7 +29,8 @@ class FileList:
 
     def path(self, index: int) -> bytes:
         name = self.names[index]
-        return name if name.startswith(b"/") and not self.remote else self._root + name + self._query
+        absolute = name.startswith(b"/") or (name[1:2] == b":" and os.path.isabs(name))
+        return name if absolute and not self.remote else self._root + name + self._query
 
     def file(self, index: int) -> File:
         return File(os.fsdecode(self.path(index)), self._options)

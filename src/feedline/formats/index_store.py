@@ -89,9 +89,9 @@ def stored_index(
             with _progress(title, total) as advance, Collecting() as notices:
                 facts = build(draft, advance)
             facts |= {"format": FORMAT, "sizes": {path.name: path.stat().st_size for path in sorted(draft.iterdir())}}
-            (draft / "index.json").write_text(json.dumps(facts))
+            (draft / "index.json").write_text(json.dumps(facts), "utf-8")
             if notices:
-                (draft / _NOTICES).write_text(json.dumps(list(map(dataclasses.astuple, summarized(notices)))))
+                (draft / _NOTICES).write_text(json.dumps(list(map(dataclasses.astuple, summarized(notices)))), "utf-8")
             if unproven:
                 _take_place(draft, folder)
             os.utime(draft / "index.json", ns=(time.time_ns(),) * 2)
@@ -108,12 +108,12 @@ def _take_place(draft: Path, folder: Path) -> None:
 def stored_notices(folder: Path) -> list[Notice]:
     """What the reader reported while the index was built. Every later user of it must hear that too."""
     path = folder / _NOTICES
-    return [Notice(*fields) for fields in json.loads(path.read_text())] if path.exists() else []
+    return [Notice(*fields) for fields in json.loads(path.read_bytes())] if path.exists() else []
 
 
 def _facts(folder: Path, since: int) -> dict[str, Any] | None:
     try:
-        facts: dict[str, Any] = json.loads((folder / "index.json").read_text())
+        facts: dict[str, Any] = json.loads((folder / "index.json").read_bytes())
         whole = all((folder / name).stat().st_size == size for name, size in facts["sizes"].items())
         whole = whole and (not since or (folder / "index.json").stat().st_mtime_ns >= since)
         return facts if whole and facts["format"] == FORMAT else None

@@ -1,8 +1,8 @@
 """One client for each process, store and set of options."""
 
-import os
 import threading
 
+from feedline.core.system import at_fork
 from feedline.io.hub import HubStore
 from feedline.io.paths import is_http
 from feedline.io.s3 import S3Store
@@ -33,4 +33,4 @@ def _after_fork() -> None:
     _lock, _stores = threading.Lock(), {}
 
 
-os.register_at_fork(after_in_child=_after_fork)
+at_fork(after_in_child=_after_fork)

@@ -7,7 +7,6 @@ claim changes only when bytes arrive: a wrong or missing one costs time, and nev
 
 import contextlib
 import functools
-import os
 import threading
 import time
 import weakref
@@ -15,6 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, Self
 
+from feedline.core.system import at_fork
 from feedline.io import remote, traffic
 from feedline.io.clients import store_of
 from feedline.io.download import END
@@ -277,6 +277,6 @@ def _after_fork() -> None:
 
 
 _fetchers: "weakref.WeakSet[Fetcher]" = weakref.WeakSet()
-os.register_at_fork(after_in_child=_after_fork)
+at_fork(after_in_child=_after_fork)
 current: ContextVar[Fetcher] = ContextVar("fetcher", default=Fetcher())  # noqa: B039
 """That of the loader for which this thread is working. Reads outside a loader share one without a cache."""

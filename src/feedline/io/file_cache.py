@@ -11,7 +11,6 @@ training to the disk's pace, so one that was last touched before the host starte
 """
 
 import contextlib
-import fcntl
 import hashlib
 import logging
 import os
@@ -24,6 +23,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from feedline.core import checks
+from feedline.core.system import POSIX
+from feedline.io.descriptors import lock, open_file, read_at, read_into, unlock, write_at
 from feedline.io.faults import Unwanted
 from feedline.io.paths import local_path
 
@@ -88,7 +89,7 @@ class FileCache:
 
     def path(self, folder: str, key: str) -> str:
         if folder not in self._groups:
-            self._groups[folder] = f"{self._root}/{_digest(folder)[:16]}"
+            self._groups[folder] = os.path.join(self._root, _digest(folder)[:16])
         return f"{self._groups[folder]}/{_digest(key)}"
 
     def read(
@@ -96,28 +97,28 @@ class FileCache:
     ) -> Entry | None:
         """Some bytes of an entry that has `size` of them and no note, or else all. They may go `into` a buffer."""
         try:
-            descriptor = os.open(path, os.O_RDONLY)
+            descriptor = open_file(path)
         except OSError:
             return None
         try:
             status, note = os.fstat(descriptor), b""
             if size is None:
-                tail = os.pread(descriptor, _PAGE, max(0, status.st_size - _PAGE))
+                tail = read_at(descriptor, _PAGE, max(0, status.st_size - _PAGE))
                 note = tail[-_TAIL.size - _TAIL.unpack(tail[-_TAIL.size :])[0] : -_TAIL.size]
                 size = int(note.partition(b" ")[0])
             if status.st_size != size + len(note) + _TAIL.size:
                 return None
             if unchecked := status.st_ctime_ns < _BOOTED:
-                whole = os.pread(descriptor, status.st_size, 0)
+                whole = read_at(descriptor, status.st_size, 0)
                 if zlib.crc32(whole[: -_TAIL.size]) != _TAIL.unpack(whole[-_TAIL.size :])[1]:
                     return None
             count = (size if end is None else end) - begin
-            data = os.pread(descriptor, count, begin) if into is None else b""
-            if (len(data) if into is None else os.preadv(descriptor, [into], begin)) != count:
+            data = read_at(descriptor, count, begin) if into is None else b""
+            if (len(data) if into is None else read_into(descriptor, into, begin)) != count:
                 return None
             if unchecked or status.st_atime_ns < self._this_pass:
                 with contextlib.suppress(OSError):
-                    os.utime(descriptor, ns=(time.time_ns(), status.st_mtime_ns))
+                    os.utime(descriptor if POSIX else path, ns=(time.time_ns(), status.st_mtime_ns))
             return Entry(data, note.decode(), status.st_mtime_ns)
         except (OSError, ValueError, struct.error):
             return None
@@ -141,18 +142,18 @@ class FileCache:
                 with contextlib.suppress(OSError):
                     if os.path.samestat(os.stat(draft), os.fstat(descriptor)):
                         os.unlink(draft)
-                _unlock(descriptor)
+                _close(descriptor)
 
     def _lock(self, draft: str, wanted: Callable[[], bool]) -> int | None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             try:
-                descriptor = os.open(draft, os.O_RDWR | os.O_CREAT, 0o666)
+                descriptor = open_file(draft, create=0o666)
             except FileNotFoundError:
                 os.makedirs(os.path.dirname(draft), exist_ok=True)
                 continue
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                lock(descriptor, wait=False)
                 # The last holder may have renamed or removed the file that was opened here.
                 if os.path.samestat(os.stat(draft), os.fstat(descriptor)):
                     return descriptor
@@ -161,7 +162,7 @@ class FileCache:
             except OSError:
                 os.close(descriptor)
                 raise
-            _unlock(descriptor)
+            _close(descriptor)
             if not wanted():
                 raise Unwanted
             time.sleep(0.005)
@@ -202,9 +203,9 @@ class FileCache:
         try:
             with open(draft, "wb", closefd=False) as file:
                 file.writelines([data, note, _TAIL.pack(len(note), zlib.crc32(note, zlib.crc32(data)))])
-            os.utime(draft, ns=(time.time_ns(), confirmed))
+            os.utime(draft if POSIX else f"{path}.part", ns=(time.time_ns(), confirmed))
             if os.path.samestat(os.stat(f"{path}.part"), os.fstat(draft)):
-                os.rename(f"{path}.part", path)
+                os.replace(f"{path}.part", path)
         except OSError as error:
             self._warn(error)
 
@@ -215,15 +216,15 @@ class FileCache:
 
     @contextlib.contextmanager
     def _account(self) -> Iterator[list[int]]:
-        descriptor = os.open(f"{self._root}/used", os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = open_file(f"{self._root}/used", create=0o666)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            text = os.pread(descriptor, 20, 0)
+            lock(descriptor)
+            text = read_at(descriptor, 20, 0)
             used = [int(text) if text.isdigit() else sum(_on_disk(status.st_size) for _, status in self._entries())]
             yield used
-            os.pwrite(descriptor, b"%020d" % used[0], 0)
+            write_at(descriptor, [b"%020d" % used[0]], 0)
         finally:
-            _unlock(descriptor)
+            _close(descriptor)
 
     def _entries(self) -> Iterator[tuple[str, os.stat_result]]:
         for folder, _, names in os.walk(self._root):
@@ -257,21 +258,21 @@ class FileCache:
         return used
 
 
-def _unlock(descriptor: int) -> None:
+def _close(descriptor: int) -> None:
     # Closing alone would leave the lock with a worker that was forked meanwhile.
     with contextlib.suppress(OSError):
-        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        unlock(descriptor)
     os.close(descriptor)
 
 
 def _remove_if_abandoned(draft: str) -> bool:
     with contextlib.suppress(OSError):
-        descriptor = os.open(draft, os.O_RDONLY)
+        descriptor = open_file(draft)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock(descriptor, wait=False)
             if os.path.samestat(os.stat(draft), os.fstat(descriptor)):
                 os.unlink(draft)
                 return True
         finally:
-            _unlock(descriptor)
+            _close(descriptor)
     return False

@@ -21,7 +21,17 @@ from feedline.core.errors import DataError, explain_error, warn
 from feedline.io import fetching, listing, local, remote
 from feedline.io.download import END
 from feedline.io.faults import FileChanged, retrying
-from feedline.io.paths import checked_path, expand_braces, is_url, joined, origin, path_text, shown, split_query
+from feedline.io.paths import (
+    checked_path,
+    expand_braces,
+    is_url,
+    joined,
+    origin,
+    path_text,
+    shown,
+    split_query,
+    with_slashes,
+)
 from feedline.io.remote_stream import RemoteStream
 
 PathLike = str | os.PathLike[str]
@@ -99,9 +109,9 @@ class File:
         else:
             names = []
             for parent, folders, files in os.walk(self.path):
-                prefix = os.path.join(parent, "").removeprefix(os.path.join(self.path, ""))
+                prefix = with_slashes(os.path.join(parent, "").removeprefix(os.path.join(self.path, "")))
                 names += [prefix + name for name in files]
-                if depth is not None and prefix.count(os.sep) + 1 >= depth:
+                if depth is not None and prefix.count("/") + 1 >= depth:
                     folders.clear()
         visible = (name for name in names if name and "/." not in f"/{name}" and "/__MACOSX/" not in f"/{name}")
         return sorted(visible, key=lambda name: os.fsencode(name).split(b"/"))
@@ -241,7 +251,7 @@ def find_files(argument: str, paths: Paths, options: StorageOptions = None, endi
     left_out.report(shown(patterns[0]), "Restore or name the files that you need, or use a pattern without the others")
     if twins := [file for file in files if _PACKED.search(file.path) and _PACKED.sub("", file.path) in named_by]:
         warn(f"{argument} has {twins[0]} and its unpacked copy, so their rows come twice; use a pattern for one kind")
-    return sorted(files, key=lambda file: file.path)
+    return sorted(files, key=lambda file: with_slashes(file.path))
 
 
 @contextlib.contextmanager
@@ -279,7 +289,7 @@ def _many(urls: list[str], options: StorageOptions) -> dict[str, list[File]]:
 
 
 def _belongs(relative: str, endings: Sequence[str], folder: str, left_out: listing.LeftOut) -> bool:
-    steps = relative.replace(os.sep, "/").strip("/").split("/")
+    steps = with_slashes(relative).strip("/").split("/")
     name = steps[-1].lower()
     if any(step.startswith(".") for step in steps) or "_temporary" in steps or _SIDE_FILE.search(name):
         return False

@@ -8,6 +8,8 @@ from typing import AnyStr, Generic
 
 from feedline.core.errors import is_machine_fault
 from feedline.core.notices import Notice, report
+from feedline.core.system import POSIX
+from feedline.io.paths import with_slashes
 
 DANGLING = "links whose target is missing"
 UNREADABLE = "folders that cannot be read"
@@ -95,12 +97,12 @@ class Walk(Generic[AnyStr]):
 
 def matches(pattern: str, left_out: LeftOut) -> list[str]:
     """`glob`, which itself passes over closed folders and dangling links in silence."""
-    steps = pattern.split(os.sep)
+    steps = with_slashes(pattern).split("/")
     first = next((number for number, step in enumerate(steps) if glob.has_magic(step)), len(steps))
     for depth in range(first, len(steps)):
         above = os.sep.join(steps[:depth]) or (os.sep if depth else os.curdir)
         for path in glob.glob(above, recursive=True) if depth > first else [above]:
-            if os.path.isdir(path) and not os.access(path, os.R_OK | os.X_OK, effective_ids=True):
+            if os.path.isdir(path) and not os.access(path, os.R_OK | os.X_OK, effective_ids=POSIX):
                 left_out.add(UNREADABLE, path)
             elif os.path.islink(path) and not os.path.exists(path) and not os.path.splitext(path)[1]:
                 left_out.add(DANGLING, path)

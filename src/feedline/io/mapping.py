@@ -10,6 +10,8 @@ import weakref
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.core.system import POSIX
+
 HUGE_PAGE = 2**21
 _MADV_COLLAPSE = 25
 
@@ -42,13 +44,22 @@ class FileMapping:
 
     def __init__(self, descriptor: int, writable: bool = False) -> None:
         self.size = os.fstat(descriptor).st_size
-        access = mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0)
-        self.address: int = _libc().mmap(_aligned_place(self.size), self.size, access, mmap.MAP_SHARED, descriptor, 0)
-        if self.address == ctypes.c_void_p(-1).value:
-            raise OSError(ctypes.get_errno(), f"cannot map {self.size:,} bytes: {os.strerror(ctypes.get_errno())}")
-        weakref.finalize(self, _libc().munmap, self.address, self.size).atexit = False
+        if POSIX:
+            self.address = self._map(descriptor, writable)
+        else:
+            # What Python keeps open here is a handle, of which a process may have millions.
+            self._pages = mmap.mmap(descriptor, self.size, access=mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ)
+            self.address = np.frombuffer(self._pages, np.uint8).ctypes.data
         data = (self.address, not writable)
         self.__array_interface__ = {"version": 3, "shape": (self.size,), "typestr": "|u1", "data": data}
+
+    def _map(self, descriptor: int, writable: bool) -> int:
+        access = mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0)
+        address: int = _libc().mmap(_aligned_place(self.size), self.size, access, mmap.MAP_SHARED, descriptor, 0)
+        if address == ctypes.c_void_p(-1).value:
+            raise OSError(ctypes.get_errno(), f"cannot map {self.size:,} bytes: {os.strerror(ctypes.get_errno())}")
+        weakref.finalize(self, _libc().munmap, address, self.size).atexit = False
+        return address
 
     def view(self) -> NDArray[np.uint8]:
         """A new array of all the bytes. It is the base of every view made from it, and keeps the mapping."""

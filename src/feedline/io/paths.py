@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, AnyStr
 
 MOST_FILES = 10_000_000
 _URL = re.compile(r"(?:\w+::)*(?!file:)[A-Za-z][\w+.-]+://")
@@ -13,6 +13,21 @@ _BRACES = re.compile(r"\{(?:(\d+)\.\.(\d+)|([^{}]*,[^{}]*))\}")
 
 def is_url(path: str) -> bool:
     return _URL.match(path) is not None
+
+
+def with_slashes(path: AnyStr) -> AnyStr:
+    """A local path as POSIX spells it, so that orders and fingerprints are the same on Windows."""
+    if os.sep == "/":
+        return path
+    return path.replace("\\", "/") if isinstance(path, str) else path.replace(b"\\", b"/")
+
+
+def without_file_scheme(path: str) -> str:
+    """`file:///C:/data` has a slash before its drive."""
+    if not path.startswith("file://"):
+        return path
+    path = path.removeprefix("file://")
+    return path[1:] if os.path.splitdrive(path[1:])[0] else path
 
 
 def is_http(url: str) -> bool:
@@ -52,7 +67,7 @@ def path_text(name: str, value: Any, expected: str = "a path") -> str:
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be {expected}, not {value!r}")
     path = os.fsdecode(value)
-    return path if is_url(path) else os.path.expanduser(path.removeprefix("file://"))
+    return path if is_url(path) else os.path.expanduser(without_file_scheme(path))
 
 
 def checked_path(name: str, value: Any) -> str:

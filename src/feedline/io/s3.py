@@ -13,6 +13,7 @@ import threading
 import time
 from typing import Any
 
+from feedline.core.system import at_fork
 from feedline.io import http
 from feedline.io.faults import is_refusal, status_of
 from feedline.io.stores import Answer, Options, Store, Whole
@@ -33,7 +34,7 @@ def _after_fork() -> None:
     _obstore_works = "obstore" not in sys.modules
 
 
-os.register_at_fork(after_in_child=_after_fork)
+at_fork(after_in_child=_after_fork)
 
 
 class S3Store(Store):

@@ -7,9 +7,13 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 
+from feedline.core.system import POSIX
+from feedline.io.descriptors import open_file
+
 
 def _flush(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    # Windows flushes only what is open for writing.
+    descriptor = os.open(path, os.O_RDONLY) if POSIX else open_file(path, create=0o666)
     try:
         os.fsync(descriptor)
     finally:

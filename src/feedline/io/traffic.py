@@ -1,9 +1,10 @@
 """What was asked of remote stores, counted for the loader on whose behalf a thread is working."""
 
-import os
 import threading
 from contextvars import ContextVar
 from typing import NamedTuple
+
+from feedline.core.system import at_fork
 
 
 class Traffic(NamedTuple):
@@ -37,5 +38,5 @@ def _new_lock() -> None:
 
 
 _lock = threading.Lock()
-os.register_at_fork(after_in_child=_new_lock)
+at_fork(after_in_child=_new_lock)
 counter: ContextVar[Counter] = ContextVar("counter", default=Counter())  # noqa: B039

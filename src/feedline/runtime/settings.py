@@ -5,12 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from feedline.core import config
+from feedline.core.errors import warn
+from feedline.core.system import POSIX
 from feedline.io.fetching import Fetcher
 from feedline.plan.node import Parallel
 
 EXECUTORS = ("auto", "inline", "threads", "processes", "ray")
 ON_ERROR = ("raise", "skip", "replace")
 
+_NO_PROCESSES = (
+    "feedline has no worker processes on Windows, so your Python code runs on the calling thread. That is slower. "
+    "Run under WSL to get them"
+)
 _MEMORY_PER_WORKER = 64 * 2**20
 _MOST_MEMORY_FOR_A_CLUSTER = 4 * 2**30
 
@@ -46,6 +52,19 @@ class Settings:
 
     def place(self, user: Parallel | None) -> str:
         """The executor for a step. `user` is None for built-in code."""
+        if (wanted := self._wanted(user)) != "processes" or POSIX:
+            return wanted
+        # On threads, user code would share the global generators, and draw otherwise than in processes.
+        skipped = getattr(self.initializer, "worker_init_fn", None) is not None
+        self.tell_of_no_processes(". Here, worker_init_fn is not called" if skipped else "")
+        return "threads" if user is None else "inline"
+
+    def tell_of_no_processes(self, consequence: str = "") -> None:
+        if _NO_PROCESSES not in self.told:
+            self.told.add(_NO_PROCESSES)
+            warn(_NO_PROCESSES + consequence)
+
+    def _wanted(self, user: Parallel | None) -> str:
         if self.workers == 0:
             return "inline"
         if self.executor != "auto":

@@ -13,7 +13,7 @@ from feedline.core.transform import Transform
 from feedline.io.fetching import Range
 from feedline.io.files import File, StorageOptions
 from feedline.io.local import read_file
-from feedline.io.paths import is_url, joined, shown
+from feedline.io.paths import is_url, joined, shown, without_file_scheme
 
 
 class ReadFile(Transform, builtin=True):
@@ -46,7 +46,7 @@ class ReadFile(Transform, builtin=True):
             return path
         if self._below_url:
             return joined(self.root, path.lstrip("/"))
-        return os.path.join(self.root, path.removeprefix("file://"))
+        return os.path.join(self.root, without_file_scheme(path))
 
     def compute(self, path: Any) -> Array:
         path = self._path(path)

@@ -84,6 +84,27 @@ def unaware_of_workers(elements: Iterator[Any]) -> Iterator[Any]:
         yield element
 
 
+class WorkerGlobals:
+    """What a worker process has of its own in torch's modules and in this one. It is in effect inside a `with`."""
+
+    def __init__(self) -> None:
+        self._other: tuple[Any, set[str], dict[Any, Any]] = (None, set(), dict(self._collators()))
+
+    @staticmethod
+    def _collators() -> Any:
+        return _data()._utils.collate.default_collate_fn_map
+
+    def _swap(self, *exception: object) -> None:
+        module, table = _data()._utils.worker, self._collators()
+        (info, fields, collators), self._other = self._other, (module._worker_info, set(info_fields_read), dict(table))
+        module._worker_info = info
+        info_fields_read.intersection_update(fields)
+        info_fields_read.update(fields)
+        table.update(collators)
+
+    __enter__ = __exit__ = _swap
+
+
 def work_alone() -> None:
     """Tells a dataset that asks from now on that this worker is the only one."""
     if (info := worker()) is not None:

@@ -28,6 +28,8 @@ def _parts(value: Any, depth: int = 0) -> Iterator[bytes]:
     if isinstance(value, PurePath):
         value = value.name
     if isinstance(value, str):
+        if value[1:2] == ":" and os.path.isabs(value):
+            value = "/" + os.path.basename(value)
         is_path = value.startswith("/") or "://" in value[:12]
         yield (value.rpartition("/")[2].partition("?")[0] if is_path else value[:_LONGEST]).encode(errors="replace")
     elif isinstance(value, bytes | bytearray):

@@ -192,7 +192,7 @@ def test_a_disk_that_fills_inside_a_write_leaves_no_wrong_row(rows, monkeypatch)
 
 
 def test_the_end_of_a_disk_is_left_free(rows, monkeypatch):
-    monkeypatch.setattr(os, "fstatvfs", lambda _: os.statvfs_result((1, 1, 10**12, 10**9, 10**9, 0, 0, 0, 0, 255)))
+    monkeypatch.setattr(os, "statvfs", lambda _: os.statvfs_result((1, 1, 10**12, 10**9, 10**9, 0, 0, 0, 0, 255)))
     with pytest.warns(fl.FeedlineWarning, match="is full"):
         rows.run()
     assert rows.file("rows.bin").stat().st_size == 0

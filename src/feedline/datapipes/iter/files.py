@@ -32,7 +32,7 @@ from feedline.datapipes.streams import (
     stream_of,
 )
 from feedline.io.files import File, PathLike
-from feedline.io.paths import expand_braces, shown
+from feedline.io.paths import expand_braces, shown, with_slashes
 from feedline.io.staging import drafted
 from feedline.io.text import known_encoding
 from feedline.plan.leaves import Read
@@ -104,8 +104,9 @@ class Listing(Source, builtin=True):
         return shown(self.names[index])
 
     def identity(self) -> str:
-        start = os.path.commonprefix(self.names).rfind("/") + 1  # noqa: RUF071
-        return digest(*(f"{name[start:]} {os.path.isfile(name) and os.path.getsize(name)}" for name in self.names))
+        names = list(map(with_slashes, self.names))
+        start = os.path.commonprefix(names).rfind("/") + 1  # noqa: RUF071
+        return digest(*(f"{name[start:]} {os.path.isfile(name) and os.path.getsize(name)}" for name in names))
 
 
 class Lister(Planned[str]):

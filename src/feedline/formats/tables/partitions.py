@@ -8,12 +8,13 @@ from urllib.parse import unquote
 from feedline.core.notices import Notice, report
 from feedline.formats.tables.arrow_columns import arrow
 from feedline.io.files import File
+from feedline.io.paths import with_slashes
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def _partition_of(file: File) -> dict[str, str | None]:
-    folders = (file.name if file.remote else file.path).split("/")[:-1]
+    folders = (file.name if file.remote else with_slashes(file.path)).split("/")[:-1]
     pairs = (folder.partition("=") for folder in folders if "=" in folder[1:])
     return {unquote(key): None if value == _NULL else unquote(value) for key, _, value in pairs}
 

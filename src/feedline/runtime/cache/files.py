@@ -7,6 +7,7 @@ an address, in one word, only after the row is written. So readers need no lock,
 import contextlib
 import errno
 import os
+import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.io.descriptors import lock, open_file, read_at, unlock, write_at
 from feedline.io.mapping import HUGE_PAGE, FileMapping, make_huge
 from feedline.runtime.cache.entries import Bytes
 from feedline.runtime.cache.folders import boot_id
@@ -38,7 +40,7 @@ class Files:
         self._gets_huge_pages = True
         self._inodes: dict[Path, int] = {}
         for path in self._paths:
-            os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+            os.close(open_file(path, create=0o600))
             self._inodes[path] = path.stat().st_ino
         with self.writing():
             self._recover(folder)
@@ -58,17 +60,15 @@ class Files:
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """The system drops the lock of a killed process, so none is ever left behind."""
-        import fcntl
-
         with self._turn, self._opened(self._paths[0]) as self._index, self._opened(self._paths[1]) as self._rows:
-            fcntl.flock(self._index, fcntl.LOCK_EX)
+            lock(self._index)
             try:
                 yield
             finally:
-                fcntl.flock(self._index, fcntl.LOCK_UN)
+                unlock(self._index)
 
     def _recover(self, folder: Path) -> None:
-        header = os.pread(self._index, 8 * _WORDS, 0)
+        header = read_at(self._index, 8 * _WORDS, 0)
         if len(header) < 8 * _WORDS or not header.startswith(_MAGIC):
             os.ftruncate(self._index, 0)
             fresh = _MAGIC + np.array([VERSION, 0, 0, -1], _WORD).tobytes() + boot_id() + bytes(8)
@@ -120,8 +120,8 @@ class Files:
 
     def room(self) -> int:
         """The bytes that the file system can spare, for one who is `writing`. The rest is for checkpoints and logs."""
-        status = os.fstatvfs(self._rows)
-        return status.f_bavail * status.f_frsize - min(_MOST_RESERVE, status.f_blocks * status.f_frsize // 4)
+        disk = shutil.disk_usage(self._paths[1].parent)
+        return disk.free - min(_MOST_RESERVE, disk.total // 4)
 
     def append(self, buffers: Sequence[Any], rows: NDArray[np.int64], addresses: NDArray[np.int64]) -> None:
         """Writes `buffers` at `end`, and then enters the rows. The caller is `writing`."""
@@ -144,7 +144,7 @@ class Files:
             os.ftruncate(self._rows, needed + needed // 8)  # A hole ahead, so that readers seldom map the file again.
         if pages and self._gets_huge_pages:
             for start in pages:
-                os.pwrite(self._rows, b"\0", start)
+                write_at(self._rows, [b"\0"], start)
             self._gets_huge_pages = make_huge(self.data(needed)[pages[0] : needed])
 
     def forget(self, rows: NDArray[np.int64]) -> None:
@@ -157,6 +157,10 @@ class Files:
         if len(addresses) == count and addresses.all():
             self._words[_COUNT] = count
 
+    def unmap(self) -> None:
+        """Windows removes no file that is mapped. The next use maps them again."""
+        self._words, self._data = np.zeros(0, _WORD), np.zeros(0, np.uint8)
+
     def sync(self) -> None:
         end = int(self._words[_END])
         if end > self._words[_SYNCED]:
@@ -168,7 +172,7 @@ class Files:
 def _write(descriptor: int, buffers: Sequence[Any], offset: int) -> None:
     waiting = [memoryview(buffer) for buffer in reversed(buffers) if len(buffer)]
     while waiting:
-        written = os.pwritev(descriptor, waiting[: -_MOST_BUFFERS - 1 : -1], offset)
+        written = write_at(descriptor, waiting[: -_MOST_BUFFERS - 1 : -1], offset)
         offset += written
         while written:
             first = waiting.pop()

@@ -10,10 +10,12 @@ import tempfile
 import threading
 from collections import Counter
 from pathlib import Path
+from typing import BinaryIO
 
 from feedline.core.describe import digest
+from feedline.core.system import POSIX
 
-with contextlib.suppress(ImportError):  # Windows has none, and runs everything but a cache.
+if POSIX:
     import fcntl
 
 SHARED_MEMORY = "/dev/shm"
@@ -22,7 +24,7 @@ _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "ceph", "beegfs
 
 def _read(path: str) -> str:
     try:
-        return Path(path).read_text(errors="replace").strip()
+        return Path(path).read_text("utf-8", errors="replace").strip()
     except OSError:
         return ""
 
@@ -37,7 +39,8 @@ def _own_folder(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.mkdir(0o700, exist_ok=True)
     status = path.lstat()
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid() or status.st_mode & 0o002:
+    # Windows reports no owner. There, the mode above gives a new folder an access list for its owner alone.
+    if not stat.S_ISDIR(status.st_mode) or (POSIX and (status.st_uid != os.geteuid() or status.st_mode & 0o002)):
         raise PermissionError(f"{path} must be a folder of your own that others cannot write to; cache elsewhere")
     return path
 
@@ -95,7 +98,36 @@ class SharedMemory:
         self._lock(name, fcntl.LOCK_UN)
 
 
+class TemporaryFolders:
+    """The same for Windows, in the user's temporary folder. A user keeps a file open, which then cannot be removed."""
+
+    def __init__(self) -> None:
+        self.root = _own_folder(Path(tempfile.gettempdir(), "feedline-rows"))
+        self._held: dict[str, list[BinaryIO]] = {}
+        self._turn = threading.RLock()
+
+    def hold(self, name: str) -> Path:
+        with self._turn:
+            for folder in self.root.iterdir():
+                self._remove_if_unused(folder.name)
+            folder = _own_folder(self.root / name)
+            self._held.setdefault(name, []).append((folder / "held").open("ab"))
+            return folder
+
+    def release(self, name: str) -> None:
+        with self._turn:
+            if self._held.get(name):
+                self._held[name].pop().close()
+            self._remove_if_unused(name)
+
+    def _remove_if_unused(self, name: str) -> None:
+        if not self._held.get(name):
+            with contextlib.suppress(OSError):
+                (self.root / name / "held").unlink(missing_ok=True)
+                shutil.rmtree(self.root / name)
+
+
 @functools.cache
-def shared_memory(process: int) -> SharedMemory:
+def shared_memory(process: int) -> SharedMemory | TemporaryFolders:
     """A forked process inherits no locks, and so starts anew."""
-    return SharedMemory()
+    return SharedMemory() if POSIX else TemporaryFolders()

@@ -25,6 +25,7 @@ from feedline.core.describe import Described, describe, qualified_name
 from feedline.core.source import BaseSource, Source
 from feedline.core.transform import Transform
 from feedline.io.files import File
+from feedline.io.paths import with_slashes
 from feedline.plan.caching import CacheOptions, random_steps
 from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, walk
@@ -157,7 +158,7 @@ class _Hasher:
             self._put(value.pattern if isinstance(value, re.Pattern) else None, value)
         elif isinstance(value, str | os.PathLike):
             self._put(os.fspath(value))
-            if os.sep in (path := os.fsdecode(value)) or "." in path:
+            if "/" in with_slashes(path := os.fsdecode(value)) or "." in path:
                 self._add_file(path)
         elif isinstance(value, np.generic):
             self._put(value.dtype.str, value.tobytes())
@@ -286,7 +287,7 @@ class _Hasher:
             self._put(bytes(os.fsencode(path)), status.st_size, status.st_mtime_ns)
 
     def _add_folder(self, root: bytes) -> None:
-        named = os.sep.encode() in root and os.path.basename(root.rstrip(b"/")).strip(b".")
+        named = b"/" in with_slashes(root) and os.path.basename(with_slashes(root).rstrip(b"/")).strip(b".")
         if not (self._read_data and named and os.path.isdir(root)):
             return
         self._listed.append(os.path.join(root, b""))

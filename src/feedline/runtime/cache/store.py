@@ -19,6 +19,7 @@ from feedline.core.errors import explain_error, warn
 from feedline.core.launchers import may_share_its_host
 from feedline.core.permutation import Positions
 from feedline.core.resources import available_memory
+from feedline.core.system import POSIX
 from feedline.plan.caching import Cached, CacheOptions, random_steps
 from feedline.plan.node import walk
 from feedline.runtime.cache import entries, folders
@@ -75,6 +76,8 @@ class Store:
                     weakref.finalize(self, self._stopped.acquire, False)
                     memory.hold(self._name)
                 self._files = Files(self._folder)
+                if not POSIX:
+                    weakref.finalize(self, self._files.unmap)
         self._pid = pid
 
     @property

@@ -13,6 +13,7 @@ from feedline.core.chunk import Chunk, Failure
 from feedline.core.describe import qualified_name
 from feedline.core.errors import warn
 from feedline.core.rng import as_keys
+from feedline.core.system import POSIX
 from feedline.plan.batching import UnequalMembers
 from feedline.plan.leaves import ReadBatches
 from feedline.runtime.index.access import sample_keys
@@ -24,28 +25,41 @@ from feedline.usercode.witness import not_repeated
 
 if TYPE_CHECKING:
     from feedline.runtime.workers.group import WorkerGroup
+    from feedline.runtime.workers.simulated import SimulatedGroup
+
+    Group = WorkerGroup | SimulatedGroup
+
+
+def _stop_all(groups: "list[Group]") -> None:
+    while groups:
+        groups.pop().stop()
 
 
 class Readers:
     """What lasts from pass to pass: whether the dataset splits itself, once that is known, and persistent workers."""
 
     def __init__(self, reader: BatchReader, settings: Settings, splits: bool | None) -> None:
-        # Imported here, since it brings in multiprocessing and cloudpickle.
-        from feedline.runtime.workers import group
-
         self.reader, self.settings, self.splits = reader, settings, splits
-        self._start = functools.partial(group.WorkerGroup, [reader], settings=settings, addressed=True)
-        self._kept: list[WorkerGroup] = []
-        self.close = functools.partial(group.stop_all, self._kept)
+        self._kept: list[Group] = []
+        self.close = functools.partial(_stop_all, self._kept)
         weakref.finalize(self, self.close).atexit = False
 
-    def acquire(self, size: int) -> "WorkerGroup":
+    def _start(self, size: int) -> "Group":
+        # Imported here, since they bring in multiprocessing and cloudpickle.
+        from feedline.runtime.workers import group, simulated
+
+        if POSIX:
+            return group.WorkerGroup([self.reader], size, self.settings, addressed=True)
+        self.settings.tell_of_no_processes()
+        return simulated.SimulatedGroup([self.reader], size, self.settings)
+
+    def acquire(self, size: int) -> "Group":
         if self._kept and self._kept[-1].size == size and self._kept[-1].recovers():
             return self._kept.pop()
         self.close()
         return self._start(size)
 
-    def release(self, group: "WorkerGroup") -> None:
+    def release(self, group: "Group") -> None:
         self.close()
         self._kept.append(group)
         group.abandon()
@@ -98,7 +112,7 @@ class RoundRobin(Cursor):
     def _items(self, reader: int) -> int:
         return int((self._states[reader] or {}).get("items", 0))
 
-    def _ask(self, group: "WorkerGroup", reader: int) -> None:
+    def _ask(self, group: "Group", reader: int) -> None:
         function = self._readers.reader
         if reader not in self._waiting:
             self._waiting[reader] = deque([group.submit(function, self._start(reader), reader)])

@@ -77,8 +77,6 @@ class WorkerGroup:
     """Whichever worker is idle takes the next task. With `addressed`, each has a queue of its own instead."""
 
     def __init__(self, functions: Sequence[Function], size: int, settings: Settings, addressed: bool = False) -> None:
-        if os.name != "posix":
-            raise NotImplementedError("worker processes need Linux or macOS; use threads, or no workers")
         self.functions, self.size = tuple(functions), size
         self._pid = os.getpid()
         # Reentrant, since the garbage collector may end a dropped pass at any allocation.
