@@ -22,8 +22,9 @@ KEYWORDS = """
 INHERITED = "clone equals finalize getClass hashCode notify notifyAll toString wait"
 RESERVED = {*KEYWORDS.split(), *INHERITED.split()}
 
-TYPES = {"boolean": "boolean", "integer": "long", "number": "double", "string": "String", "null": "null"}
-BOXED = {"boolean": "Boolean", "long": "Long", "double": "Double"}
+# A `double` would turn 90 into 90.0, and the plan would not fit a state that Python saved with 90.
+TYPES = {"boolean": "boolean", "integer": "long", "number": "Number", "string": "String", "null": "null"}
+BOXED = {"boolean": "Boolean", "long": "Long"}
 PATH, OPERATORS = "java.nio.file.Path", "java.util.List<? extends Operator>"
 PATH_PARAMETER = re.compile(r"(^|_)(dir|directory|file|path|root)$")
 

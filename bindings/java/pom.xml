@@ -19,7 +19,7 @@
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
-    <!-- Any Python from 3.9 on. The generator needs no packages. -->
+    <!-- Any Python from 3.10 on. The generator needs no packages. -->
     <python>python3</python>
     <builders>${project.build.directory}/generated-sources/builders</builders>
   </properties>

@@ -104,6 +104,7 @@ def test_java_gets_the_same_bytes_as_python_through_a_resume(java, tmp_path):
         vision.Decode(),
         vision.RandomResizedCrop(64, (0.5, 1.0), interpolation=vision.Inter.BICUBIC),
         vision.RandomHorizontalFlip(),
+        vision.Rescale(0.5, 1),
         vision.Normalize([123.675, 116.28, 103.53], [58.395, 57.12, 57.375]),
         vision.HWC2CHW(),
     ]

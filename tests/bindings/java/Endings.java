@@ -1,5 +1,7 @@
 import feedline.*;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -74,6 +76,18 @@ public final class Endings {
     failsAfterOneBatch("batch | sed 's/stream\":\"1/stream\":\"2/'", "format version 2");
     failsAfterOneBatch("batch | sed 's/\\[2,3,2]/[2,3,3]/'", "image do not fit its shape");
     failsAfterOneBatch("batch | sed 's/F32/X32/'", "no type X32");
+  }
+
+  public static void aColumnBeyondABufferIsRefusedByName() throws Exception {
+    byte[] header =
+        """
+        {"__metadata__": {"feedline_stream": "1"},
+         "clip": {"dtype": "U8", "shape": [2, 1073741824], "data_offsets": [0, 2147483648]}}"""
+            .getBytes(StandardCharsets.UTF_8);
+    ByteBuffer frame = ByteBuffer.allocate(16 + header.length).order(ByteOrder.LITTLE_ENDIAN);
+    frame.putLong(8 + header.length + (1L << 31)).putLong(header.length).put(header);
+    Files.write(Path.of("large"), frame.array());
+    failsAfterOneBatch("cat large", "clip takes 2147483648 bytes");
   }
 
   public static void aChildThatHoldsThePipeIsNoReasonToWait() throws Exception {

@@ -20,6 +20,7 @@ public final class Pipelines {
               Vision.decode(),
               Vision.randomResizedCrop(64, o -> o.scale(0.5, 1.0).interpolation(Vision.Inter.BICUBIC)),
               Vision.randomHorizontalFlip(),
+              Vision.rescale(0.5, 1),
               Vision.normalize(List.of(123.675, 116.28, 103.53), new double[] {58.395, 57.12, 57.375}),
               Vision.hwc2chw())
           .batch(32);
