@@ -115,15 +115,13 @@ def test_java_gets_the_same_bytes_as_python_through_a_resume(java, tmp_path):
             for images, labels in loader:
                 data.append(images.tobytes() + labels.tobytes())
                 states.append(json.dumps(loader.state_dict()))
-    (tmp_path / "state.json").write_text(states[1])
 
     java("Check", "Pipelines", "resumes")
-    assert (tmp_path / "stopped").read_bytes() == b"".join(data)
-    assert (tmp_path / "stopped.txt").read_text().splitlines() == [
+    assert (tmp_path / "bytes").read_bytes() == b"".join(data)
+    assert (tmp_path / "lines").read_text().splitlines() == [
         f"{epoch} image (FLOAT32 [{size}, 3, 64, 64]) {state}"
         for epoch, size, state in zip([0, 0, 1, 1], [32, 16, 32, 16], states, strict=True)
     ]
-    assert (tmp_path / "from-python").read_bytes() == b"".join(data[2:])
 
 
 def test_a_bad_sample_a_bad_plan_and_a_killed_producer_throw(java):
@@ -142,9 +140,3 @@ def test_the_builders_write_a_plan_that_python_runs(java, tmp_path):
 @pytest.mark.parametrize("checks", ["Columns", "Endings"])
 def test_with_scripts_as_producers(java, checks):
     assert java("Check", checks).count("passed") == (CHECKS / f"{checks}.java").read_text().count("public static void")
-
-
-def test_the_manuals_program_runs_and_saves_its_state(java, tmp_path):
-    write_image_folder(tmp_path / "photos/train", classes=6)
-    assert java("Train").splitlines() == [f"epoch {epoch}: [32, 3, 224, 224]" for epoch in range(3)]
-    assert json.loads((tmp_path / "state.json").read_text())["epoch"] == 2

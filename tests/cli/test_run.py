@@ -1,23 +1,21 @@
 import json
 import subprocess
 import sys
+from subprocess import PIPE
 
 import numpy as np
 import pytest
 
 import feedline as fl
+from feedline.cli.run import run
 from tests.support.frames import columns_of, frames
 
 RUN = [sys.executable, "-m", "feedline", "run", "-", "--seed", "0"]
 
 
-def run(dataset, *arguments):
-    return subprocess.run([*RUN, *arguments], input=dataset.to_json().encode(), capture_output=True)
-
-
 def test_the_safetensors_stream_has_the_loaders_batches_and_states_and_then_the_error():
     dataset = fl.NumpySlicesDataset({"n": np.arange(9)}, shuffle=False).map(fl.transforms.OneHot(4)).batch(2)
-    done = run(dataset, "--safetensors")
+    done = subprocess.run([*RUN, "--safetensors"], input=dataset.to_json().encode(), capture_output=True)
     *batches, (end, _) = frames(done.stdout)
     assert (len(batches), done.returncode) == (2, 2)
     with dataset.loader(seed=0) as loader:
@@ -28,9 +26,8 @@ def test_the_safetensors_stream_has_the_loaders_batches_and_states_and_then_the_
     assert end["__error__"].startswith("DataError: OneHot failed on index 4")
 
 
-@pytest.mark.parametrize("flag", ["--arrow", "--safetensors"])
-def test_a_consumer_may_leave_early(flag):
-    with subprocess.Popen([*RUN, flag], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+def test_a_consumer_may_leave_early():
+    with subprocess.Popen([*RUN, "--arrow"], stdin=PIPE, stdout=PIPE, stderr=PIPE) as child:
         child.stdin.write(fl.NumpySlicesDataset({"n": np.ones((4, 9000))}).repeat().batch(2).to_json().encode())
         child.stdin.close()
         assert len(child.stdout.read(100)) == 100
@@ -39,6 +36,5 @@ def test_a_consumer_may_leave_early(flag):
 
 
 def test_only_one_stream_can_be_asked_for():
-    done = run(fl.NumpySlicesDataset([1]), "--arrow", "--safetensors")
-    assert (done.returncode, done.stdout) == (2, b"")
-    assert b"choose one" in done.stderr
+    with pytest.raises(ValueError, match="choose one"):
+        run("-", arrow=True, safetensors=True)

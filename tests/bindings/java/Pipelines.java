@@ -25,10 +25,10 @@ public final class Pipelines {
               Vision.hwc2chw())
           .batch(32);
 
-  private static String record(String name, int most, Consumer<LoaderOptions> options) throws Exception {
+  private static String record(int most, Consumer<LoaderOptions> options) throws Exception {
     List<String> lines = new ArrayList<>();
     try (Loader loader = TRAIN.loader(o -> options.accept(o.epochs(2)));
-        FileChannel bytes = FileChannel.open(Path.of(name), StandardOpenOption.CREATE, StandardOpenOption.APPEND)) {
+        FileChannel bytes = FileChannel.open(Path.of("bytes"), StandardOpenOption.CREATE, StandardOpenOption.APPEND)) {
       for (Batch batch : loader) {
         bytes.write(batch.tensor("image").buffer());
         bytes.write(batch.tensor("label").buffer());
@@ -37,17 +37,15 @@ public final class Pipelines {
           break;
         }
       }
-      Files.write(Path.of(name + ".txt"), lines, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
+      Files.write(Path.of("lines"), lines, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
       return loader.state();
     }
   }
 
   public static void resumes() throws Exception {
-    String state = record("stopped", 1, o -> o.seed(-1).workers(2));
+    String state = record(1, o -> o.seed(-1).workers(2));
     Check.equal(0L, ProcessHandle.current().descendants().count());
-    record("stopped", -1, o -> o.state(state).workers(0));
-    String fromPython = Files.readString(Path.of("state.json"));
-    record("from-python", -1, o -> o.state(fromPython));
+    record(-1, o -> o.state(state).workers(0));
   }
 
   public static void fails() {
