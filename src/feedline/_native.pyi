@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 jpeg_version: str
+jpeg_clashes: bool
 
 def simd() -> str: ...
 def allow_simd(allowed: bool, /) -> None: ...

@@ -41,10 +41,16 @@ def remedy() -> str:
     if os.environ.get("FEEDLINE_NATIVE") == "0":
         return "unset FEEDLINE_NATIVE"
     system = "brew install jpeg-turbo" if sys.platform == "darwin" else "sudo apt-get install g++ libjpeg-dev"
-    return f"{system} && pip install --force-reinstall --no-deps --no-cache-dir feedline"
+    # By its name alone, pip would look for feedline on PyPI, where a package of that name is not ours.
+    return f"{system} && pip install --force-reinstall --no-deps --no-cache-dir /path/to/your/clone/of/feedline"
 
 
 @functools.cache
 def warn_if_missing() -> None:
     if not ACTIVE:
         warn(f"feedline's native kernels are not active ({REASON}), so images load slowly. To get them: {remedy()}")
+    elif kernels.jpeg_clashes:
+        warn(
+            "another libjpeg was loaded before feedline's, so JPEGs decode slowly, through Pillow. Import feedline "
+            "before the library that loads it, or install one of feedline's wheels, which carry their own"
+        )
