@@ -47,24 +47,24 @@ class SmallRows {
   nb::object array_apart(nb::handle array, bool shared) const {
     if (!shared && nb::getattr(array, base_).is_none()) return nb::borrow(array);
     if (nb::cast<size_t>(nb::getattr(array, nbytes_)) > small_bytes_) return {};
-    return checked(PyObject_CallMethodNoArgs(array.ptr(), copy_.ptr()));
+    return checked(PyObject_CallMethodObjArgs(array.ptr(), copy_.ptr(), nullptr));
   }
 
   nb::object tuple_apart(nb::handle tuple, bool shared, int depth) const {
-    const Py_ssize_t size = PyTuple_GET_SIZE(tuple.ptr());
+    const Py_ssize_t size = PyTuple_Size(tuple.ptr());
     nb::object result = checked(PyTuple_New(size));
     for (Py_ssize_t at = 0; at < size; ++at) {
-      nb::object item = item_apart(PyTuple_GET_ITEM(tuple.ptr(), at), shared, depth);
+      nb::object item = item_apart(PyTuple_GetItem(tuple.ptr(), at), shared, depth);
       if (!item) return {};
-      PyTuple_SET_ITEM(result.ptr(), at, item.release().ptr());
+      PyTuple_SetItem(result.ptr(), at, item.release().ptr());
     }
     return result;
   }
 
   nb::object list_apart(nb::handle list, bool shared, int depth) const {
     nb::object own = shared ? checked(PyList_GetSlice(list.ptr(), 0, PY_SSIZE_T_MAX)) : nb::borrow(list);
-    for (Py_ssize_t at = 0; at < PyList_GET_SIZE(own.ptr()); ++at) {
-      PyObject* before = PyList_GET_ITEM(own.ptr(), at);
+    for (Py_ssize_t at = 0; at < PyList_Size(own.ptr()); ++at) {
+      PyObject* before = PyList_GetItem(own.ptr(), at);
       nb::object item = item_apart(before, shared, depth);
       if (!item) return {};
       if (item.ptr() != before) PyList_SetItem(own.ptr(), at, item.release().ptr());

@@ -19,6 +19,7 @@ from feedline.torch import DataLoader
 from tests.support import stored_pipelines as stored
 from tests.support.stored_pipelines import Noise, generator, numbers, tokens
 from tests.support.torch_datasets import Rows, SplitStream, Stream
+from tests.support.torch_draws import seed_torch
 
 PHOTOS = str(stored.STORED / "data" / "photos")
 SAVED_AFTER, MOST_BATCHES = 2, 48
@@ -267,7 +268,7 @@ def digest(batches):
 
 
 def start(name):
-    torch.manual_seed(11)
+    seed_torch(11)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fl.FeedlineWarning)
         return RUNS[name]()

@@ -4,11 +4,11 @@ import threading
 
 import numpy as np
 import pytest
-import torch
 
 import feedline as fl
 from feedline.testing import assert_same, check
 from tests.support.plans import generated, numbers
+from tests.support.torch_draws import seed_torch, torch_draw
 
 
 def draws(_=None):
@@ -16,7 +16,7 @@ def draws(_=None):
         [
             random.random(),
             np.random.normal(),
-            torch.rand(1).item(),
+            torch_draw(),
             fl.vision.RandomCrop(1)(np.eye(99) + np.arange(99)).item(),
         ]
     )
@@ -53,7 +53,7 @@ def test_global_generators_follow_the_one_rule_and_never_repeat(name):
 @pytest.mark.parametrize("spare_normal", [False, True])
 def test_the_trainers_generators_are_left_as_they_were(name, spare_normal):
     def trainer(batches):
-        random.seed(1), np.random.seed(1), torch.manual_seed(1)
+        random.seed(1), np.random.seed(1), seed_torch(1)
         np.random.normal(size=int(spare_normal))
         return [draws()[:3] for _ in batches]
 

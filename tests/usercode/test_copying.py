@@ -27,8 +27,8 @@ class Record:
 
 def refilling(kind, start):
     """A function that gives `[index, index]`, from `start` on in memory that it uses again."""
-    ring, tensor = np.zeros((2, 2)), torch.zeros(2, dtype=torch.float64)
-    array = np.zeros(2)
+    ring, array = np.zeros((2, 2)), np.zeros(2)
+    tensor = torch.zeros(2, dtype=torch.float64) if kind in ("tensor", "detached") else None
     buffers = {
         "array": lambda index: array,
         "view": lambda index: array[:],

@@ -2,14 +2,14 @@ import random
 
 import numpy as np
 import pytest
-import torch
 
 from feedline.core.rng import Rng
 from feedline.usercode import seeding
+from tests.support.torch_draws import seed_torch, torch, torch_draw
 
 
 def draws():
-    return random.gauss(0, 1), random.random(), np.random.normal(), np.random.rand(), torch.rand(1).item()
+    return random.gauss(0, 1), random.random(), np.random.normal(), np.random.rand(), torch_draw()
 
 
 @pytest.mark.parametrize("in_place", [True, False])
@@ -20,11 +20,11 @@ def test_seeding_gives_the_libraries_own_draws_and_restoring_the_trainers(in_pla
         keys = Rng(key)
         random.seed(keys.bits())
         np.random.seed(np.array(divmod(keys.bits(), 2**32), np.uint32))
-        torch.manual_seed(keys.bits())
+        seed_torch(keys.bits())
         expected = [draws(), draws()]
         draws()
         seeding.seed_all(key)
-        assert 0 <= torch.initial_seed() < 2**63
+        assert torch is None or 0 <= torch.initial_seed() < 2**63
         first = draws()
         restore = seeding.set_aside()
         seeding.seed_all(key + 1)
