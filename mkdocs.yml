@@ -31,6 +31,7 @@ theme:
 
 markdown_extensions:
   - admonition
+  - attr_list
   - pymdownx.highlight
   - pymdownx.superfences
   - toc:
@@ -38,6 +39,7 @@ markdown_extensions:
       toc_depth: 3
 
 hooks:
+  - docs/reference/pages.py
   - docs/repository_links.py
 
 plugins:
@@ -48,11 +50,16 @@ plugins:
           paths: [src]
           options:
             docstring_style: google
+            docstring_options: {warnings: false}  # tests/test_docstrings.py checks them
+            docstring_section_style: list
+            extensions: [docs/reference/as_in_help.py]
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
             show_source: false
 
 nav:
   - Get started:
       - index.md
-
-  - Reference:
-      - operators.md

@@ -15,9 +15,11 @@ from typing import Any
 from feedline.core import checks, workspace
 from feedline.core.columns import Column
 from feedline.core.describe import digest
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import PipelineMistake
 from feedline.core.permutation import Positions
 from feedline.core.source import Source
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, expanded, in_order, mapped
@@ -129,8 +131,19 @@ class Lister(Planned[str]):
 
 
 @functional_datapipe("list_files")
+@shared_args(PIPE)
 class FileLister(Lister):
-    """The paths of the files in one or more folders whose names match a mask, always in sorted order."""
+    """Gives the paths of the files in one or more folders, always in sorted order.
+
+    As a method, it is `pipe.list_files`.
+
+    Args:
+        root: a folder or a file, a list of them, or a pipe of them. In the method form, it is the pipe.
+        recursive: True also lists the folders inside. Links to folders are not followed.
+        abspath: True gives absolute paths. False starts them with `root` as it was given.
+        non_deterministic: accepted and ignored, since the order is always sorted.
+        masks, length: shared; see help().
+    """
 
     def __init__(
         self,
@@ -147,8 +160,15 @@ class FileLister(Lister):
 
 
 @functional_datapipe("shard_expand")
+@shared_args(PIPE)
 class ShardExpander(Planned[str]):
-    """The names that each pattern such as "train-{000..127}.tar" stands for."""
+    """The names that each pattern such as "train-{000..127}.tar" stands for.
+
+    As a method, it is `pipe.shard_expand`.
+
+    Args:
+        source_datapipe: shared; see help().
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[str]) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
@@ -171,8 +191,24 @@ def open_local(text: bool, encoding: str | None, path: Any) -> tuple[str, Stream
 
 
 @functional_datapipe("open_files")
+@shared_args(PIPE)
 class FileOpener(Planned[tuple[str, StreamWrapper]]):
-    """A `(path, stream)` pair for each path. The file itself is opened only when the stream is read."""
+    r"""A `(path, stream)` pair for each path. The file itself is opened only when the stream is read.
+
+    As a method, it is `pipe.open_files`.
+
+    Args:
+        mode: "r", "rt" or "t" for text, and "rb" or "b" for bytes.
+        encoding: the encoding of text files, such as "cp1252". It cannot be combined with a mode for bytes.
+        datapipe, length: shared; see help().
+
+    Example:
+        >>> from pathlib import Path
+        >>> import feedline.datapipes as dp
+        >>> _ = Path("points.csv").write_text("x,y\n1,2\n")
+        >>> list(dp.iter.FileLister(".", "points.csv").open_files().parse_csv(skip_lines=1))
+        [['1', '2']]
+    """
 
     def __init__(
         self, datapipe: IterDataPipe[str], mode: str = "r", encoding: str | None = None, length: int = -1
@@ -189,8 +225,16 @@ class FileOpener(Planned[tuple[str, StreamWrapper]]):
 
 
 @functional_datapipe("read_from_stream")
+@shared_args(PIPE)
 class StreamReader(Planned[tuple[str, Any]]):
-    """`(name, content)` for each stream, or for each piece of `chunk` bytes or characters. An empty one gives none."""
+    """Reads each `(name, stream)` pair, and gives `(name, content)`. An empty stream gives nothing.
+
+    As a method, it is `pipe.read_from_stream`.
+
+    Args:
+        chunk: the size of the pieces to give, in bytes or characters. By default each stream is one piece.
+        datapipe: shared; see help().
+    """
 
     def __init__(self, datapipe: IterDataPipe[Any], chunk: int | None = None) -> None:
         self.datapipe = as_pipe("datapipe", datapipe)
@@ -248,8 +292,18 @@ def hash_arguments(hash_dict: Any, hash_type: str) -> tuple[dict[str, str], str]
 
 
 @functional_datapipe("check_hash")
+@shared_args(PIPE)
 class HashChecker(Planned[tuple[str, Any]]):
-    """Fails on a `(name, stream or content)` whose hash is not that in `hash_dict`. A stream can still be read."""
+    """Checks the hash of each `(name, stream or content)` pair, and passes it on. A stream can still be read
+    afterwards.
+
+    As a method, it is `pipe.check_hash`.
+
+    Args:
+        hash_dict: the expected hashes, as `{name: hex digest}`. Another digest, or a name without one, is an error.
+        rewind: accepted and ignored, since the stream always stays readable.
+        source_datapipe, hash_type: shared; see help().
+    """
 
     def __init__(
         self,
@@ -290,8 +344,17 @@ def write_file(path: str, mode: str, data: Any, check: Callable[[str], None] | N
 
 
 @functional_datapipe("save_to_disk")
+@shared_args(PIPE)
 class Saver(Planned[str]):
-    """Writes each `(name, content)` to `filepath_fn(name)`, and gives that path."""
+    """Writes each `(name, content)` pair to a local file, and gives the file's path. Missing folders are made.
+
+    As a method, it is `pipe.save_to_disk`.
+
+    Args:
+        mode: "w" to replace a file, "a" to append to it, or "x" to refuse one that exists. Add "b" for bytes.
+        filepath_fn: a function from a name to the path to write. By default the name is the path.
+        source_datapipe: shared; see help().
+    """
 
     def __init__(
         self, source_datapipe: IterDataPipe[Any], mode: str = "w", filepath_fn: Callable[[Any], Any] | None = None

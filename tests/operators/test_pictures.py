@@ -1,22 +1,22 @@
-import re
-
 import numpy as np
 from PIL import Image
 
 from docs import build_operators
+from docs.reference import names
 
 FOLDER = build_operators.DOCS / build_operators.FOLDER
 FIX = "run python docs/build_operators.py"
 
 
-def test_the_page_is_up_to_date():
-    assert (build_operators.DOCS / "operators.md").read_text(encoding="utf-8") == build_operators.page(), FIX
+def test_each_operator_on_images_and_sound_has_a_picture():
+    for module in build_operators.PAINTERS:
+        operators = [path for path, value in names.exported(f"feedline.{module}").items() if hasattr(value, "compute")]
+        assert operators and [path for path in operators if not build_operators.picture_of(path)] == []
 
 
 def test_the_pictures_are_up_to_date_and_small():
     drawn = dict(build_operators.pictures())
-    linked = re.findall(rf"\({build_operators.FOLDER}/(.*?)\)", build_operators.page())
-    assert sorted(path.name for path in FOLDER.iterdir()) == sorted(drawn) == sorted(linked), FIX
+    assert sorted(path.name for path in FOLDER.iterdir()) == sorted(drawn), FIX
     assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 1.5e6
     for name, picture in drawn.items():
         with Image.open(FOLDER / name) as stored:
