@@ -2,7 +2,8 @@ import pytest
 
 from feedline import config
 
-SETTINGS = [name[4:] for name in config.__all__ if name.startswith("set_") and name != "set_iterator_mode"]
+NO_NUMBER_OR_FLAG = ("set_iterator_mode", "set_iterator_output", "set_error_samples_mode")
+SETTINGS = [name[4:] for name in config.__all__ if name.startswith("set_") and name not in NO_NUMBER_OR_FLAG]
 
 
 @pytest.fixture(autouse=True)

@@ -3,13 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from feedline import config, transforms, vision
+from feedline import config, debug, transforms, vision
 from feedline.api.caching import DatasetCache
 from feedline.api.dataset import Dataset
 from feedline.api.loader import Loader
 from feedline.api.mixing import mix
 from feedline.api.ordering import zip_datasets as zip
 from feedline.api.plan_files.reading import from_json
+from feedline.api.plan_files.serializing import deserialize, serialize
+from feedline.core import left_out as _left_out
 from feedline.core.errors import DataError, FeedlineWarning
 from feedline.core.kernel import Kernel
 from feedline.core.rng import Rng
@@ -115,6 +117,8 @@ __all__ = [
     "audio",
     "config",
     "current_epoch",
+    "debug",
+    "deserialize",
     "feature",
     "from_arrow",
     "from_huggingface",
@@ -122,6 +126,7 @@ __all__ = [
     "from_source",
     "merge_states",
     "mix",
+    "serialize",
     "text",
     "transforms",
     "video",
@@ -163,7 +168,7 @@ if not TYPE_CHECKING:
         for module, names in _SOURCES.items():
             if name in names:
                 return globals().setdefault(name, getattr(importlib.import_module(f"feedline.{module}"), name))
-        raise AttributeError(f"module 'feedline' has no attribute {name!r}", name=name)
+        raise _left_out.missing(__name__, name)
 
 
 def __dir__() -> list[str]:

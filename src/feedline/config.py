@@ -1,32 +1,46 @@
 """Process-wide defaults, under MindSpore's names.
 
-Only the seed and the number of workers have an effect. The other setters tune MindSpore's engine: they are checked and
-remembered, so that ported scripts run. Those that would change results, such as `set_error_samples_mode`, are left out.
+The seed, the number of workers, the iterators' output, the error-samples mode and debug mode have an effect. The other
+setters tune MindSpore's engine: they are checked and remembered, so that ported scripts run.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from feedline.core import checks
+from feedline.api import debugging
+from feedline.core import checks, left_out
 from feedline.core.config import (
+    ErrorSamplesMode,
+    choose_debug_hooks,
+    get_debug_mode,
+    get_error_samples_mode,
+    get_iterator_output,
     get_num_parallel_workers,
     get_prefetch_size,
     get_seed,
+    set_error_samples_mode,
+    set_iterator_output,
     set_num_parallel_workers,
     set_prefetch_size,
     set_seed,
 )
 
 __all__ = [
+    "ErrorSamplesMode",
     "get_auto_num_workers",
     "get_auto_offload",
     "get_autotune_interval",
     "get_callback_timeout",
+    "get_debug_mode",
     "get_dynamic_shape",
     "get_enable_autotune",
     "get_enable_shared_mem",
     "get_enable_watchdog",
+    "get_error_samples_mode",
     "get_fast_recovery",
     "get_iterator_mode",
+    "get_iterator_output",
     "get_monitor_sampling_interval",
     "get_multiprocessing_timeout_interval",
     "get_num_parallel_workers",
@@ -37,12 +51,15 @@ __all__ = [
     "set_auto_offload",
     "set_autotune_interval",
     "set_callback_timeout",
+    "set_debug_mode",
     "set_dynamic_shape",
     "set_enable_autotune",
     "set_enable_shared_mem",
     "set_enable_watchdog",
+    "set_error_samples_mode",
     "set_fast_recovery",
     "set_iterator_mode",
+    "set_iterator_output",
     "set_monitor_sampling_interval",
     "set_multiprocessing_timeout_interval",
     "set_num_parallel_workers",
@@ -50,6 +67,24 @@ __all__ = [
     "set_prefetch_size",
     "set_seed",
 ]
+
+
+def set_debug_mode(debug_mode_flag: bool, debug_hook_list: Sequence[debugging.DebugHook] | None = None) -> None:
+    """Makes later loops and loaders easy to follow, and slow.
+
+    Each step runs as it is written, on the caller's thread, so breakpoints work. The seed is 0 unless you set one.
+    With the same seed, the rows are those of a normal run.
+
+    Args:
+        debug_mode_flag: True turns debug mode on, and False off.
+        debug_hook_list: hooks from `feedline.debug`, which see each row before and after each operation of a `map`.
+            The default prints types and shapes, and `[]` prints nothing.
+    """
+    given = [debugging.PrintMetaDataHook()] if debug_hook_list is None else debug_hook_list
+    hooks = checks.sequence("debug_hook_list", given)
+    for hook in hooks:
+        checks.instance("each item of debug_hook_list", hook, debugging.DebugHook)
+    choose_debug_hooks(hooks if checks.boolean("debug_mode_flag", debug_mode_flag) else None)
 
 
 @dataclass
@@ -254,3 +289,9 @@ def set_iterator_mode(do_copy: bool = False, parallel_convert: bool = False) -> 
 def get_iterator_mode() -> dict[str, bool]:
     """What `set_iterator_mode` was given, or its default. It has no effect."""
     return dict(zip(("do_copy", "parallel_convert"), _hints.iterator_mode, strict=True))
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        raise left_out.missing(__name__, name)

@@ -161,8 +161,8 @@ def test_a_dataset_can_be_pickled():
         (lambda d: d + d.project("x"), "same columns"),
         (lambda d: d.bucket_batch_by_length("x", [3, 3], [1, 1, 1]), "rising"),
         (lambda d: fl.NumpySlicesDataset(([1], [1, 2])), "same number of rows"),
-        (lambda d: fl.NumpySlicesDataset([1], shuffle=True, sampler=[0]), "cannot be combined with shuffle"),
-        (lambda d: fl.GeneratorDataset(lambda: [1, 2], "x", shuffle=True), r"\.shuffle\(buffer_size\)"),
+        (lambda d: fl.NumpySlicesDataset([1], shuffle=True, sampler=fl.RandomSampler()), "combined with shuffle"),
+        (lambda d: fl.GeneratorDataset(lambda: [1, 2], "x", sampler=[0]), r"\.shuffle\(buffer_size\)"),
     ],
 )
 def test_a_bad_argument_raises_at_its_call(call, message):

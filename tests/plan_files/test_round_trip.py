@@ -89,6 +89,7 @@ def test_every_step():
         ids.bucket_batch_by_length("ids", [3], [2, 4]),
         ids.apply(lambda dataset: dataset.batch_by_size(12, "ids")),
         ids.pack(8, "ids"),
+        numbers(9).use_sampler(fl.SequentialSampler(2)).add_sampler(fl.RandomSampler()),
         ids.map(fl.transforms.Duplicate(), "ids", ["ids", "labels"])
         .zip(numbers(40))
         .pack(8, "ids", aligned={"labels": -100}, strategy="best_fit", window=9, keep=["x"])

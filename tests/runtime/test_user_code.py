@@ -114,7 +114,8 @@ def test_a_generator_may_reuse_its_array():
 @pytest.mark.parametrize(
     "spent", [lambda: (n for n in range(3)), lambda: iter([0, 1, 2]), lambda: itertools.islice(range(3), 3)]
 )
-def test_a_spent_iterator_is_no_empty_epoch(spent):
+def test_a_spent_iterator_that_was_too_long_to_keep_is_no_empty_epoch(spent, monkeypatch):
+    monkeypatch.setattr("feedline.usercode.remembering.MOST_BYTES", 300)
     dataset = fl.GeneratorDataset(spent(), "x")
     assert len(list(dataset)) == 3
     with pytest.raises(fl.DataError, match="cannot start again"):

@@ -28,8 +28,9 @@ SOURCE = {
 SAMPLED_SOURCE = SOURCE | {
     "shuffle": """True gives the rows in a new random order each epoch, and False keeps their stored order. The
         default, None, shuffles unless you pass a `sampler`.""",
-    "sampler": """a `Sampler`, or any iterable of row indices, that chooses the rows and their order. It cannot be
-        combined with `shuffle=True`, `num_samples`, `num_shards` or `shard_id`.""",
+    "sampler": """a `Sampler`, or any iterable of row indices, that chooses the rows and their order. A `Sampler`
+        cannot be combined with `shuffle=True`, `num_samples`, `num_shards` or `shard_id`. Any other is cut to
+        `num_samples` and to its own `len`, and overrules the rest with a warning.""",
 }
 
 STREAM_SOURCE = SOURCE | {
@@ -49,7 +50,8 @@ STEP = {
     "python_multiprocessing": """True makes those workers processes. False makes them threads, which helps only if your
         function is thread-safe and releases the GIL.""",
     "max_rowsize": "accepted for MindSpore scripts and ignored, since shared memory is sized as it is needed.",
-    "output_numpy": "accepted for MindSpore scripts and ignored. The values are always NumPy's.",
+    "output_numpy": """True always gives NumPy's values. False does too, unless `config.set_iterator_output` or
+        `feedline launch --mindspore` has chosen MindSpore's tensors.""",
     "do_copy": "accepted for MindSpore scripts and ignored. You may always keep or change the values.",
     "num_epochs": "how many times you may loop over the iterator, or -1 for no limit. Each loop is the next epoch.",
 }

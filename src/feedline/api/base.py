@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from feedline.api.calls import Call
+from feedline.api.lineage import HasLineage
 from feedline.api.loader import one_pass
 from feedline.core import checks
 from feedline.plan.node import Node, Parallel, check_columns, check_distinct
@@ -19,8 +21,9 @@ class MakesPlan:
         raise NotImplementedError
 
 
-class DatasetBase:
+class DatasetBase(HasLineage):
     _plan: Node
+    _calls: tuple[Call, ...]
     _whole: ClassVar[type["Dataset"]]
     """The class that has all the groups. It is made of them, so they cannot import it."""
 

@@ -9,6 +9,7 @@ from feedline.api.base import DatasetBase, inline_rows
 from feedline.core import checks
 from feedline.core.describe import Described
 from feedline.core.errors import DataError, warn
+from feedline.core.left_out import missing_member
 from feedline.plan.caching import Cached, CacheOptions, Placement, random_steps
 from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import Map
@@ -50,6 +51,11 @@ class DatasetCache(Described, builtin=True):
         self.size = checks.integer("size", size, 0)
         self.spilling = checks.boolean("spilling", spilling)
         self._options = _options(directory, self.size * 2**20 or None, key)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            return missing_member(self, "DatasetCache", name)
 
 
 def _options(directory: Any, memory: Any, key: Any) -> CacheOptions:

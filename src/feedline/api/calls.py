@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
+from feedline.api.lineage import IN_PLACE, link, remake_dependents
 from feedline.core import config
 
 P = ParamSpec("P")
@@ -40,7 +41,9 @@ def recorded(function: Callable[P, T]) -> Callable[P, T]:
     @functools.wraps(function)
     def record(*args: P.args, **kwargs: P.kwargs) -> T:
         result: Any = function(*args, **kwargs)
-        result._calls = (Call.of(function, args, kwargs),)
+        call = Call.of(function, args, kwargs)
+        result._calls = (call,)
+        link(result, record, call.args, call.kwargs)
         return result  # type: ignore[no-any-return]
 
     return record
@@ -54,6 +57,10 @@ def _recorded_method(method: Callable[..., Any]) -> Callable[..., Any]:
             kwargs["seed"] = config.get_seed()
         for part, dataset in enumerate(result) if isinstance(result, tuple) else [(None, result)]:
             dataset._calls = (*self._calls, Call.of(method, args, kwargs, part))
+        if method.__name__ in IN_PLACE:
+            remake_dependents(self)
+        elif not isinstance(result, tuple):  # The parts of a split are fixed.
+            link(result, record, (self, *result._calls[-1].args), result._calls[-1].kwargs)
         return result
 
     return record

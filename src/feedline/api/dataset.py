@@ -1,6 +1,6 @@
 """The plan as users hold it. Its methods are grouped by topic in the modules beside this one."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from feedline.api.base import DatasetBase
 from feedline.api.batching import BatchingMethods
@@ -13,9 +13,12 @@ from feedline.api.mapping import MappingMethods
 from feedline.api.ordering import OrderingMethods
 from feedline.api.plan_files.writing import write_plan
 from feedline.api.sample_with import SampleWithMethods
+from feedline.api.sampling import SamplingMethods
 from feedline.api.saving import SavingMethods
 from feedline.api.sequences import SequenceMethods
 from feedline.api.sharding import ShardingMethods
+from feedline.api.vocabularies import VocabularyMethods
+from feedline.core.left_out import missing_member
 from feedline.plan.node import Node, walk
 from feedline.plan.virtual_shards import with_steps_inside
 
@@ -24,11 +27,13 @@ from feedline.plan.virtual_shards import with_steps_inside
 class Dataset(
     MappingMethods,
     OrderingMethods,
+    SamplingMethods,
     ShardingMethods,
     BatchingMethods,
     CachingMethods,
     SampleWithMethods,
     SequenceMethods,
+    VocabularyMethods,
     SavingMethods,
     ExportingMethods,
     InspectingMethods,
@@ -37,8 +42,9 @@ class Dataset(
     """Describes a pipeline: a source of rows, and the steps that they go through.
 
     Start from a source such as `ImageFolderDataset`, and chain methods. Each method returns a new dataset and leaves
-    the old one as it was. The rows are computed when you loop over the dataset or its `loader()`. Each row is a tuple
-    with a value for each column.
+    the old one as it was, except for MindSpore's `use_sampler`, `add_sampler` and `set_init_step`.
+    The rows are computed when you loop over the dataset or its `loader()`. Each row is a tuple with a value for each
+    column.
 
     Args:
         plan: the internal description of the steps. The sources and methods supply it, so you never call `Dataset(...)`
@@ -50,8 +56,6 @@ class Dataset(
         >>> [x.tolist() for (x,) in numbers.map(lambda x: x * 10, "x").batch(2)]
         [[10, 20], [30, 40]]
     """
-
-    _calls: tuple[Call, ...]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
@@ -68,6 +72,11 @@ class Dataset(
 
     def __repr__(self) -> str:
         return f"<Dataset {list(self._plan.columns)}: {' > '.join(node.describe() for node in walk(self._plan))}>"
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            return missing_member(self, "Dataset", name)
 
 
 DatasetBase._whole = Dataset

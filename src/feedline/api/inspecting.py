@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from feedline.api import mindspore_model
 from feedline.api.base import DatasetBase, inline_rows
-from feedline.api.loader import Loader, exact_length, one_pass
+from feedline.api.loader import Loader, count_rows, exact_length
 from feedline.core import checks, config
 from feedline.core.source import BaseSource
 from feedline.plan.analysis.reshuffling import stored_order, with_random_access
@@ -16,7 +17,6 @@ from feedline.plan.batching import Group
 from feedline.plan.leaves import SourceLeaf
 from feedline.plan.node import INFINITE, Node, walk
 from feedline.plan.orders import Repeat, Slice
-from feedline.plan.rowwise import OneToOne
 from feedline.plan.structure import Reorder, order_of
 
 if TYPE_CHECKING:
@@ -25,21 +25,14 @@ if TYPE_CHECKING:
 _ROWS_FOR_AN_ESTIMATE = 10
 
 
-def count_rows(plan: Node) -> int:
-    while isinstance(plan, OneToOne):
-        plan = plan.input
-    length = plan.length()
-    if plan.endless:
-        raise ValueError("this dataset repeats without end, so it has no size")
-    return sum(1 for _ in one_pass(plan, config.get_seed())) if length is None else length
-
-
 def _trunk(plan: Node) -> list[Node]:
     """The plan's last node, its first input, and so on."""
     return [plan, *(_trunk(plan.inputs[0]) if plan.inputs else [])]
 
 
 class InspectingMethods(DatasetBase):
+    _counted: tuple[Node, int] | None = None
+
     def __len__(self) -> int:
         """The exact number of rows. Raises TypeError where only running would tell."""
         return exact_length(self._plan)
@@ -65,7 +58,17 @@ class InspectingMethods(DatasetBase):
 
     def get_dataset_size(self) -> int:
         """The number of rows or batches in an epoch. Where the plan cannot tell, it runs once to count them."""
-        return count_rows(self._plan)
+        if self._plan.length() is not None or not mindspore_model.wants_tensors(False):
+            return count_rows(self._plan)
+        # Code for MindSpore asks again and again, since its datasets remember the count.
+        if self._counted is None or self._counted[0] is not self._plan:
+            self._counted = self._plan, count_rows(self._plan)
+        return self._counted[1]
+
+    @property
+    def children(self) -> list[Any]:
+        """The datasets that this one was made from. MindSpore's `SummaryCollector` walks them."""
+        return list(self._lineage.inputs)
 
     def get_col_names(self) -> list[str]:
         """The names of the columns, in the order that rows have them."""

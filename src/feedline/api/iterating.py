@@ -2,14 +2,15 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
+from feedline.api import mindspore_model
 from feedline.api.arguments import STEP
 from feedline.api.base import DatasetBase
-from feedline.api.loader import Loader, one_pass
+from feedline.api.epoch_iterator import EpochIterator
+from feedline.api.loader import FROM_CONFIG, Loader, count_rows, one_pass
 from feedline.core import checks
 from feedline.core.docstrings import shared_args
 from feedline.plan.analysis.ranks import shares
@@ -18,62 +19,47 @@ from feedline.plan.rowwise import Select
 from feedline.runtime import SEED_BITS, EpochCounter, Purpose, choose_seed
 
 
+@dataclass(eq=False)
+class _InitStep:
+    """One call of `set_init_step`."""
+
+    step: int
+
+    def place(self, plan: Node) -> tuple[int, int]:
+        """Its epoch, and its step in that epoch."""
+        return divmod(self.step, max(count_rows(plan), 1)) if self.step and not plan.endless else (0, self.step)
+
+
 class OwnPasses:
     """The passes that are made over a dataset without a loader. They are no part of the plan."""
+
+    _followed: _InitStep | None = None
 
     def __init__(self) -> None:
         self._epochs = EpochCounter()
         self._drawn: int | None = None
         self._told: set[str] = set()
 
-    def next_pass(self, plan: Node, as_dict: bool = False) -> Iterator[Any]:
+    def reach(self, epoch: int) -> None:
+        self._epochs.set(max(epoch, self._epochs.epoch))
+
+    def next_pass(
+        self, plan: Node, init: _InitStep | None, as_dict: bool = False, tensors: bool = False
+    ) -> Iterator[Any]:
         self._drawn = secrets.randbits(SEED_BITS) if self._drawn is None else self._drawn
-        seed = choose_seed(bool(shares(plan)), lambda: self._drawn or 0)
-        return one_pass(plan, seed, self._epochs.take(), Purpose.PASS, as_dict=as_dict, _settings={"told": self._told})
-
-
-class EpochIterator:
-    """An iterator that, once it has ended, starts the next epoch when it is used again."""
-
-    def __init__(self, start: Callable[[], Iterator[Any]], columns: Sequence[str], num_epochs: int) -> None:
-        if checks.integer("num_epochs", num_epochs, -1) == 0:
-            raise ValueError("num_epochs must be at least 1, or -1 for no limit")
-        self._start, self._columns, self._limit = start, list(columns), num_epochs
-        self._started = 0
-        self._rows: Iterator[Any] | None = None
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        if self._rows is None:
-            if self._started == self._limit:
-                raise RuntimeError(f"this iterator was made with num_epochs={self._limit}, and has given them all")
-            self._rows, self._started = self._start(), self._started + 1
-        try:
-            row = next(self._rows)
-        except BaseException:
-            self._rows = None
-            raise
-        if isinstance(row, dict):
-            return {name: _as_numpy(value) for name, value in row.items()}
-        return [_as_numpy(value) for value in row]
-
-    def get_col_names(self) -> list[str]:
-        return list(self._columns)
-
-    def stop(self) -> None:
-        """Drops the current pass, and stops its workers."""
-        self._rows = None
-
-
-def _as_numpy(value: Any) -> Any:
-    """A `str` still, but one that has `.item()`, which code written for MindSpore calls."""
-    return np.str_(value) if type(value) is str else value
+        given = mindspore_model.global_seed() if tensors else None
+        seed = choose_seed(bool(shares(plan)), lambda: (self._drawn or 0) if given is None else given)
+        skip = 0
+        if init is not None and init is not self._followed:
+            (epoch, skip), self._followed = init.place(plan), init
+            self._epochs.set(epoch)
+        settings = {"told": self._told}
+        return one_pass(plan, seed, self._epochs.take(), Purpose.PASS, skip, as_dict=as_dict, _settings=settings)
 
 
 class IteratingMethods(DatasetBase):
     _passes: OwnPasses
+    _own_init_step: _InitStep | None = None
 
     def loader(
         self,
@@ -84,7 +70,7 @@ class IteratingMethods(DatasetBase):
         output: str = "numpy",
         as_dict: bool = False,
         device: Any = None,
-        on_error: str = "raise",
+        on_error: str = FROM_CONFIG,
         max_errors: float | None = 100,
         memory: int | str | None = None,
         timeout: float | None = None,
@@ -107,7 +93,7 @@ class IteratingMethods(DatasetBase):
             as_dict: True yields `{column: value}` dicts instead of tuples.
             device: a torch device, such as "cuda", on which the batches then arrive as tensors.
             on_error: what to do with a bad sample: "raise" a `DataError`, "skip" the sample, or "replace" it with
-                another.
+                another. `config.set_error_samples_mode` changes the default.
             max_errors: how many samples an epoch may skip or replace. A float below 1 is a share of the rows so far
                 (which count as at least 100), and None is no limit.
             memory: the bytes that prefetched results may take, as a number or as text such as "512MB". By default it is
@@ -129,7 +115,7 @@ class IteratingMethods(DatasetBase):
             [4, 4, 2]
             [4, 4, 2]
         """
-        return Loader(
+        loader = Loader(
             self._plan,
             seed=seed,
             workers=workers,
@@ -146,10 +132,49 @@ class IteratingMethods(DatasetBase):
             file_cache=file_cache,
             file_cache_limit=file_cache_limit,
         )
+        if (init := self._init_step) is not None and init.step:
+            epoch, skip = init.place(self._plan)
+            loader.set_epoch(epoch)
+            loader.skip(skip)
+        return loader
+
+    @property
+    def _init_step(self) -> _InitStep | None:
+        dataset = self
+        while dataset._own_init_step is None and len(dataset._lineage.inputs) == 1:
+            (dataset,) = dataset._lineage.inputs
+        return dataset._own_init_step
+
+    def set_init_step(self, init_step: int) -> None:
+        """Makes the next loop, and each new loader, start where an earlier run stopped. It changes this dataset.
+
+        The rest of that epoch comes first, and whole epochs follow. Datasets that are built on this one alone start at
+        that step too. Both runs need the same seed, from `config.set_seed`.
+
+        Args:
+            init_step: how many batches the earlier run took, over all its epochs.
+        """
+        self._own_init_step = _InitStep(checks.integer("init_step", init_step, 0))
+
+    def get_init_step(self) -> int:
+        """The step from `set_init_step`, or 0."""
+        return 0 if (init := self._init_step) is None else init.step
+
+    def reset(self) -> None:
+        """Does nothing, since each loop starts the next epoch by itself. MindSpore's `Model` calls it."""
+
+    def _iterator(self, plan: Node, num_epochs: int, output_numpy: bool, as_dict: bool = False) -> EpochIterator:
+        tensors, init = mindspore_model.wants_tensors(output_numpy), self._init_step
+        self._passes.reach(mindspore_model.initial_epoch())
+        return EpochIterator(
+            lambda: self._passes.next_pass(plan, init, as_dict, tensors), plan.columns, num_epochs, tensors
+        )
 
     def __iter__(self) -> Iterator[Any]:
         """One epoch of tuples. Each call gives the next epoch."""
-        return self._passes.next_pass(self._plan)
+        tensors = mindspore_model.wants_tensors(False)
+        rows = self._passes.next_pass(self._plan, self._init_step, tensors=tensors)
+        return (list(map(mindspore_model.as_tensor, row)) for row in rows) if tensors else rows
 
     @shared_args(STEP)
     def create_tuple_iterator(
@@ -159,7 +184,7 @@ class IteratingMethods(DatasetBase):
         output_numpy: bool = False,
         do_copy: bool = False,
     ) -> EpochIterator:
-        """Makes an iterator in MindSpore's style, which yields each row as a list of NumPy values.
+        """Makes an iterator in MindSpore's style, which yields each row as a list.
 
         Args:
             columns: the columns to yield, in order. By default all.
@@ -167,19 +192,20 @@ class IteratingMethods(DatasetBase):
         """
         plan = self._plan
         if columns is not None:
-            plan = Select(plan, *[self._columns("columns", columns)] * 2)
-        return EpochIterator(lambda: self._passes.next_pass(plan), plan.columns, num_epochs)
+            names = self._columns("columns", columns)
+            plan = Select(plan, names, names)
+        return self._iterator(plan, num_epochs, output_numpy)
 
     @shared_args(STEP)
     def create_dict_iterator(
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> EpochIterator:
-        """Makes an iterator in MindSpore's style, which yields each row as a dict of NumPy values.
+        """Makes an iterator in MindSpore's style, which yields each row as a dict.
 
         Args:
             num_epochs, output_numpy, do_copy: shared; see help().
         """
-        return EpochIterator(lambda: self._passes.next_pass(self._plan, as_dict=True), self._plan.columns, num_epochs)
+        return self._iterator(self._plan, num_epochs, output_numpy, as_dict=True)
 
 
 # `Loader` cannot name the method itself, since this module imports it.

@@ -6,14 +6,20 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn, Self
 
 from feedline import optimizer
+from feedline.api import mindspore_model
+from feedline.api.debugging import with_hooks
+from feedline.api.epoch_iterator import EpochIterator
 from feedline.api.output import OUTPUTS, converters, delivery, device_delivery
-from feedline.core import checks
-from feedline.core.errors import DataError
+from feedline.core import checks, config
+from feedline.core.errors import DataError, warn
 from feedline.io.fetching import MEMORY, Fetcher
 from feedline.io.file_cache import cache_settings
 from feedline.optimizer.offload_to_device import offload_to_device
+from feedline.plan.analysis.fingerprint import fingerprint
 from feedline.plan.analysis.ranks import shares, warn_if_out_of_step
+from feedline.plan.analysis.reshuffling import across_files
 from feedline.plan.node import INFINITE, Node, number
+from feedline.plan.rowwise import OneToOne
 from feedline.runtime import (
     EXECUTORS,
     ON_ERROR,
@@ -30,6 +36,22 @@ from feedline.runtime import (
     open_device,
     records_of,
 )
+
+
+class _Default(str):
+    """Tells a default from the same word that the caller has passed."""
+
+
+FROM_CONFIG: str = _Default("raise")
+
+
+def count_rows(plan: Node) -> int:
+    while isinstance(plan, OneToOne):
+        plan = plan.input
+    length = plan.length()
+    if plan.endless:
+        raise ValueError("this dataset repeats without end, so it has no size")
+    return sum(1 for _ in one_pass(plan, config.get_seed())) if length is None else length
 
 
 def exact_length(plan: Node) -> int:
@@ -70,7 +92,7 @@ class Loader:
         output: str = "numpy",
         as_dict: bool = False,
         device: Any = None,
-        on_error: str = "raise",
+        on_error: str = FROM_CONFIG,
         max_errors: float | None = 100,
         memory: int | str | None = None,
         timeout: float | None = None,
@@ -82,6 +104,11 @@ class Loader:
         _offload: bool | None = None,
         _settings: Mapping[str, Any] | None = None,
     ) -> None:
+        self._arguments = {name: value for name, value in locals().items() if name not in ("self", "plan")}
+        if on_error is FROM_CONFIG:
+            on_error = config.chosen_on_error()
+        if config.get_debug_mode():
+            workers, optimize = 0, False
         ahead = MEMORY if memory is None else checks.byte_count("memory", memory) // 2
         self._fetcher = Fetcher(ahead, *cache_settings(file_cache, file_cache_limit))
         settings = Settings(
@@ -98,7 +125,7 @@ class Loader:
         self._progress = checks.boolean("progress", progress)
         self._plan, self._purpose = number(plan), _purpose
         checks.choice("output", output, OUTPUTS)
-        checks.boolean("as_dict", as_dict)
+        self._as_dict = checks.boolean("as_dict", as_dict)
         if device is not None and output not in ("numpy", "torch"):
             raise ValueError(f'device= delivers torch tensors, so it cannot be combined with output="{output}"')
         self._device = None if device is None else open_device(device)
@@ -111,6 +138,8 @@ class Loader:
             with self._fetcher.serving():
                 runnable, notes = optimizer.optimize(runnable)
             self._notes = moved + notes
+        if _purpose != Purpose.LOOK:
+            runnable = with_hooks(runnable, config.chosen_debug_hooks())
         program = Program(runnable, settings)
         if self._device is None:
             deliver = delivery(plan, converters(plan, output), as_dict)
@@ -229,7 +258,45 @@ class Loader:
                 names may change in either case.
         """
         with self._fetcher.serving():
+            self._keep_released_order(state)
             self._passes.restore(self._format.read(state, checks.boolean("strict", strict)))
+
+    def _keep_released_order(self, state: Any) -> None:
+        """A run that began when FILES and INFILE shuffled MindRecord fully can only go on in that order."""
+        earlier = across_files(self._plan)
+        if earlier is not None and isinstance(state, Mapping) and state.get("plan") == fingerprint(earlier):
+            warn("this state is from a run that shuffled across files, so this loader goes on doing so")
+            self.close()
+            vars(self).pop("_format", None)
+            Loader.__init__(self, earlier, **self._arguments)
+
+    @functools.cached_property
+    def _size(self) -> int:
+        with self._fetcher.serving():
+            return count_rows(self._plan)
+
+    def get_dataset_size(self) -> int:
+        """The batches in an epoch, for MindSpore's `Model`. Where `len` cannot tell, it runs once to count them."""
+        return self._size if self._plan.length() is None else len(self)
+
+    def create_tuple_iterator(
+        self, *, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
+    ) -> EpochIterator:
+        """Makes the iterator through which MindSpore's `Model` reads this loader. It gives lists of tensors.
+
+        Args:
+            num_epochs: how many loops it is good for, or -1 for any number.
+            output_numpy: True leaves the values as the loader gives them.
+            do_copy: accepted for MindSpore and ignored.
+        """
+        if self._as_dict:
+            raise ValueError("MindSpore's Model needs tuples, so make the loader without as_dict")
+        if self.epoch < (first := mindspore_model.initial_epoch()):
+            self.set_epoch(first)
+        return EpochIterator(self.__iter__, self._plan.columns, num_epochs, tensors=not output_numpy)
+
+    def reset(self) -> None:
+        """Does nothing. MindSpore's `Model` calls it after each epoch."""
 
     def explain(self) -> str:
         """The plan, where each step runs, what the optimizer did or refused, and what a resume costs."""
@@ -255,9 +322,15 @@ class Loader:
         self.close()
 
 
-def one_pass(plan: Node, seed: int, epoch: int = 0, purpose: Purpose = Purpose.LOOK, **settings: Any) -> Iterator[Any]:
+def one_pass(
+    plan: Node, seed: int, epoch: int = 0, purpose: Purpose = Purpose.LOOK, skip: int = 0, **settings: Any
+) -> Iterator[Any]:
+    if "on_error" not in settings:
+        settings["max_errors"] = None  # There is no argument with which to raise the limit.
     loader = Loader(plan, seed=seed, _purpose=purpose, **settings)
     loader.set_epoch(epoch)
+    if skip:
+        loader.skip(skip)
     return iter(loader)
 
 

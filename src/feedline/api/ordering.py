@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from feedline.api.base import DatasetBase, plan_of
-from feedline.api.inspecting import count_rows
+from feedline.api.loader import count_rows
 from feedline.core import checks, config
 from feedline.core.errors import warn
 from feedline.core.rng import combine

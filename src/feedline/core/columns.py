@@ -82,6 +82,15 @@ def as_value(value: Any) -> Any:
     return value
 
 
+def file_bytes(value: Any) -> Array | None:
+    """The file that an array holds as a vector of uint8 or int8, or as its one byte string. Otherwise None."""
+    if not isinstance(value, np.ndarray):
+        return None
+    if (value.ndim == 1 and value.dtype in (np.uint8, np.int8)) or (value.size == 1 and value.dtype.kind == "S"):
+        return np.ascontiguousarray(value).reshape(-1).view(np.uint8)  # Unlike `item()`, it keeps NULs at the end.
+    return None
+
+
 def _all_text(values: Any) -> bool:
     return all(isinstance(value, str) for value in values)
 

@@ -1,13 +1,29 @@
 """Process-wide defaults. A loader reads them when it is made."""
 
+import enum
 import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from feedline.core import checks
 from feedline.core.resources import available_cores as available_cores
+
+
+class ErrorSamplesMode(enum.IntEnum):
+    """What `set_error_samples_mode` does with a bad sample.
+
+    Attributes:
+        RETURN: raises a `DataError`.
+        REPLACE: puts another sample in its place.
+        SKIP: leaves it out.
+    """
+
+    RETURN = 0
+    REPLACE = 1
+    SKIP = 2
 
 
 @dataclass
@@ -15,6 +31,9 @@ class _Defaults:
     seed: int | None = None
     workers: int | None = None
     prefetch_size: int = 16
+    error_samples_mode: ErrorSamplesMode = ErrorSamplesMode.RETURN
+    iterator_output: str = "numpy"
+    debug_hooks: tuple[Any, ...] | None = None
     calls: Iterator[int] = field(default_factory=itertools.count)
 
 
@@ -38,7 +57,7 @@ def get_seed() -> int:
 
 
 def chosen_seed() -> int | None:
-    return _defaults.seed
+    return get_seed() if get_debug_mode() else _defaults.seed
 
 
 def next_call() -> int:
@@ -75,6 +94,55 @@ def set_prefetch_size(size: int) -> None:
 def get_prefetch_size() -> int:
     """The value from `set_prefetch_size`, which has no effect."""
     return _defaults.prefetch_size
+
+
+def set_error_samples_mode(error_samples_mode: ErrorSamplesMode) -> None:
+    """Sets what later loops over a dataset do with a bad sample, and the default of `loader(on_error=...)`.
+
+    Skipped and replaced samples give warnings. A loop without a loader allows any number of them, as MindSpore does.
+
+    Args:
+        error_samples_mode: whether to raise, replace or skip.
+    """
+    _defaults.error_samples_mode = checks.instance("error_samples_mode", error_samples_mode, ErrorSamplesMode)
+
+
+def get_error_samples_mode() -> ErrorSamplesMode:
+    """The mode from `set_error_samples_mode`, which is RETURN at first."""
+    return _defaults.error_samples_mode
+
+
+def chosen_on_error() -> str:
+    return ("raise", "replace", "skip")[_defaults.error_samples_mode]
+
+
+def set_iterator_output(output: str) -> None:
+    """Sets what `create_tuple_iterator`, `create_dict_iterator` and `for row in dataset` give. Loaders do not change.
+
+    Args:
+        output: "numpy", the default, or "mindspore" for its tensors. An iterator that is made with `output_numpy=True`
+            gives NumPy in any case. `feedline launch --mindspore` sets "mindspore".
+    """
+    _defaults.iterator_output = checks.choice("output", output, ("numpy", "mindspore"))
+
+
+def get_iterator_output() -> str:
+    """The value from `set_iterator_output`."""
+    return _defaults.iterator_output
+
+
+def choose_debug_hooks(hooks: tuple[Any, ...] | None) -> None:
+    """None turns debug mode off."""
+    _defaults.debug_hooks = hooks
+
+
+def chosen_debug_hooks() -> tuple[Any, ...]:
+    return _defaults.debug_hooks or ()
+
+
+def get_debug_mode() -> bool:
+    """Whether `set_debug_mode` has turned debug mode on."""
+    return _defaults.debug_hooks is not None
 
 
 def cache_directory() -> Path:

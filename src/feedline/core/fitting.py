@@ -16,5 +16,7 @@ def check_dataset(dataset: Any) -> None:
 def column_batches(dataset: Any, columns: Sequence[str], *, ragged: bool) -> Iterator[tuple[Any, ...]]:
     """Arrays of some thousand rows, or lists if `ragged`. The dataset counts no epoch for it."""
     check_dataset(dataset)
-    with dataset.project(list(columns)).batch(_ROWS, ragged=columns if ragged else ()).loader(seed=0) as loader:
+    batches = dataset.project(list(columns)).batch(_ROWS, ragged=columns if ragged else ())
+    batches.set_init_step(0)
+    with batches.loader(seed=0) as loader:
         yield from loader

@@ -49,7 +49,7 @@ _TOP = {
     "sync_wait_for_dataset": "Wait at a barrier of your own, such as mindspore.communication.comm_func.barrier()",
     "compare": "Compare the results of the two datasets' to_json()",
     "show": "Print dataset.explain() or dataset.to_json()",
-    "engine core samplers": "Datasets and samplers are in feedline itself, and settings in feedline.config",
+    "engine samplers": "Datasets and samplers are in feedline itself, and settings in feedline.config",
     "dataloader": "feedline.torch.DataLoader takes the same datasets and samplers",
     "utils LineReader": "TextFileDataset and CSVDataset read lines, and dataset[i] gives any one of them",
     "imshow_det_bbox": "dataset.preview() draws images with their boxes",
@@ -69,7 +69,7 @@ _TOP = {
     "SentencePieceModel": "It is in feedline.text",
     "ErrorSamplesMode get_callback_timeout get_debug_mode get_enable_watchdog get_error_samples_mode "
     "get_multiprocessing_timeout_interval get_num_parallel_workers get_seed set_seed": "It is in feedline.config",
-    "ArgoverseDataset Graph InMemoryGraphDataset": "GraphData reads graphs, also from arrays",
+    "ArgoverseDataset Graph InMemoryGraphDataset": "GraphData reads and samples graphs",
 }
 _CONFIG = {
     "load": "Read the file yourself, and call set_seed and set_num_parallel_workers",
@@ -97,7 +97,7 @@ _MODULES: dict[str, Mapping[str, str]] = {
     "vision": _OPERATORS
     | {
         "DecodeVideo VideoDecoder read_video read_video_timestamps": (
-            "feedline.video.DecodeClip decodes clips, and VideoFolderDataset lists them"
+            "feedline.video.Decode decodes the frames of a clip, and VideoFolderDataset lists videos"
         ),
         "py_transforms_util": "Call an operator on the image, as in vision.Resize(224)(image)",
         "SoftDvppDecodeRandomCropResizeJpeg": "Use RandomCropDecodeResize",
@@ -133,7 +133,6 @@ _MEMBERS = {
     },
     "Schema": {"get_num_rows": "Read its attribute num_rows"},
     "DatasetCache": {"get_stat": "loader.stats() tells what each step has cost"},
-    "Transform": {"device": "Leave the call out: operators run on the CPU", "parse": _NO_TREE},
 }
 
 
@@ -164,3 +163,10 @@ def missing_member(owner: object, kind: str, name: str) -> Any:
         raise AttributeError(message)
     # Python also comes here when a property raises AttributeError. Asking again gives that error, or the usual one.
     return object.__getattribute__(owner, name)
+
+
+class NoDevice:
+    """Stands for an operator's `device` method, where a `__getattr__` would slow down the work on every row."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        raise AttributeError("feedline leaves out MindSpore's device. Leave the call out: operators run on the CPU.")

@@ -130,6 +130,10 @@ class Source(BaseSource):
         """
         return ()
 
+    def _rows_by_file(self) -> Sequence[int] | None:
+        """How many rows each of its files has, if `Shuffle.FILES` and `Shuffle.INFILE` should go by them."""
+        return None
+
     def whole_column(self, name: str) -> Array:
         """Every value of a small column, for samplers that go by class.
 

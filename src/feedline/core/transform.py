@@ -3,11 +3,12 @@
 import secrets
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from feedline.core import config
 from feedline.core.describe import Described, qualified_name
 from feedline.core.kernel import Kernel
+from feedline.core.left_out import NoDevice
 from feedline.core.rng import Rng, combine
 from feedline.core.spec import Spec
 
@@ -136,6 +137,9 @@ class Transform(Described):
     def __call__(self, *values: Any) -> Any:
         """Applies it outside a pipeline. After `config.set_seed`, a series of such calls is repeatable."""
         return self.compute(*values, rng=_eager_rng()) if self.random else self.compute(*values)
+
+    if not TYPE_CHECKING:
+        device = NoDevice()
 
 
 class Function(Transform, builtin=True):

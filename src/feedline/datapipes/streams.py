@@ -93,11 +93,11 @@ class StreamWrapper:
         return getattr(self.file_obj, name)
 
     # A method that was looked up on the file would not keep this wrapper, and so the file, alive.
-    def read(self, *size: Any) -> Any:
-        return self.file_obj.read(*size)
+    def read(self, *size: Any, **keywords: Any) -> Any:
+        return self.file_obj.read(*size, **keywords)
 
-    def readline(self, *size: Any) -> Any:
-        return self.file_obj.readline(*size)
+    def readline(self, *size: Any, **keywords: Any) -> Any:
+        return self.file_obj.readline(*size, **keywords)
 
     def readlines(self, *hint: Any) -> Any:
         return list(self) if not hint else self.file_obj.readlines(*hint)

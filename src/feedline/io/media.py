@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from feedline.core.columns import file_bytes
 from feedline.core.errors import require
 from feedline.core.spec import Spec
 from feedline.io.files import File, StorageOptions, find_file
@@ -73,10 +74,10 @@ class Media:
 
     @classmethod
     def of(cls, value: Any, kind: str, options: StorageOptions = None) -> "Media":
-        """Takes bytes, a uint8 vector, a path or a URL. `kind` is for messages, such as "a video"."""
+        """Takes bytes, an array of them, a path or a URL. `kind` is for messages, such as "a video"."""
         if isinstance(value, np.ndarray):
-            if value.dtype == np.uint8 and value.ndim == 1:
-                return cls(np.ascontiguousarray(value).data)
+            if (content := file_bytes(value)) is not None:
+                return cls(content.data)
             value = value.item() if value.size == 1 and value.dtype.kind in "UO" else value
         elif isinstance(value, dict) and "bytes" in value:
             value = value.get("path") if value["bytes"] is None else value["bytes"]  # Hugging Face's form.

@@ -5,6 +5,7 @@ keys the shuffles beneath a repeat, and makes a record's second occurrence draw 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -71,6 +72,38 @@ class Permute(Order):
 
     def __str__(self) -> str:
         return "Shuffle()"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PermuteFiles(Permute):
+    """Shuffles the order of files of `sizes` rows, or with `inside`, the rows of each. Rows past them stay last."""
+
+    tag = "PermuteFiles"
+
+    sizes: tuple[int, ...]
+    inside: bool
+
+    @cached_property
+    def _starts(self) -> Positions:
+        return np.cumsum([0, *self.sizes])
+
+    def locate(self, positions: Positions, laps: Keys, size: int, keys: Keys) -> Located:
+        result, keys = positions.copy(), np.broadcast_to(keys, positions.shape)
+        starts, sizes = self._starts, np.diff(self._starts)
+        for key in np.unique(keys):
+            chosen = (keys == key) & (positions < starts[-1])
+            order = np.arange(len(sizes)) if self.inside else permute(np.arange(len(sizes)), len(sizes), int(key))
+            ends = np.cumsum(sizes[order])
+            places = np.searchsorted(ends, positions[chosen], side="right")
+            files = order[places]
+            rows = positions[chosen] - (ends[places] - sizes[files])
+            if self.inside:
+                rows = permute(rows, sizes[files], combine_all(keys[chosen], files))
+            result[chosen] = starts[files] + rows
+        return result, laps
+
+    def __str__(self) -> str:
+        return f"Shuffle({'within' if self.inside else 'order of'} {len(self.sizes):,} files)"
 
 
 @dataclass(frozen=True)

@@ -152,6 +152,8 @@ class Select(OneToOne):
 
     reads: tuple[str, ...]
     writes: tuple[str, ...]
+    of_source: bool = False
+    """It only puts a source's columns in order, so checkpoints leave it out."""
 
     @property
     def columns(self) -> tuple[str, ...]:

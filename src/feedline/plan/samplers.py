@@ -3,25 +3,28 @@
 import enum
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from feedline.core import checks
 from feedline.core.describe import Described, qualified_name
 from feedline.core.docstrings import shared_args
+from feedline.core.errors import warn
+from feedline.core.left_out import missing_member
 from feedline.core.permutation import Positions
 from feedline.plan.draws import Draw, DrawDistinct, PerClass, Pick
 from feedline.plan.leaves import Read
-from feedline.plan.node import Node, check_columns
-from feedline.plan.orders import Permute, Shard, Slice
+from feedline.plan.node import Node, check_columns, walk
+from feedline.plan.orders import Permute, PermuteFiles, Shard, Slice
 from feedline.plan.rowwise import Map
 from feedline.plan.structure import Reorder, Sampled
 from feedline.usercode.hooks import EpochHooks
+from feedline.usercode.iterating import within_length
 
 
 class Shuffle(enum.StrEnum):
-    """How much a source shuffles. Where rows have random access, everything but FALSE is a full shuffle.
+    """How much a source shuffles. Where rows have random access, all but FALSE shuffle fully, except in MindRecord.
 
     Attributes:
         FALSE: keeps the stored order, as `shuffle=False` does.
@@ -29,8 +32,9 @@ class Shuffle(enum.StrEnum):
         GLOBAL: shuffles as `shuffle=True` does: fully where the files are local and not compressed, and otherwise as
             PARTIAL does.
         PARTIAL: reads several files side by side, in a random order, through a buffer of about 64 MiB.
-        FILES: shuffles only the order of the files, or of Parquet's row groups.
-        INFILE: keeps the order of the files, and mixes the rows through the buffer.
+        FILES: shuffles only the order of the files, or of Parquet's row groups. `MindDataset` follows it too.
+        INFILE: keeps the order of the files, and mixes the rows through the buffer. `MindDataset` shuffles each file
+            fully.
     """
 
     FALSE = "false"
@@ -43,6 +47,16 @@ class Shuffle(enum.StrEnum):
 
 def wants_shuffle(name: str, value: Any) -> bool:
     return value is not Shuffle.FALSE if isinstance(value, Shuffle) else checks.boolean(name, value)
+
+
+def shuffled(node: Node, mode: Any, implicit: bool = False) -> Node:
+    """A full shuffle, unless `mode` goes by files and these are the rows of a source that tells its files."""
+    leaf, *above = walk(node)
+    if mode in (Shuffle.FILES, Shuffle.INFILE) and isinstance(leaf, Read):
+        sizes = leaf.source._rows_by_file()
+        if sizes is not None and all(len(step.inputs) == 1 and not isinstance(step, Reorder) for step in above):
+            return Reorder(node, PermuteFiles(implicit, sizes=tuple(sizes), inside=mode is Shuffle.INFILE))
+    return Reorder(node, Permute(implicit))
 
 
 def _size(node: Node) -> int:
@@ -97,7 +111,14 @@ class Sampler(Described, builtin=True):
 
         Args:
             sampler: the built-in sampler that chooses first.
+
+        Raises:
+            RuntimeError: if this is a built-in sampler that has a child already.
         """
+        if self.child_sampler is not None and self.builtin:
+            raise RuntimeError(f"{self.label} has a child already. To chain a third sampler, add it to that child")
+        if self.child_sampler is not None:
+            warn(f"{self.label} has a child already, and this one replaces it")
         self.child_sampler = checks.instance("sampler", sampler, Sampler)
 
     def get_child(self) -> "Sampler | None":
@@ -125,6 +146,11 @@ class Sampler(Described, builtin=True):
         node = self.choose(self.child_sampler.apply(node) if self.child_sampler else node)
         return Reorder(node, Slice(0, self.num_samples)) if self.num_samples and node.indexed else node
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            return missing_member(self, "Sampler", name)
+
 
 class _Passes:
     """A user's sampler over one dataset, cut to its `num_samples` and reset after each pass."""
@@ -140,7 +166,7 @@ class _Passes:
         return self.sampler
 
     def __iter__(self) -> Iterator[int]:
-        for index in itertools.islice(self._sized(), self.sampler.num_samples or None):
+        for index in itertools.islice(within_length(self._sized()), self.sampler.num_samples or None):
             yield index
             self._sized()
         self.sampler.reset()
@@ -180,7 +206,8 @@ class RandomSampler(Sampler, builtin=True):
         replacement: True draws each row independently, so that some repeat and others are missed.
         num_samples: the rows in an epoch, by default as many as the dataset has. It can be more only with
             `replacement`.
-        shuffle: accepted for MindSpore scripts. Every `Shuffle` gives a full shuffle here, and FALSE is refused.
+        shuffle: FILES and INFILE go by the files of a `MindDataset`. Anything else is a full shuffle, and FALSE is
+            refused.
     """
 
     def __init__(
@@ -190,10 +217,11 @@ class RandomSampler(Sampler, builtin=True):
         self.replacement = checks.boolean("replacement", replacement)
         if not wants_shuffle("shuffle", shuffle):
             raise ValueError("a RandomSampler always shuffles; use SequentialSampler for stored order")
+        self._mode = shuffle
 
     def choose(self, node: Node) -> Node:
         size = _size(node)
-        return Reorder(node, Draw(self.num_samples or size) if self.replacement else Permute())
+        return Reorder(node, Draw(self.num_samples or size)) if self.replacement else shuffled(node, self._mode)
 
 
 @shared_args(Sampler)
@@ -267,7 +295,8 @@ class PKSampler(Sampler, builtin=True):
         num_val: the rows to take from each class in an epoch. A class that has fewer repeats them.
         num_class: how many classes to take rows from. By default all.
         shuffle: True picks the classes and their rows at random each epoch. False always takes the first ones.
-        class_column: the column of the source that holds each row's class.
+        class_column: the column of the source that holds each row's class. For CIFAR-100, the default stands for
+            `coarse_label`.
         num_samples: shared; see help().
     """
 
@@ -286,15 +315,16 @@ class PKSampler(Sampler, builtin=True):
         self.class_column = checks.instance("class_column", class_column, str)
 
     def choose(self, node: Node) -> Node:
-        check_columns(node, [self.class_column], "class_column")
+        column = self.class_column
+        if column == "label" and column not in node.columns and "coarse_label" in node.columns:
+            column = "coarse_label"  # CIFAR-100 has no `label`, and MindSpore takes this one.
+        check_columns(node, [column], "class_column")
         leaf = node
-        while isinstance(leaf, Map) and self.class_column not in leaf.writes:
+        while isinstance(leaf, Map) and column not in leaf.writes:
             leaf = leaf.input
         if not isinstance(leaf, Read):
             raise ValueError("PKSampler reads the classes from the source, so it cannot have a child sampler")
-        _, classes, counts = np.unique(
-            leaf.source.whole_column(self.class_column), return_inverse=True, return_counts=True
-        )
+        _, classes, counts = np.unique(leaf.source.whole_column(column), return_inverse=True, return_counts=True)
         members = np.split(np.argsort(classes.ravel(), kind="stable"), np.cumsum(counts)[:-1])
         if (self.num_class or 0) > len(members):
             raise ValueError(f"num_class is {self.num_class}, but the dataset has {len(members)} classes")
@@ -319,7 +349,7 @@ class DistributedSampler(Sampler, builtin=True):
         super().__init__(num_samples)
         self.num_shards = checks.integer("num_shards", num_shards, 1)
         self.shard_id = checks.integer("shard_id", shard_id, 0, self.num_shards - 1)
-        self.shuffle = wants_shuffle("shuffle", shuffle)
+        self.shuffle, self._mode = wants_shuffle("shuffle", shuffle), shuffle
         self.offset = checks.integer("offset", offset, -1, self.num_shards)
 
     def choose(self, node: Node) -> Node:
@@ -328,24 +358,26 @@ class DistributedSampler(Sampler, builtin=True):
             shard = Shard(self.num_shards, self.shard_id)
         else:
             shard = Shard(self.num_shards, (self.shard_id - self.offset) % self.num_shards, "uneven")
-        return Reorder(Reorder(node, Permute()) if self.shuffle else node, shard)
+        return Reorder(shuffled(node, self._mode) if self.shuffle else node, shard)
 
 
-def apply_sampler(node: Node, sampler: Any) -> Node:
+def apply_sampler(node: Node, sampler: Any, num_samples: int | None = None) -> Node:
     """Takes a sampler, a list of indices, or any other iterable of them."""
     if isinstance(sampler, Sampler):
         return sampler.apply(node)
     if isinstance(sampler, int | np.integer) and not isinstance(sampler, bool):
         sampler = [sampler]
     if isinstance(sampler, list | tuple | range | np.ndarray | Iterator):
-        return SubsetSampler(sampler).apply(node)
+        indices = itertools.islice(sampler, num_samples) if isinstance(sampler, Iterator) else sampler
+        return SubsetSampler(indices, num_samples).apply(node)
     if isinstance(sampler, str) or not isinstance(sampler, Iterable):
         raise TypeError(f"sampler must be a Sampler or an iterable of indices, not {sampler!r}")
-    return sampled(node, sampler)
+    node = sampled(node, sampler, bounded=True)
+    return Reorder(node, Slice(0, num_samples)) if num_samples else node
 
 
-def sampled(node: Node, sampler: Iterable[Any]) -> Node:
+def sampled(node: Node, sampler: Iterable[Any], bounded: bool = False) -> Node:
     """The sampler goes beneath any maps, which can then fuse with those that follow."""
     if isinstance(node, Map):
-        return node.with_inputs([sampled(node.input, sampler)])
-    return Sampled(node, sampler, hooks=EpochHooks(sampler, ends=False))
+        return node.with_inputs([sampled(node.input, sampler, bounded)])
+    return Sampled(node, sampler, hooks=EpochHooks(sampler, ends=False), bounded=bounded)

@@ -212,7 +212,8 @@ class Sampled(Unary):
     """The rows of an indexed input that a user's sampler asks for. With `batched`, it yields lists of indices.
 
     The sampler runs in the loader's process as it is needed, may be endless, and is resumed by replay. With
-    `any_key`, it may yield whatever its input, a map-style dataset, takes.
+    `any_key`, it may yield whatever its input, a map-style dataset, takes. If `bounded`, it is stopped at its
+    own `len`.
     """
 
     tag = "Sampled"
@@ -224,6 +225,7 @@ class Sampled(Unary):
     id: str = ""
     hooks: EpochHooks | None = None
     any_key: bool = False
+    bounded: bool = False
 
     def length(self) -> int | None:
         return length_of(self.sampler)

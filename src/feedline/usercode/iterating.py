@@ -4,7 +4,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from feedline.core.errors import PipelineMistake
+from feedline.core.describe import qualified_name
+from feedline.core.errors import PipelineMistake, warn
+from feedline.usercode.hooks import length_of
 from feedline.usercode.seeding import IteratorContext
 from feedline.usercode.witness import Witness
 
@@ -12,6 +14,19 @@ from feedline.usercode.witness import Witness
 def check_replay(goal: int, reached: int) -> None:
     if reached < goal:
         raise ValueError(f"the checkpoint was saved after {goal:,} items, but it ends after {reached:,}")
+
+
+def within_length(sampler: Iterable[Any]) -> Iterator[Any]:
+    """Its items, up to its `len` if it has one. That is asked late, since iterating may be what sets it."""
+    items, given = itertools.chain(sampler), 0
+    for item in items:
+        size = length_of(sampler)
+        if size is not None and given >= size:
+            warn(f"{qualified_name(sampler)} is stopped after the {size:,} items of its __len__, but yields more")
+            return
+        yield item
+        yield from itertools.islice(items, None if size is None else size - given - 1)
+        given = size or 0
 
 
 class Replayed:

@@ -29,8 +29,8 @@ def _decode_jpeg(data: Array, max_pixels: int, min_size: int | None) -> Array | 
 class Decode(Transform, builtin=True):
     """Decodes an image file to RGB, whatever its name, colour space and depth. Alpha is dropped.
 
-    It takes the file's bytes, or Hugging Face's `{"bytes": ..., "path": ...}`. That library's images are turned
-    upright, as it does. Formats that your program has registered with Pillow are read too.
+    It takes the file's bytes, also as a vector of uint8 or int8, or Hugging Face's `{"bytes": ..., "path": ...}`. That
+    library's images are turned upright, as it does. Formats that your program has registered with Pillow are read too.
 
     Args:
         to_pil: True gives a PIL image instead of a uint8 array of (height, width, 3).

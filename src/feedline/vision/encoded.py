@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from feedline.core.columns import Array
+from feedline.core.columns import Array, file_bytes
 
 MAX_PIXELS = 2**28
 _JPEG_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
@@ -79,8 +79,8 @@ def unwrapped(value: Any) -> Any:
 def as_encoded(data: Any) -> Array:
     if isinstance(data := unwrapped(data), bytes | bytearray | memoryview):
         return np.frombuffer(data, np.uint8)
-    if isinstance(data, np.ndarray) and data.dtype == np.uint8 and data.ndim == 1:
-        return np.ascontiguousarray(data)
+    if (content := file_bytes(data)) is not None:
+        return content
     if isinstance(data, Mapping) and isinstance(data.get("path"), str):
         raise TypeError(f"it got only the path {data['path'][:80]!r}; take it out of its dict, and add ReadFile")
     if isinstance(data, str):

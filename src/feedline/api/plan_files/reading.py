@@ -155,6 +155,8 @@ def from_json(text: str | bytes) -> Dataset:
     """
     try:
         plan = json.loads(without_mark(text))
+        if isinstance(plan, dict) and "op_type" in plan:
+            raise ValueError("this pipeline was serialized by MindSpore. Build it with feedline, and serialize that")
         if not isinstance(plan, dict) or type(plan.get("feedline_plan")) is not int:
             raise ValueError('this is not a plan: it needs a whole number as its "feedline_plan" version')
         if plan["feedline_plan"] > VERSION:

@@ -14,7 +14,7 @@ import numpy as np
 from feedline.api.base import DatasetBase
 from feedline.api.calls import Call
 from feedline.api.plan_files.catalogue import LEFT_OUT, VERSION, catalogue, exported
-from feedline.api.sources.schema import Schema
+from feedline.api.sources.schema import Schema, in_record_order
 from feedline.core import checks
 from feedline.core.describe import qualified_name
 
@@ -90,7 +90,7 @@ def _library_value(value: Any) -> Any:
     if isinstance(value, DatasetBase._whole):
         return {"$dataset": _steps(value._calls)}
     if isinstance(value, Schema):
-        return {"$schema": {"columns": value.columns, "numRows": value.num_rows}}
+        return {"$schema": {"columns": in_record_order(value), "numRows": value.num_rows}}
     if type(value).__module__.startswith("pyarrow") and hasattr(value, "schema"):
         return _arrow(value)
     if not callable(value) and hasattr(value, "__array__"):

@@ -6,10 +6,11 @@ from feedline.api.caching import cached
 from feedline.api.dividing import sharded
 from feedline.api.sharding import shard_numbers
 from feedline.core import checks
+from feedline.core.errors import warn
 from feedline.plan.node import Node
-from feedline.plan.orders import Permute, Shard, Slice
+from feedline.plan.orders import Shard, Slice
 from feedline.plan.rowwise import Map, Op
-from feedline.plan.samplers import apply_sampler, wants_shuffle
+from feedline.plan.samplers import Sampler, apply_sampler, shuffled, wants_shuffle
 from feedline.plan.structure import Reorder
 from feedline.vision.decode import Decode
 
@@ -35,11 +36,14 @@ def sample(
     plan = cached(plan, cache)
     if sampler is not None:
         others = {"shuffle": shuffle, "num_samples": num_samples, "num_shards": num_shards, "shard_id": shard_id}
-        if given := [name for name, value in others.items() if value is not None and value is not False]:
+        given = [name for name, value in others.items() if value is not None and value is not False]
+        if given and isinstance(sampler, Sampler):
             raise ValueError(f"a sampler chooses the rows itself, so it cannot be combined with {', '.join(given)}")
-        return apply_sampler(plan, sampler)
+        if unused := [name for name in given if name != "num_samples"]:
+            warn(f"the sampler alone chooses the rows and their order, so it overrules {' and '.join(unused)}")
+        return apply_sampler(plan, sampler, checks.optional_integer("num_samples", num_samples, 0) or None)
     if shuffle is None or wants_shuffle("shuffle", shuffle):
-        plan = Reorder(plan, Permute(implicit=True))
+        plan = shuffled(plan, shuffle, implicit=True)
     return shard_and_limit(plan, num_samples, num_shards, shard_id)
 
 

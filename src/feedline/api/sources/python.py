@@ -11,6 +11,7 @@ from feedline.api.sources.options import sample, shard_and_limit
 from feedline.api.sources.schema import schema_columns
 from feedline.core import checks
 from feedline.core.docstrings import shared_args
+from feedline.core.errors import warn
 from feedline.core.source import Source, StreamSource
 from feedline.formats.tables.arrays import Arrays, by_column
 from feedline.plan.batching import Collate
@@ -25,6 +26,7 @@ from feedline.transforms.casting import TypeCast
 from feedline.usercode.hooks import EpochHooks
 from feedline.usercode.indexed import IndexedObject, RowShape
 from feedline.usercode.iterating import Reopen
+from feedline.usercode.remembering import Remembered, runs_once
 
 _STREAM_WINDOW = 4096
 
@@ -50,13 +52,15 @@ class GeneratorDataset(Dataset):
     Args:
         source: an object with `__getitem__` and `__len__`, or an iterable or a generator function, which is started
             anew for each epoch. Its `set_epoch(epoch)` and `on_epoch_end()` are called if it has them. Resuming an
-            iterable replays it from the start of the epoch.
+            iterable replays it from the start of the epoch. A generator object or a `zip` cannot start anew, so up to
+            512 MiB of its rows are kept for later epochs.
         column_names: a name for each value of a row. It is required unless you pass `schema`.
         column_types: a NumPy type for each column, to which its values are cast. By default they keep their types.
         schema: a `Schema` or the path of a schema file, which gives the names and the types instead.
         num_parallel_workers: above 1, `__getitem__` runs on that many workers. An iterable is always read by one.
         shuffle: True gives a new order each epoch, which needs `__getitem__` and `__len__`. The default, None, shuffles
-            such an object unless there is a sampler, and reads an iterable in order.
+            such an object unless there is a sampler, and reads an iterable in order. True on an iterable other than a
+            `zip` gives a warning, and no shuffle.
         python_multiprocessing: True makes the workers processes. False makes them threads, for which `source` must be
             thread-safe.
         max_rowsize: accepted for MindSpore scripts and ignored.
@@ -106,13 +110,23 @@ class GeneratorDataset(Dataset):
         if collate_fn is not None and batch_sampler is None:
             raise ValueError("collate_fn needs batch_sampler; otherwise pass it to batch()")
 
+        shuffles = bool(shuffle) and wants_shuffle("shuffle", shuffle)
+        samples = sampler is not None or batch_sampler is not None
+        if isinstance(source, zip) and (shuffles or samples):
+            source = list(source)
         if not _has_random_access(source):
-            if sampler is not None or batch_sampler is not None or (shuffle and wants_shuffle("shuffle", shuffle)):
+            if samples:
                 raise ValueError(
-                    "shuffle and samplers need a source with __getitem__ and __len__. "
+                    "samplers need a source with __getitem__ and __len__. "
                     "To shuffle a generator, call .shuffle(buffer_size) on the dataset"
                 )
-            rows = Iterate(Reopen(source), RowShape(names).copied, names, source, EpochHooks(source))
+            if shuffles:
+                warn(
+                    "shuffle=True has no effect on a source without __getitem__ and __len__, so the rows come in "
+                    "order. To shuffle them, call .shuffle(buffer_size) on the dataset"
+                )
+            start = Remembered(source) if runs_once(source) else Reopen(source)
+            rows = Iterate(start, RowShape(names).copied, names, source, EpochHooks(source))
             super().__init__(_cast(shard_and_limit(rows, num_samples, num_shards, shard_id), column_types))
             return
         plan = _cast(Read(IndexedObject(source, names), hint), column_types)
@@ -124,7 +138,7 @@ class GeneratorDataset(Dataset):
         if not isinstance(batch_sampler, Iterable):
             raise TypeError(f"batch_sampler must be an iterable of lists of indices, not {batch_sampler!r}")
         collator = Stack() if collate_fn is None else CollateColumns(checks.function("collate_fn", collate_fn), names)
-        groups = Sampled(plan, batch_sampler, batched=True, hooks=EpochHooks(batch_sampler, ends=False))
+        groups = Sampled(plan, batch_sampler, batched=True, hooks=EpochHooks(batch_sampler, ends=False), bounded=True)
         super().__init__(Collate(groups, collator, hint))
 
 

@@ -5,13 +5,14 @@ from typing import Any
 
 from feedline.api.arguments import STREAM_SOURCE
 from feedline.api.dataset import Dataset
-from feedline.api.sources.schema import Schema, as_schema
+from feedline.api.sources.schema import Schema, as_schema, in_record_order
 from feedline.api.sources.streaming import stream
 from feedline.core import checks
 from feedline.core.docstrings import shared_args
 from feedline.formats.records import webdataset
 from feedline.formats.records.tfrecord_files import TFRecord
 from feedline.io.files import PathLike, Paths, StorageOptions
+from feedline.plan.rowwise import Select
 from feedline.plan.samplers import Shuffle
 
 __all__ = ["Schema", "TFRecordDataset", "WebDataset"]
@@ -26,7 +27,8 @@ class TFRecordDataset(Dataset):
 
     Args:
         schema: a `Schema` or the path of a schema file, for other types and shapes.
-        columns_list: the features to read, in the order that you want them. By default all, sorted by name.
+        columns_list: the features to read, in the order that you want them. By default all, in the schema's order.
+            They are sorted by name if there is no schema, or its file holds the columns as a JSON object.
         shard_equal_rows: changes nothing, since shards always have equal rows.
         compression_type: "GZIP", "ZLIB" or "". It is not needed, since each file's content tells.
         dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
@@ -59,7 +61,12 @@ class TFRecordDataset(Dataset):
             }
             num_samples = num_samples or schema.num_rows
         source = TFRecord(dataset_files, declared, columns_list, storage_options)
-        super().__init__(stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers))
+        plan = stream(source, shuffle, num_samples, num_shards, shard_id, cache, num_parallel_workers)
+        if isinstance(schema, Schema) and (columns_list is None or not len(columns_list)):
+            # The source keeps them sorted, since stored checkpoints and caches go by that order.
+            names = tuple(column["name"] for column in in_record_order(schema))
+            plan = plan if names == plan.columns else Select(plan, names, names, of_source=True)
+        super().__init__(plan)
 
 
 @shared_args(STREAM_SOURCE)

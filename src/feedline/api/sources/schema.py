@@ -3,11 +3,12 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from feedline.api.arguments import STREAM_SOURCE
 from feedline.core import checks
 from feedline.core.docstrings import shared_args
+from feedline.core.left_out import missing_member
 from feedline.io.files import PathLike, StorageOptions, find_file
 
 
@@ -23,6 +24,8 @@ class Schema:
         columns: a dict with `name`, `type` and `shape` for each.
         num_rows: the most rows to read, if the file states it.
     """
+
+    _by_name = False
 
     def __init__(self, schema_file: PathLike | None = None, *, storage_options: StorageOptions = None) -> None:
         self.columns: list[dict[str, Any]] = []
@@ -58,6 +61,7 @@ class Schema:
         Args:
             columns: `{name: {"type": ..., "shape": ...}}`, or a list of such dicts that each have a "name" too.
         """
+        self._by_name = isinstance(columns, Mapping)
         if isinstance(columns, Mapping):
             columns = [{"name": name, **checks.instance(name, column, dict)} for name, column in columns.items()]
         self.columns = []
@@ -86,6 +90,16 @@ class Schema:
         """The content of a schema file."""
         columns = [column | {"rank": len(column["shape"])} for column in self.columns]
         return json.dumps({"columns": columns} | ({"numRows": self.num_rows} if self.num_rows else {}), indent=2)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            return missing_member(self, "Schema", name)
+
+
+def in_record_order(schema: Schema) -> list[dict[str, Any]]:
+    """The columns as a `TFRecordDataset` gives them. The keys of a JSON object have no order, so those are sorted."""
+    return sorted(schema.columns, key=lambda column: column["name"]) if schema._by_name else schema.columns
 
 
 def as_schema(schema: Any, storage_options: StorageOptions = None) -> Schema:

@@ -1,7 +1,7 @@
 """Pipes that change the form of each element."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence, Set
 from typing import Any
 
 from feedline.core import checks
@@ -127,8 +127,12 @@ def _by_column(names: Sequence[str], batch: Any) -> dict[str, list[Any]]:
 class Rows2Columnar(_Reshaper):
     """Turns each batch of dicts or sequences into a dict of lists."""
 
-    def __init__(self, source_datapipe: IterDataPipe[Any], column_names: Sequence[str] | None = None) -> None:
-        names = checks.sequence("column_names", column_names or ())
+    def __init__(self, source_datapipe: IterDataPipe[Any], column_names: Collection[str] | None = None) -> None:
+        given: Any = column_names or ()
+        if isinstance(given, Set | dict):
+            # A set's own order differs from process to process.
+            given = sorted(given, key=str) if isinstance(given, set | frozenset) else list(given)
+        names = checks.sequence("column_names", given)
         super().__init__(source_datapipe, BuiltIn("rows2columnar", _by_column, names))
 
 

@@ -11,6 +11,7 @@ from feedline.plan.caching import Cached
 from feedline.plan.leaves import Read, Scan
 from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, walk
+from feedline.plan.rowwise import Select
 
 _MOST_LINES = 24
 _LONGEST_LINE = 240
@@ -28,6 +29,8 @@ def _lines(plan: Node, nodes: Iterable[Node]) -> Iterator[tuple[Node, str]]:
     """They leave out the ranks, which a checkpoint holds apart, since some plans can change them."""
     batch, one_share = adjustable_batch(plan), len(shares(plan)) == 1
     for node in nodes:
+        if isinstance(node, Select) and node.of_source:
+            continue
         if node is batch:
             yield node, "Batch"
         elif not (one_share and node.rank_share and node.inputs):

@@ -1,11 +1,12 @@
 """Plans derived from a plan by changing how it shuffles."""
 
 import itertools
+from dataclasses import replace
 
 from feedline.core.rng import combine
 from feedline.plan.leaves import Read, Scan
 from feedline.plan.node import INFINITE, Node, rewrite, walk
-from feedline.plan.orders import Permute, Window
+from feedline.plan.orders import Permute, PermuteFiles, Window
 from feedline.plan.structure import Merge, Reorder, order_of
 
 
@@ -79,3 +80,14 @@ def stored_order(plan: Node) -> Node:
         return node.in_stored_order() if isinstance(node, Scan) else node
 
     return rewrite(plan, strip)
+
+
+def across_files(plan: Node) -> Node | None:
+    """The plan with a full shuffle for each one by files, as release 0.1.0 ran it, or None if it has none."""
+
+    def widen(node: Node) -> Node:
+        if isinstance(node, Reorder) and isinstance(node.order, PermuteFiles):
+            return replace(node, order=Permute(node.order.implicit))
+        return node
+
+    return rewrite(plan, widen) if any(isinstance(order_of(node), PermuteFiles) for node in walk(plan)) else None

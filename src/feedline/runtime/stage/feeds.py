@@ -25,7 +25,7 @@ from feedline.runtime.state.mix_records import MixRecord, record_at
 from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, State
 from feedline.runtime.stream.iterate import ItemCount
 from feedline.usercode.copying import snapshot
-from feedline.usercode.iterating import Replayed
+from feedline.usercode.iterating import Replayed, within_length
 from feedline.usercode.map_style import FIRST_KEY
 from feedline.usercode.witness import Witness, witness_of_sampler
 
@@ -149,7 +149,8 @@ class SamplerFeed(Feed):
         key = combine(scope.env.salt(node.id), scope.lap)
         self._witness = witness_of_sampler(node.sampler, state and state.get("seen"))
         start = self.lead - self.lead % (seed_rows or 1)
-        self._items = Replayed(lambda: node.sampler, key, scope.env.epoch, start, self._witness)
+        indices = (lambda: within_length(node.sampler)) if node.bounded else lambda: node.sampler
+        self._items = Replayed(indices, key, scope.env.epoch, start, self._witness)
 
     def _index(self, item: Any) -> int:
         if type(item) is int and 0 <= item < self._size:

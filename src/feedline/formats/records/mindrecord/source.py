@@ -137,6 +137,9 @@ class MindRecord(Source, builtin=True):
         self._padding = [_padding(field, padded_sample or {}) for field in self._fields] if num_padded else []
         self._offsets: Array | None = None
 
+    def _rows_by_file(self) -> list[int]:
+        return [shard.rows for shard in self.shards]
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_offsets": None}
 

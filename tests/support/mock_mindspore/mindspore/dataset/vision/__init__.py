@@ -1,0 +1,2 @@
+Resize = "their Resize"
+DecodeVideo = "their DecodeVideo"
