@@ -23,15 +23,23 @@ EXAMPLES = examples(
         "Filtfilt([1, -0.7], [0.3, 0])", "HighpassBiquad(16000, 4000)", "LFilter([1, -0.9], [0.1, 0])",
         "LowpassBiquad(16000, 800)", "MFCC(n_mfcc=16, melkwargs={'n_mels': 40})", "MelSpectrogram(n_mels=48)",
         "MuLawEncoding(16)", "PitchShift(16000, 7)", "Resample(16000, 8000)", "Spectrogram()", "Vol(4)",
-        "WhisperFeatures()",
+        "WhisperFeatures()", "BandBiquad(16000, 2000, 4)", "BassBiquad(16000, -20, 1000)", "TrebleBiquad(16000, 18)",
+        "DeemphBiquad(44100)", "RiaaBiquad(44100)", "Contrast()", "DCShift(0.4)", "Overdrive()", "Dither()",
+        "Flanger(16000, regen=70, width=100, speed=2)", "Phaser(16000, decay=0.8, mod_speed=2)",
+        "LFCC(n_filter=40, n_lfcc=16)", "SpectralCentroid(16000)", "DetectPitchFrequency(16000, win_length=5)",
     ],
+    late=["Vad(16000, boot_time=0.1)"],
+    mels=["InverseMelScale(201, 48, max_iter=200)"],
     file=["Decode(mono=True)"],
     codes=["MuLawDecoding(16)"],
     power=["AmplitudeToDB()", "GriffinLim()", "MelScale(48)"],
-    spectrum=["InverseSpectrogram()", "TimeStretch(fixed_rate=1.5)"],
+    spectrum=[
+        "InverseSpectrogram()", "TimeStretch(fixed_rate=1.5)", "Angle()", "ComplexNorm(2)", "Magphase(2)",
+        "PhaseVocoder(1.5, [3.1416 * k for k in range(201)])",
+    ],
     decibels=[
         "ComputeDeltas()", "DBToAmplitude(1, 1)", "FrequencyMasking(True, 60, mask_value=-40)",
-        "TimeMasking(True, 30, mask_value=-40)",
+        "TimeMasking(True, 30, mask_value=-40)", "MaskAlongAxis(40, 30, -40, 1)", "MaskAlongAxisIID(30, -40, 2)",
     ],
     frames=["SlidingWindowCmn(20, 10, center=True)"],
 )
@@ -59,7 +67,9 @@ def _input(given: str) -> Any:
         "wave": wave,
         "file": file.getvalue(),
         "codes": audio.MuLawEncoding(16)(wave),
+        "late": np.concatenate([0.004 * Rng(1).normals(RATE // 2).astype(np.float32), wave[: RATE // 2]]),
         "power": power,
+        "mels": audio.MelScale(48)(power),
         "spectrum": audio.Spectrogram(power=0)(wave),
         "decibels": decibels,
         "frames": decibels.T,
@@ -85,10 +95,19 @@ def _wave(wave: np.ndarray) -> Image.Image:
     return tile
 
 
+def _curve(hertz: np.ndarray) -> Image.Image:
+    tile = Image.new("RGB", (WIDTH, HEIGHT), (235, 238, 245))
+    heights = HEIGHT * (1 - 0.9 * hertz / hertz.max())
+    ImageDraw.Draw(tile).line(list(zip(np.linspace(0, WIDTH, len(hertz)), heights, strict=True)), (40, 70, 140), 2)
+    return tile
+
+
 def _tile(value: Any, example: Example) -> Image.Image:
     array = sound() if isinstance(value, bytes) else value.T if example.given == "frames" else value
     if example.code.startswith("Whisper") and array.ndim == 2:
         array = array[:, :100]  # The rest is padding.
+    if example.code.startswith(("SpectralCentroid", "DetectPitch")) and array.size < RATE:
+        return _curve(array.ravel())
     if array.ndim == 1:
         return _wave(array)
     if array.ndim == 3 or array.dtype.kind == "c":

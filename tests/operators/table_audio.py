@@ -33,6 +33,10 @@ ON_WAVES = [
     audio.MelSpectrogram(8000, 128, n_mels=20),
     audio.WhisperFeatures(),
     audio.MFCC(8000, 13, melkwargs={"n_mels": 20}),
+    *(audio.BandBiquad(8000, 900), audio.BassBiquad(8000, 6), audio.TrebleBiquad(8000, -6), audio.DeemphBiquad(44100)),
+    *(audio.RiaaBiquad(48000), audio.Contrast(), audio.DCShift(0.7, 0.05), audio.Overdrive(), audio.Dither()),
+    *(audio.Dither("GPDF", True), audio.Flanger(8000, regen=40), audio.Phaser(8000), audio.Vad(8000)),
+    *(audio.DetectPitchFrequency(8000, win_length=4), audio.SpectralCentroid(8000), audio.LFCC(8000, 20, 13)),
 ]
 CASES = [
     Case(audio.Decode(), [(encoded(wave),) for (wave,) in WAVES], ("a.wav",), ("got str", "ReadFile")),
@@ -58,4 +62,9 @@ CASES = [
     Case(audio.SlidingWindowCmn(9, 3, norm_vars=True), POWERS, *UNFRAMED),
     Case(audio.InverseSpectrogram(n_fft=64), PAIRS, POWERS[0], (r"got float32\[33, 51\]", r"Spectrogram\(power=0\)")),
     Case(audio.TimeStretch(n_freq=33, fixed_rate=1.3), PAIRS, *UNFRAMED),
+    Case(audio.PhaseVocoder(1.3, np.arange(33.0)[:, None]), PAIRS, *UNFRAMED),
+    *(Case(operator, PAIRS, *UNFRAMED) for operator in (audio.Angle(), audio.ComplexNorm(2), audio.Magphase())),
+    Case(audio.InverseMelScale(65, 33, max_iter=5), POWERS, (np.ones((9, 4)),), ("has 9 bands", "set it to that")),
+    Case(audio.MaskAlongAxis(2, 5, 0, 1), POWERS, *UNFRAMED),
+    Case(audio.MaskAlongAxisIID(9, 0, 2), POWERS, *UNFRAMED),
 ]

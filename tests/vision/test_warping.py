@@ -39,6 +39,11 @@ def test_warps_agree_with_torchvision_on_pil_images(name, photo):
     assert_nearly_all_equal(affine(photo), F.affine(image, 25, [7, -4], 0.8, [10, -15], theirs, 99))
     expected = F.perspective(image, np.add(STARTS, 0.5).tolist(), np.add(ENDS, 0.5).tolist(), theirs)
     assert_nearly_all_equal(vision.Perspective(STARTS, ENDS, ours)(photo), expected)
+    tilt, expected = vision.Perspective(STARTS, ENDS, ours), F.perspective(image, STARTS, ENDS, theirs)
+    assert_nearly_all_equal(np.asarray(tilt(image)), expected)
+    moved, points = vision.Joint([tilt], keypoints="points")(image, np.array(STARTS[:2], float))
+    assert moved == tilt(image)
+    assert points == pytest.approx(np.array(ENDS[:2]), abs=1e-3)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32, np.float64])

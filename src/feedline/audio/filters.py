@@ -52,7 +52,7 @@ class Biquad(LFilter, builtin=True):
         super().__init__(values[3:], values[:3])
 
 
-def _tuning(sample_rate: int, name: str, frequency: float, q: float) -> tuple[float, float]:
+def tuning(sample_rate: int, name: str, frequency: float, q: float) -> tuple[float, float]:
     """The cosine of the frequency's angle, and the half bandwidth. Above half the rate, a filter would be unstable."""
     rate = checks.integer("sample_rate", sample_rate, 1)
     angle = 2 * math.pi * checks.number(name, frequency, 0, rate / 2) / rate
@@ -63,7 +63,7 @@ class AllpassBiquad(Biquad, builtin=True):
     """Shifts the phases around `central_freq`, in Hz, and keeps every amplitude. A higher `Q` narrows the band."""
 
     def __init__(self, sample_rate: int, central_freq: float, Q: float = 0.707) -> None:
-        cos, alpha = _tuning(sample_rate, "central_freq", central_freq, Q)
+        cos, alpha = tuning(sample_rate, "central_freq", central_freq, Q)
         super().__init__(1 - alpha, -2 * cos, 1 + alpha, 1 + alpha, -2 * cos, 1 - alpha)
 
 
@@ -71,7 +71,7 @@ class BandpassBiquad(Biquad, builtin=True):
     """Keeps the band around `central_freq`, in Hz. Its peak gain is 1, or `Q` with `const_skirt_gain`."""
 
     def __init__(self, sample_rate: int, central_freq: float, Q: float = 0.707, const_skirt_gain: bool = False) -> None:
-        cos, alpha = _tuning(sample_rate, "central_freq", central_freq, Q)
+        cos, alpha = tuning(sample_rate, "central_freq", central_freq, Q)
         peak = alpha * Q if checks.boolean("const_skirt_gain", const_skirt_gain) else alpha
         super().__init__(peak, 0, -peak, 1 + alpha, -2 * cos, 1 - alpha)
 
@@ -80,7 +80,7 @@ class BandrejectBiquad(Biquad, builtin=True):
     """Removes the band around `central_freq`, in Hz. A higher `Q` narrows it."""
 
     def __init__(self, sample_rate: int, central_freq: float, Q: float = 0.707) -> None:
-        cos, alpha = _tuning(sample_rate, "central_freq", central_freq, Q)
+        cos, alpha = tuning(sample_rate, "central_freq", central_freq, Q)
         super().__init__(1, -2 * cos, 1, 1 + alpha, -2 * cos, 1 - alpha)
 
 
@@ -88,7 +88,7 @@ class EqualizerBiquad(Biquad, builtin=True):
     """Raises the band around `center_freq`, in Hz, by `gain` decibels. A higher `Q` narrows it."""
 
     def __init__(self, sample_rate: int, center_freq: float, gain: float, Q: float = 0.707) -> None:
-        cos, alpha = _tuning(sample_rate, "center_freq", center_freq, Q)
+        cos, alpha = tuning(sample_rate, "center_freq", center_freq, Q)
         root = math.sqrt(amplitude_ratio("gain", gain))
         super().__init__(1 + alpha * root, -2 * cos, 1 - alpha * root, 1 + alpha / root, -2 * cos, 1 - alpha / root)
 
@@ -97,7 +97,7 @@ class HighpassBiquad(Biquad, builtin=True):
     """Damps the frequencies below `cutoff_freq`, in Hz, by 12 dB an octave."""
 
     def __init__(self, sample_rate: int, cutoff_freq: float, Q: float = 0.707) -> None:
-        cos, alpha = _tuning(sample_rate, "cutoff_freq", cutoff_freq, Q)
+        cos, alpha = tuning(sample_rate, "cutoff_freq", cutoff_freq, Q)
         super().__init__((1 + cos) / 2, -1 - cos, (1 + cos) / 2, 1 + alpha, -2 * cos, 1 - alpha)
 
 
@@ -105,5 +105,5 @@ class LowpassBiquad(Biquad, builtin=True):
     """Damps the frequencies above `cutoff_freq`, in Hz, by 12 dB an octave."""
 
     def __init__(self, sample_rate: int, cutoff_freq: float, Q: float = 0.707) -> None:
-        cos, alpha = _tuning(sample_rate, "cutoff_freq", cutoff_freq, Q)
+        cos, alpha = tuning(sample_rate, "cutoff_freq", cutoff_freq, Q)
         super().__init__((1 - cos) / 2, 1 - cos, (1 - cos) / 2, 1 + alpha, -2 * cos, 1 - alpha)

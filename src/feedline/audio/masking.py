@@ -1,6 +1,6 @@
 """SpecAugment's masks."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from feedline.core.rng import Rng
 
 class _Masking(AudioOperator, builtin=True):
     axes = 2
-    axis: ClassVar[int]
+    axis: int
 
     def __init__(self, iid_masks: bool, width: int, mask_start: int, mask_value: float) -> None:
         self.random = checks.boolean("iid_masks", iid_masks)
@@ -62,3 +62,36 @@ class TimeMasking(_Masking, builtin=True):
         self, iid_masks: bool = False, time_mask_param: int = 0, mask_start: int = 0, mask_value: float = 0.0
     ) -> None:
         super().__init__(iid_masks, checks.integer("time_mask_param", time_mask_param, 0), mask_start, mask_value)
+
+
+def _axis(axis: int) -> int:
+    return checks.integer("axis", axis, 1, 2) - 3
+
+
+class MaskAlongAxis(_Masking, builtin=True):
+    """Sets a fixed band or run of frames of a spectrogram (..., frequency, time) to one value.
+
+    Args:
+        mask_start: the first frequency or frame that is masked.
+        mask_width: how many are masked.
+        mask_value: the value that they get.
+        axis: 1 for frequency, or 2 for time.
+    """
+
+    def __init__(self, mask_start: int, mask_width: int, mask_value: float, axis: int) -> None:
+        super().__init__(False, checks.integer("mask_width", mask_width, 1), mask_start, mask_value)
+        self.axis = _axis(axis)
+
+
+class MaskAlongAxisIID(_Masking, builtin=True):
+    """Sets a random band or run of frames of a spectrogram (..., frequency, time) to one value, in every channel.
+
+    Args:
+        mask_param: the mask's width is drawn from 0 to this.
+        mask_value: the value that the masked part gets.
+        axis: 1 for frequency, or 2 for time.
+    """
+
+    def __init__(self, mask_param: int, mask_value: float, axis: int) -> None:
+        super().__init__(True, checks.integer("mask_param", mask_param, 0), 0, mask_value)
+        self.axis = _axis(axis)

@@ -1,35 +1,19 @@
-"""Spectrograms on the mel scale, and their cepstra."""
+"""Spectrograms in bands, mostly on the mel scale, and their cepstra."""
 
 import inspect
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from feedline.audio.base import AudioOperator, Sides, scipy_module
+from feedline.audio.filter_banks import apply_bank, linear_fbanks, mel_filters
 from feedline.audio.levels import AmplitudeToDB
 from feedline.audio.modes import BorderType, MelType, NormMode, NormType, WindowType
 from feedline.audio.spectrograms import Spectrogram
 from feedline.core import checks
 from feedline.core.columns import Array
 from feedline.core.enums import member
-
-# Slaney's scale has 15 linear steps up to 1 kHz, and then 27 for each factor of 6.4.
-_KNEE_HERTZ, _KNEE_MELS, _LOG_STEP = 1000.0, 15.0, math.log(6.4) / 27
-
-
-def _to_mels(hertz: float, scale: MelType) -> float:
-    if scale is MelType.HTK:
-        return 2595 * math.log10(1 + hertz / 700)
-    ratio = hertz / _KNEE_HERTZ
-    return _KNEE_MELS * ratio if ratio < 1 else _KNEE_MELS + math.log(ratio) / _LOG_STEP
-
-
-def _to_hertz(mels: Array, scale: MelType) -> Array:
-    if scale is MelType.HTK:
-        return 700 * (10 ** (mels / 2595) - 1)
-    return _KNEE_HERTZ * np.where(mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp((mels - _KNEE_MELS) * _LOG_STEP))
 
 
 class MelScale(AudioOperator, builtin=True):
@@ -55,17 +39,7 @@ class MelScale(AudioOperator, builtin=True):
     ) -> None:
         self.n_mels = self.bands = checks.integer("n_mels", n_mels, 1)
         self.n_stft = checks.integer("n_stft", n_stft, 1)
-        nyquist = checks.integer("sample_rate", sample_rate, 1) // 2
-        low, high = checks.number("f_min", f_min, 0), nyquist if f_max is None else checks.positive("f_max", f_max)
-        if low >= high:
-            raise ValueError(f"f_min must be below f_max, {high:g}, not {low:g}")
-        scale = member("the mel scale", mel_type, MelType)
-        corners = _to_hertz(np.linspace(_to_mels(low, scale), _to_mels(high, scale), n_mels + 2), scale)[:, None]
-        left, peak, right = corners[:-2], corners[1:-1], corners[2:]
-        hertz = np.linspace(0, nyquist, n_stft)
-        weights = np.maximum(0, np.minimum((hertz - left) / (peak - left), (right - hertz) / (right - peak)))
-        if member("norm", norm, NormType) is NormType.SLANEY:
-            weights *= 2 / (right - left)
+        weights = mel_filters(n_stft, f_min, f_max, n_mels, sample_rate, norm, mel_type)
         # A sparse product does a fiftieth of the work, and unlike BLAS it rounds alike for any number of threads.
         self.bank = scipy_module("sparse").csr_array(weights.astype(np.float32))
 
@@ -75,10 +49,7 @@ class MelScale(AudioOperator, builtin=True):
                 f"the spectrogram has {signal.shape[-2]} frequencies, but n_stft is {self.n_stft}; "
                 "set it to n_fft // 2 + 1"
             )
-        if signal.ndim == 2:
-            return np.asarray(self.bank @ signal)
-        planes = [self.bank @ plane for plane in signal.reshape(-1, *signal.shape[-2:])]
-        return np.stack(planes).reshape(*signal.shape[:-2], self.n_mels, -1)
+        return apply_bank(self.bank, signal)
 
     def sides(self, *sides: int | None) -> Sides:
         return self.n_mels, sides[1]
@@ -126,6 +97,11 @@ class MelSpectrogram(AudioOperator, builtin=True):
         return self.scale.sides(*self.spectrogram.sides(*sides))
 
 
+def _cepstra(bands: Array, count: int, norm: str | None, decibels: AmplitudeToDB | None) -> Array:
+    levels = np.log(bands + 1e-6) if decibels is None else decibels.apply(bands)
+    return np.ascontiguousarray(scipy_module("fft").dct(levels, axis=-2, norm=norm)[..., :count, :])
+
+
 class MFCC(AudioOperator, builtin=True):
     """Turns a waveform (..., time) into mel-frequency cepstral coefficients (..., n_mfcc, frames).
 
@@ -156,9 +132,56 @@ class MFCC(AudioOperator, builtin=True):
         self.decibels = None if checks.boolean("log_mels", log_mels) else AmplitudeToDB()
 
     def apply(self, signal: Array) -> Array:
-        mels = self.mels.apply(signal)
-        levels = np.log(mels + 1e-6) if self.decibels is None else self.decibels.apply(mels)
-        return np.ascontiguousarray(scipy_module("fft").dct(levels, axis=-2, norm=self.norm)[..., : self.n_mfcc, :])
+        return _cepstra(self.mels.apply(signal), self.n_mfcc, self.norm, self.decibels)
 
     def sides(self, *sides: int | None) -> Sides:
         return self.n_mfcc, self.mels.sides(*sides)[1]
+
+
+class LFCC(AudioOperator, builtin=True):
+    """Turns a waveform (..., time) into linear-frequency cepstral coefficients (..., n_lfcc, frames).
+
+    Args:
+        sample_rate: the waveform's samples per second.
+        n_filter: the number of evenly spaced triangular filters.
+        n_lfcc: the coefficients to keep, at most `n_filter`.
+        f_min: the lower end of the first filter, in Hz.
+        f_max: the upper end of the last filter, by default half the sample rate.
+        dct_type: the kind of cosine transform, which must be 2.
+        norm: whether the cosine transform is orthonormal.
+        log_lf: takes `log(band + 1e-6)`, instead of decibels with a range of 80.
+        speckwargs: a dict of arguments for `Spectrogram`.
+    """
+
+    time_axis = -1
+
+    def __init__(
+        self,
+        sample_rate: int = 16000,
+        n_filter: int = 128,
+        n_lfcc: int = 40,
+        f_min: float = 0.0,
+        f_max: float | None = None,
+        dct_type: int = 2,
+        norm: NormMode = NormMode.ORTHO,
+        log_lf: bool = False,
+        speckwargs: Mapping[str, Any] | None = None,
+    ) -> None:
+        checks.choice("dct_type", dct_type, [2])
+        arguments = {} if speckwargs is None else checks.instance("speckwargs", speckwargs, dict)
+        for name in arguments:
+            checks.choice("a key of speckwargs", name, list(inspect.signature(Spectrogram.__init__).parameters)[1:])
+        self.spectrogram = Spectrogram(**arguments)
+        if not (self.spectrogram.power and self.spectrogram.framing.onesided):
+            raise ValueError("speckwargs must leave onesided=True and a power above 0, which the filters need")
+        weights = linear_fbanks(self.spectrogram.framing.bins, f_min, f_max, n_filter, sample_rate)
+        self.bank = scipy_module("sparse").csr_array(weights.T)
+        self.n_lfcc = self.bands = checks.integer("n_lfcc", n_lfcc, 1, n_filter)
+        self.norm = "ortho" if member("norm", norm, NormMode) is NormMode.ORTHO else None
+        self.decibels = None if checks.boolean("log_lf", log_lf) else AmplitudeToDB()
+
+    def apply(self, signal: Array) -> Array:
+        return _cepstra(apply_bank(self.bank, self.spectrogram.apply(signal)), self.n_lfcc, self.norm, self.decibels)
+
+    def sides(self, *sides: int | None) -> Sides:
+        return self.n_lfcc, self.spectrogram.sides(*sides)[1]

@@ -73,3 +73,41 @@ class WindowType(enum.Enum):
     HAMMING = "hamming"
     HANN = "hann"
     KAISER = "kaiser"
+
+
+class DensityFunction(enum.Enum):
+    """The shape of what `Dither` adds before it rounds.
+
+    Attributes:
+        TPDF: one triangle that spans the clip, up to one step high.
+        RPDF: uniform noise, up to half a step either way.
+        GPDF: Gaussian noise, with a standard deviation of half a step.
+    """
+
+    TPDF = "TPDF"
+    RPDF = "RPDF"
+    GPDF = "GPDF"
+
+
+class Interpolation(enum.Enum):
+    """How `Flanger` reads between two samples.
+
+    Attributes:
+        LINEAR: along the line through two samples.
+        QUADRATIC: along the parabola through three samples.
+    """
+
+    LINEAR = "linear"
+    QUADRATIC = "quadratic"
+
+
+class Modulation(enum.Enum):
+    """The wave along which the delay of `Flanger` rises and falls.
+
+    Attributes:
+        SINUSOIDAL: a sine wave, which slows at its turns.
+        TRIANGULAR: a triangle wave, which moves at one speed.
+    """
+
+    SINUSOIDAL = "sinusoidal"
+    TRIANGULAR = "triangular"

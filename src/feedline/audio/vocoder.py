@@ -12,16 +12,20 @@ from feedline.core import checks
 from feedline.core.columns import Array
 
 
-def _stretch(spectra: Array, rate: float, hop: int) -> Array:
+def _advances(hop: int, bins: int) -> Array:
+    """How far the phase of each frequency turns from frame to frame."""
+    return np.linspace(0, np.pi * hop, bins)
+
+
+def _stretch(spectra: Array, rate: float, expected: Array) -> Array:
     """A phase vocoder. The phases add up to thousands of turns, so they are kept in float64."""
     if rate == 1:
         return spectra
-    frames, bins = spectra.shape[-2:]
+    frames = spectra.shape[-2]
     times = np.arange(math.ceil(frames / rate)) * rate
     whole, share = np.minimum(times.astype(np.intp), frames - 1), (times % 1)[:, None]
     padded = np.concatenate([spectra, np.zeros_like(spectra[..., :1, :])], axis=-2, dtype=np.complex128)
     magnitudes, angles = np.abs(padded), np.angle(padded)
-    expected = np.linspace(0, np.pi * hop, bins)
     drift = np.diff(angles, axis=-2)[..., whole[:-1], :] - expected
     advances = drift - 2 * np.pi * np.round(drift / (2 * np.pi)) + expected
     phases = np.cumsum(np.concatenate([angles[..., :1, :], advances], axis=-2), axis=-2)
@@ -52,10 +56,40 @@ class TimeStretch(AudioOperator, builtin=True):
                 f"the spectrogram has {signal.shape[-3]} frequencies, but n_freq is {self.n_freq}; "
                 "set it to n_fft // 2 + 1"
             )
-        return to_pairs(_stretch(from_pairs(signal), self.rate, self.hop))
+        return to_pairs(_stretch(from_pairs(signal), self.rate, _advances(self.hop, self.n_freq)))
 
     def sides(self, *sides: int | None) -> Sides:
         return self.n_freq, sides[1] and math.ceil(sides[1] / self.rate), 2
+
+
+class PhaseVocoder(AudioOperator, builtin=True):
+    """`TimeStretch` with the expected turn of each frequency's phase given by you.
+
+    Args:
+        rate: the factor by which it speeds up.
+        phase_advance: of shape (frequency, 1), in radians from frame to frame. Usually it runs evenly from 0 to pi
+            times the hop length.
+    """
+
+    axes = 3
+    time_axis = -2
+
+    def __init__(self, rate: float, phase_advance: Array) -> None:
+        self.rate = checks.positive("rate", rate)
+        self.advances = np.array(checks.sequence("phase_advance", phase_advance), np.float64)
+        if self.advances.shape[1:] not in ((), (1,)):
+            raise ValueError(f"phase_advance must have the shape (frequency, 1), not {self.advances.shape}")
+
+    def apply(self, signal: Array) -> Array:
+        if signal.shape[-3] != len(self.advances):
+            raise ValueError(
+                f"the spectrogram has {signal.shape[-3]} frequencies, but phase_advance has {len(self.advances)}; "
+                "give it one for each"
+            )
+        return to_pairs(_stretch(from_pairs(signal), self.rate, self.advances.ravel()))
+
+    def sides(self, *sides: int | None) -> Sides:
+        return len(self.advances), sides[1] and math.ceil(sides[1] / self.rate), 2
 
 
 class PitchShift(AudioOperator, builtin=True):
@@ -82,6 +116,6 @@ class PitchShift(AudioOperator, builtin=True):
         self.framing = Framing.checked(n_fft, win_length, hop_length, window, hops_per_window=4)
 
     def apply(self, signal: Array) -> Array:
-        spectra = _stretch(self.framing.analyse(signal), self.rate, self.framing.hop)
+        spectra = _stretch(self.framing.analyse(signal), self.rate, _advances(self.framing.hop, self.framing.bins))
         slowed = self.framing.synthesise(spectra, max(1, round(signal.shape[-1] / self.rate)))
         return fit_length(resample(slowed, int(self.sample_rate / self.rate), self.sample_rate), signal.shape[-1])

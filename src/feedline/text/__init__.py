@@ -3,9 +3,11 @@
 import importlib
 from types import ModuleType
 
+from feedline.core import left_out
 from feedline.text.bert import BasicTokenizer, BertTokenizer, WordpieceTokenizer
 from feedline.text.chat import ApplyChatTemplate
 from feedline.text.chinese import JiebaTokenizer
+from feedline.text.encoding import to_bytes, to_str
 from feedline.text.modes import (
     JiebaMode,
     NormalizeForm,
@@ -26,7 +28,7 @@ from feedline.text.splitting import (
     UnicodeScriptTokenizer,
     WhitespaceTokenizer,
 )
-from feedline.text.vectors import ToVectors, Vectors
+from feedline.text.vectors import FastText, GloVe, ToVectors, Vectors
 from feedline.text.vocab import Lookup, Vocab
 
 __all__ = [
@@ -35,6 +37,8 @@ __all__ = [
     "BasicTokenizer",
     "BertTokenizer",
     "CaseFold",
+    "FastText",
+    "GloVe",
     "JiebaMode",
     "JiebaTokenizer",
     "Lookup",
@@ -62,10 +66,12 @@ __all__ = [
     "Vocab",
     "WhitespaceTokenizer",
     "WordpieceTokenizer",
+    "to_bytes",
+    "to_str",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name == "transforms":
+    if name in ("transforms", "utils"):
         return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    raise left_out.missing(__name__, name)

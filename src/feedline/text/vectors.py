@@ -73,6 +73,24 @@ class Vectors(Described, builtin=True):
         return f"Vectors({len(self.table):,} x {self.table.shape[1]}, {self._digest})"
 
 
+class GloVe(Vectors, builtin=True):
+    """GloVe's word vectors. `GloVe.from_file` reads a text file such as `glove.6B.100d.txt`.
+
+    Args:
+        tokens: the words.
+        table: a matrix with a row for each word.
+    """
+
+
+class FastText(Vectors, builtin=True):
+    """fastText's word vectors. `FastText.from_file` reads a text file such as `wiki.en.vec`, and not a `.bin` model.
+
+    Args:
+        tokens: the words.
+        table: a matrix with a row for each word.
+    """
+
+
 class ToVectors(Transform, builtin=True):
     """Turns each token into its float32 vector, along a new last axis.
 

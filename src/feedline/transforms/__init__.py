@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from feedline.core import left_out
 from feedline.transforms.arrays import Concatenate, Duplicate, Fill, Mask, PadEnd, Relational, Slice, Unique
 from feedline.transforms.casting import OneHot, TypeCast
 from feedline.transforms.composition import Compose, RandomApply, RandomChoice, RandomOrder
@@ -30,4 +31,4 @@ __all__ = [
 def __getattr__(name: str) -> ModuleType:
     if name in ("c_transforms", "py_transforms", "transforms"):
         return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    raise left_out.missing(__name__, name)

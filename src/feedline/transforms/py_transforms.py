@@ -1,6 +1,15 @@
 """`feedline.transforms` under a name that code written for MindSpore 1.x imports."""
 
+from typing import TYPE_CHECKING, Any
+
+from feedline.core import left_out
 from feedline.transforms import *  # noqa: F403
 from feedline.transforms.casting import OneHot
 
 OneHotOp = OneHot
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        raise left_out.missing(__name__, name)

@@ -8,6 +8,7 @@ clip, or several columns of one size, alike. For masks, boxes and keypoints, see
 import importlib
 from types import ModuleType
 
+from feedline.core import left_out
 from feedline.vision.blurring import GaussianBlur, RandomGaussianBlur
 from feedline.vision.colour import (
     AdjustBrightness,
@@ -27,11 +28,13 @@ from feedline.vision.conversion import ToNumpy, ToPIL, ToType
 from feedline.vision.cropping import CenterCrop, Crop, Pad, PadToSize, RandomCrop
 from feedline.vision.decode import Decode
 from feedline.vision.erasing import CutOut, Erase, RandomErasing
+from feedline.vision.files import encode_jpeg, encode_png, read_file, read_image, write_file, write_jpeg, write_png
 from feedline.vision.flipping import HorizontalFlip, RandomHorizontalFlip, RandomVerticalFlip, VerticalFlip
+from feedline.vision.image import get_image_num_channels, get_image_size
 from feedline.vision.iou_crop import RandomIoUCrop
 from feedline.vision.joint import Joint
 from feedline.vision.mixing import CutMixBatch, MixBatch, MixUp, MixUpBatch
-from feedline.vision.modes import Border, ImageBatchFormat, Inter, SliceMode
+from feedline.vision.modes import Border, ImageBatchFormat, ImageReadMode, Inter, SliceMode
 from feedline.vision.mosaic import Mosaic
 from feedline.vision.patches import FiveCrop, SlicePatches, TenCrop
 from feedline.vision.policies import AutoAugment, AutoAugmentPolicy, RandAugment, TrivialAugmentWide
@@ -100,6 +103,7 @@ __all__ = [
     "HorizontalFlip",
     "HsvToRgb",
     "ImageBatchFormat",
+    "ImageReadMode",
     "Inter",
     "Invert",
     "Joint",
@@ -164,10 +168,19 @@ __all__ = [
     "UniformAugment",
     "VerticalFlip",
     "Views",
+    "encode_jpeg",
+    "encode_png",
+    "get_image_num_channels",
+    "get_image_size",
+    "read_file",
+    "read_image",
+    "write_file",
+    "write_jpeg",
+    "write_png",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("c_transforms", "py_transforms", "transforms"):
+    if name in ("c_transforms", "py_transforms", "transforms", "utils"):
         return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    raise left_out.missing(__name__, name)

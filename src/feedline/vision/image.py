@@ -74,6 +74,30 @@ def channel_count(pixels: Array) -> int:
     return 1 if pixels.ndim == 2 else int(pixels.shape[2])
 
 
+def _frame_shape(image: Any) -> tuple[int, ...]:
+    if isinstance(image, Image.Image):
+        return image.height, image.width, len(image.getbands())
+    return np.atleast_3d(as_pixels(image)).shape[-3:]
+
+
+def get_image_size(image: Any) -> list[int]:
+    """Gives an image's [height, width].
+
+    Args:
+        image: a PIL image, or an array of shape (height, width) or (..., height, width, channels).
+    """
+    return list(_frame_shape(image)[:2])
+
+
+def get_image_num_channels(image: Any) -> int:
+    """Gives the number of an image's channels.
+
+    Args:
+        image: a PIL image, or an array of shape (height, width) or (..., height, width, channels).
+    """
+    return _frame_shape(image)[2]
+
+
 def fill_for(pixels: Array, fill: Sequence[float]) -> tuple[float, ...]:
     """One level for each channel of an HW or HWC image."""
     channels = channel_count(pixels)

@@ -37,3 +37,17 @@ class ImageBatchFormat(enum.IntEnum):
 
     NHWC = 0
     NCHW = 1
+
+
+class ImageReadMode(enum.IntEnum):
+    """The channels that `read_image` gives.
+
+    Attributes:
+        UNCHANGED: one for a grey file without alpha, and otherwise RGB, in the file's own depth.
+        GRAYSCALE: one uint8 channel of brightness.
+        COLOR: red, green and blue, as uint8.
+    """
+
+    UNCHANGED = 0
+    GRAYSCALE = 1
+    COLOR = 2

@@ -3,6 +3,7 @@
 Points are continuous: an image spans (0, 0) to (width, height), and the first pixel's centre is (0.5, 0.5).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,6 +32,10 @@ class Move:
 
     def for_labels(self, fill: int = 0) -> "Move":
         """The same move for class numbers or palette entries, between which lies nothing. New pixels are `fill`."""
+        return self
+
+    def for_pil(self) -> "Move":
+        """The same move as Pillow's users expect it of a PIL image."""
         return self
 
 
@@ -124,6 +129,19 @@ class Warp(Move):
         return replace(self, interpolation=Inter.NEAREST, fill=(fill, fill, fill))
 
 
+@dataclass(frozen=True)
+class Tilt(Warp):
+    """A warp that was given by four points, which OpenCV takes for pixels' centres and Pillow for their corners."""
+
+    def for_pil(self) -> Move:
+        matrix = as_matrix((1, 0, -0.5, 0, 1, -0.5)) @ as_matrix(self.coefficients) @ as_matrix((1, 0, 0.5, 0, 1, 0.5))
+        return Warp(tuple((matrix.ravel()[:8] / matrix[2, 2]).tolist()), self.height, self.width, self.interpolation)
+
+
+def moves_for(image: Any, moves: Sequence[Move]) -> list[Move]:
+    return [move.for_pil() if isinstance(image, Image.Image) else move for move in moves]
+
+
 def move_image(image: Any, pixels: Array, moves: list[Move]) -> Any:
     """Moves `pixels`, which are those of `image`, and returns the same kind of image."""
     indexed = isinstance(image, Image.Image) and image.mode in ("P", "1")
@@ -147,7 +165,7 @@ class Geometric(ImageTransform, builtin=True):
         if not isinstance(image, Image.Image):
             return super().compute_one(image, **keywords)
         moves = self.moves(image.height, image.width, keywords.get("rng", NO_DRAWS))
-        return move_image(image, np.asarray(image), moves)
+        return move_image(image, np.asarray(image), moves_for(image, moves))
 
 
 class KernelOperator(Geometric, builtin=True):

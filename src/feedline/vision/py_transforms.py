@@ -1,7 +1,9 @@
 """`feedline.vision` as code written for MindSpore 1.x knows it: PIL images before `ToTensor`, and CHW after."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
+from feedline.core import left_out
 from feedline.vision import *  # noqa: F403
 from feedline.vision import cropping, decode, erasing, tensors
 
@@ -42,3 +44,9 @@ class Cutout(erasing.CutOut, builtin=True):
 
     def __init__(self, length: int, num_patches: int = 1) -> None:
         super().__init__(length, num_patches, is_hwc=False)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        raise left_out.missing(__name__, name)

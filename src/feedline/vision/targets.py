@@ -9,7 +9,7 @@ from PIL import Image
 
 from feedline.core.columns import Array
 from feedline.vision.image import as_pixels, like, single_image
-from feedline.vision.moves import Move, move_image
+from feedline.vision.moves import Move, move_image, moves_for
 
 BOX_FORMATS = ("xywh", "xyxy", "cxcywh")
 
@@ -158,7 +158,7 @@ class Sample:
 
     def moved(self, moves: Sequence[Move]) -> "Sample":
         sample = self
-        for move in moves:
+        for move in moves_for(self.image, moves):
             sample = sample.following(move, move_image(sample.image, single_image(sample.image), [move]))
         return sample
 

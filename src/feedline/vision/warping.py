@@ -12,7 +12,7 @@ from feedline.vision.edit_kernel import EditKernel, NativeEdit
 from feedline.vision.edits import WARP_CHANGES, Edit, for_kernel
 from feedline.vision.image import LONGEST_SIDE, fill_colour
 from feedline.vision.modes import Inter
-from feedline.vision.moves import Geometric, Move, Warp
+from feedline.vision.moves import Geometric, Move, Tilt, Warp
 from feedline.vision.warp import Point, affine, perspective, rotation, warp_filter
 
 _LARGEST = float(LONGEST_SIDE)
@@ -213,6 +213,9 @@ class RandomAffine(Shearing, builtin=True):
 class Perspective(Geometric, builtin=True):
     """Tilts the image so that four given points land on four others. The pixels that it uncovers are black.
 
+    On an array a point is a pixel's centre, as in OpenCV. On a PIL image it is the pixel's top left corner, as in
+    Pillow and torchvision.
+
     Args:
         start_points: four (x, y) points in the image, in pixels. No three may lie on one line.
         end_points: the four (x, y) places that those points move to, in the same order.
@@ -233,7 +236,7 @@ class Perspective(Geometric, builtin=True):
         self.interpolation = warp_filter("interpolation", interpolation)
 
     def moves(self, height: int, width: int, rng: Rng) -> list[Move]:
-        return [Warp(self.coefficients, height, width, self.interpolation)]
+        return [Tilt(self.coefficients, height, width, self.interpolation)]
 
 
 @shared_args(IMAGE)
@@ -262,4 +265,4 @@ class RandomPerspective(Geometric, builtin=True):
 
         corners = [(0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1)]
         coefficients = perspective(corners, [(inwards(x, width), inwards(y, height)) for x, y in corners])
-        return [] if coefficients is None else [Warp(coefficients, height, width, self.interpolation)]
+        return [] if coefficients is None else [Tilt(coefficients, height, width, self.interpolation)]
