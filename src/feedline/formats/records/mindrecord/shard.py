@@ -74,6 +74,8 @@ class Shard:
         self.blob_fields: list[str] = list(schema["blob_fields"] or [])
         if not self.fields or sorted(self.blob_fields) != [name for name, field in self.fields.items() if field.blob]:
             raise ValueError("its 'blob_fields' are not those of its schema")
+        self.description = schema.get("desc") or ""
+        self.index_fields = header.get("index_fields") or []
         self.groups = self._groups(header["page"] or [])
 
     def _extent(self, page: Any) -> Extent:
