@@ -21,7 +21,7 @@ SHARED_DATA = Path(os.environ.get("FEEDLINE_TEST_DATA", Path(__file__).parents[2
 
 
 def pytest_addoption(parser):
-    parser.addoption("--peers", action="store_true", help="also compare with MindSpore and TensorFlow")
+    parser.addoption("--peers", action="store_true", help="run MindSpore and TensorFlow, and record their results")
     parser.addoption("--require-native", action="store_true", help="fail unless the native kernels are active")
 
 
@@ -30,8 +30,11 @@ def pytest_configure(config):
         raise pytest.UsageError(f"the native kernels are not active: {native.REASON}")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
+        if "live_peer" in item.fixturenames:
+            item.add_marker(pytest.mark.recorded)
         if "peer" in item.keywords and not config.getoption("--peers"):
             item.add_marker(pytest.mark.skip(reason="compares with a peer library; pass --peers"))
 
@@ -50,6 +53,18 @@ def peer_python():
     from benchmarks.peers import python_of
 
     return python_of
+
+
+@pytest.fixture(scope="session")
+def live_peer(request, peer_python):
+    """As `peer_python` with --peers. Otherwise it gives None, for which tests/support/peers.py reads a recording."""
+    return peer_python if request.config.getoption("--peers") else lambda name: None
+
+
+@pytest.fixture(scope="module", params=["made", pytest.param("real", marks=pytest.mark.peer)])
+def real_files(request):
+    """For a comparison that runs on made-up inputs (None), and with --peers also on the sample files (their folder)."""
+    return request.getfixturevalue("shared_data") if request.param == "real" else None
 
 
 @pytest.fixture(autouse=True)

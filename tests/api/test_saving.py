@@ -1,5 +1,4 @@
 import io
-import json
 import os
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from feedline.formats.tables import parquet_writer
 from feedline.testing import assert_same
 from tests.support.cases import rows_of
 from tests.support.images import write_image_folder
+from tests.support.peers import assert_peer_reads
 
 TYPES = ("mindrecord", "tfrecord", "parquet", "tar")
 STORED = Path(__file__).with_name("saved")
@@ -298,24 +298,12 @@ def test_a_terminal_shows_progress_and_a_log_does_not(tmp_path, monkeypatch, cap
     assert "Saving [shown]" in shown and "5/5" in shown
 
 
-def ask_peer(python, script, *arguments):
-    done = subprocess.run([python, "-c", script, *map(str, arguments)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
-    return json.loads(done.stdout.rpartition("result:")[2])
-
-
-@pytest.mark.peer
-def test_mindspore_reads_what_we_write(tmp_path, monkeypatch, peer_python):
-    script = """if True:
-        import json, sys, mindspore.dataset as ds
-        def plain(array):
-            if array.dtype.kind == "S":
-                return array.tobytes().hex()
-            return ["U" if array.dtype.kind == "U" else str(array.dtype), array.tolist()]
-        def rows(path):
-            found = ds.MindDataset(path, shuffle=False).create_dict_iterator(1, True)
-            return [{name: plain(value) for name, value in row.items()} for row in found]
-        print("result:", json.dumps(list(map(rows, sys.argv[1:]))))
+def test_mindspore_reads_what_we_write(tmp_path, monkeypatch, live_peer):
+    setup = """if True:
+        import mindspore.dataset as ds
+        def rows(name):
+            found = ds.MindDataset(f"{folder}/{name}", shuffle=False).create_dict_iterator(1, True)
+            return [{k: x.tobytes() if x.dtype.kind == "S" else x for k, x in row.items()} for row in found]
     """
     many = [row | {"data": row["data"] * 900, "name": row["name"] * 99} for row in sample_rows(300)]
     sets = [
@@ -329,31 +317,24 @@ def test_mindspore_reads_what_we_write(tmp_path, monkeypatch, peer_python):
     paths += dataset_of(large).save(tmp_path / "large")
     monkeypatch.setattr(writer, "_USUAL_PAGE", 2**15)
     paths += dataset_of(many).save(tmp_path / "paged")
-    expected = [rows for rows, _ in sets] + [large, many]
-
-    def plain(value):
-        if isinstance(value, str | bytes):
-            return ["U", value] if isinstance(value, str) else value.hex()
-        return [str(value.dtype), value.tolist()]
-
-    found = ask_peer(peer_python("mindspore"), script, *paths)
-    assert found == [[{name: plain(value) for name, value in row.items()} for row in rows] for rows in expected]
+    saved = [rows for rows, _ in sets] + [large, many]
+    expected = {f"rows({os.path.basename(path)!r})": rows for path, rows in zip(paths, saved, strict=True)}
+    assert_peer_reads(live_peer("mindspore"), "saved-mindrecord", setup, tmp_path, expected)
 
 
-@pytest.mark.peer
-def test_tensorflow_reads_what_we_write(tmp_path, peer_python):
-    script = """if True:
-        import json, sys, tensorflow as tf
+def test_tensorflow_reads_what_we_write(tmp_path, live_peer):
+    setup = """if True:
+        import glob, tensorflow as tf
         scalars = {"data": tf.string, "label": tf.int64, "name": tf.string, "score": tf.float32}
         features = {name: tf.io.FixedLenFeature([], kind) for name, kind in scalars.items()}
         features["boxes"] = tf.io.FixedLenSequenceFeature([4], tf.float32, allow_missing=True)
         features["tokens"] = tf.io.FixedLenSequenceFeature([], tf.int64, allow_missing=True)
-        dataset = tf.data.TFRecordDataset(sys.argv[1:]).map(lambda record: tf.io.parse_single_example(record, features))
-        plain = lambda value: value.hex() if type(value) is bytes else value.tolist()
-        print("result:", json.dumps(list(dataset.as_numpy_iterator()), default=plain))
+        records = tf.data.TFRecordDataset(sorted(glob.glob(f"{folder}/*")))
+        dataset = records.map(lambda record: tf.io.parse_single_example(record, features))
     """
     rows = sample_rows(20)
     rows[3]["tokens"] = np.zeros(0, np.int32)
-    found = ask_peer(peer_python("tensorflow"), script, *dataset_of(rows).save(tmp_path / "x.tfrecord", 3, "tfrecord"))
-    texts = [row | {"data": row["data"].hex(), "name": row["name"].encode().hex()} for row in rows]
-    assert found == json.loads(json.dumps(texts, default=lambda value: value.tolist()))
+    dataset_of(rows).save(tmp_path / "x.tfrecord", 3, "tfrecord")
+    wide = [row | {"name": row["name"].encode(), "tokens": row["tokens"].astype(np.int64)} for row in rows]
+    expected = {"list(dataset.as_numpy_iterator())": wide}
+    assert_peer_reads(live_peer("tensorflow"), "saved-tfrecord", setup, tmp_path, expected)

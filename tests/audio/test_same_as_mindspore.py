@@ -1,10 +1,15 @@
+"""The same expressions with our operators and with MindSpore's.
+
+Left out, because MindSpore 2.10 does not do what its manual says: Vad never detects a voice, Dither with GPDF
+overwrites some samples, and InverseMelScale stops far from a solution. test_effects.py has those.
+"""
+
 import numpy as np
 import pytest
 
 from feedline import audio
-from tests.support.mindspore_calls import on_both
-
-pytestmark = pytest.mark.peer
+from tests.support.peers import differences, nearly, on_both
+from tests.support.signals import sound
 
 # The largest difference allowed, as a share of the largest value.
 TOLERANCES = {
@@ -55,8 +60,29 @@ TOLERANCES = {
         "Resample(8000, 6000, ResampleMethod.KAISER_WINDOW, 16, 0.9, 8.0)(digit)",
         *(f"SlidingWindowCmn(30, 10, {center}, {norm})(levels)" for center in (True, False) for norm in (True, False)),
         "TimeStretch()(pairs[None])",
+        *(f"BandBiquad(8000, 900.0, 0.5, {noise})(stereo)" for noise in (True, False)),
+        *("BassBiquad(8000, 5.0, 400.0)(digit)", "TrebleBiquad(8000, -7.0, Q=0.4)(stereo)"),
+        *("DeemphBiquad(44100)(digit)", "DeemphBiquad(48000)(stereo)"),
+        *("Angle()(stereo.T.copy())", "ComplexNorm(1.5)(pairs)", "Magphase(2.0)(stereo.T.copy())"),
+        *("Contrast()(stereo)", "Contrast(10.0)(digit)", "Overdrive()(stereo)", "Overdrive(5.0, 70.0)(digit)"),
+        *("DCShift(0.7)(digit)", "DCShift(0.8, 0.05)(digit)", "DCShift(-0.8, 0.02)(stereo)"),
+        *("Dither()(stereo)", "Dither(noise_shaping=True)(digit)"),
+        *("Flanger(8000)(stereo)", "Flanger(8000, 3.0, 5.0, 60.0, 40.0, 4.0, 10.0)(np.stack([stereo, -stereo]))"),
+        "Flanger(8000, regen=-50.0, speed=2.0, modulation=Modulation.TRIANGULAR,"
+        " interpolation=Interpolation.QUADRATIC)(stereo)",
+        *("Phaser(8000)(stereo)", "Phaser(8000, 0.8, 0.5, 4.0, 0.7, 2.0, False)(digit)"),
+        *("DetectPitchFrequency(8000)(stereo)", "DetectPitchFrequency(8000, 0.02, 5, 100, 900)(digit)"),
+        *("SpectralCentroid(8000)(stereo)", "SpectralCentroid(8000, 256, 200, 80, 9, WindowType.HAMMING)(digit)"),
+        "LFCC()(digit)",
+        "LFCC(8000, 30, 13, 50.0, 3500.0, 2, NormMode.NONE, True, dict(n_fft=256, win_length=200, hop_length=80,"
+        " pad=0, window=WindowType.HAMMING, power=2.0, normalized=False, center=True, onesided=True,"
+        " pad_mode=BorderType.REFLECT))(stereo)",
+        *("MaskAlongAxis(3, 90, 2.0, 1)(powers)", "MaskAlongAxis(5, 9, 30.0, 2)(powers[0])"),
+        *("create_dct(5, 9)", "create_dct(13, 40, NormMode.ORTHO)", "linear_fbanks(33, 100.0, 3000.0, 6, 8000)"),
+        "melscale_fbanks(33, 0.0, 4000.0, 6, 8000)",
+        "melscale_fbanks(201, 50.0, 7000.0, 20, 16000, NormType.SLANEY, MelType.SLANEY)",
     ],
-    # MindSpore adds up its phases in float32.
+    # MindSpore adds up its phases and feedback in float32, or draws random numbers.
     5e-3: [
         "TimeStretch(fixed_rate=1.3)(pairs)",
         "TimeStretch(100, 201, 0.8)(pairs)",
@@ -64,25 +90,30 @@ TOLERANCES = {
         "GriffinLim(n_iter=4, momentum=0.0, rand_init=False)(powers[0])",
         "PitchShift(8000, 12)(digit)",
         "PitchShift(8000, -3)(digit)",
+        "PhaseVocoder(1.3, np.linspace(0, np.pi * 200, 201, dtype='float32')[:, None])(pairs)",
+        *(f"RiaaBiquad({rate})(digit)" for rate in (44100, 48000, 88200, 96000)),
+        "Dither(DensityFunction.RPDF)(digit)",
     ],
 }
 CASES = {expression: tolerance for tolerance, expressions in TOLERANCES.items() for expression in expressions}
 
 
 @pytest.fixture(scope="module")
-def results(shared_data, peer_python, tmp_path_factory):
-    digit = audio.Decode(mono=True)((shared_data / "formats/audio/digits/0_jackson_0.wav").read_bytes())
-    stereo = audio.Decode()((shared_data / "formats/audio/flac/21_samplerate_22050Hz.flac").read_bytes())
-    stereo = stereo[:, 30000:36000].copy()
+def results(real_files, live_peer):
+    digit, stereo = sound(5148), sound(6000, 1, (2,))
+    if real_files:
+        digit = audio.Decode(mono=True)((real_files / "formats/audio/digits/0_jackson_0.wav").read_bytes())
+        stereo = audio.Decode()((real_files / "formats/audio/flac/21_samplerate_22050Hz.flac").read_bytes())
+        stereo = stereo[:, 30000:36000].copy()
     powers = audio.Spectrogram()(stereo)
     levels = np.log(powers[0, :, :9] + 1e-6)
     values = {"digit": digit, "stereo": stereo, "powers": powers, "levels": levels - levels.mean()}
     values["pairs"] = audio.Spectrogram(power=0)(digit)
-    return on_both(peer_python("mindspore"), tmp_path_factory.mktemp("peer"), "audio", list(CASES), values)
+    setup = "from {ds}.audio.transforms import *\nfrom {ds}.audio.utils import *"
+    return on_both(live_peer("mindspore"), None if real_files else "audio", setup, dict.fromkeys(CASES, nearly), values)
 
 
 @pytest.mark.parametrize("expression", CASES)
 def test_it_agrees_with_mindspore(results, expression):
-    ours, theirs = results(expression)
-    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-    assert np.abs(ours - theirs).max() / np.abs(theirs).max() <= CASES[expression]
+    for apart, peak in differences(*results(expression)):
+        assert apart.max() / peak <= CASES[expression]

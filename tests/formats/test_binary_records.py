@@ -3,7 +3,6 @@
 import datetime
 import gzip
 import struct
-import subprocess
 import tarfile
 import tracemalloc
 import zlib
@@ -18,6 +17,7 @@ from feedline.formats.records import framing
 from feedline.formats.records.tfrecord_framing import checksum, frame
 from feedline.formats.tables import parquet_files
 from feedline.testing import assert_same, check
+from tests.support.peers import Answers, whole
 from tests.support.record_files import content, example, numbers_of, open_files, parquet_of, tar_of, write_parts
 
 
@@ -225,18 +225,18 @@ def test_very_many_parquet_files_start_without_their_footers(tmp_path, monkeypat
     check(dataset, workers=())
 
 
-@pytest.mark.peer
-def test_what_tensorflow_writes(tmp_path, peer_python):
-    script = """if True:
-        import sys, tensorflow as tf
-        with tf.io.TFRecordWriter(sys.argv[1], "GZIP") as writer:
+def test_what_tensorflow_writes(saved, live_peer):
+    setup = """if True:
+        import pathlib, tensorflow as tf
+        with tf.io.TFRecordWriter("a", "GZIP") as writer:
             for n in range(-3, 200):
                 example = tf.train.Example()
                 example.features.feature["n"].int64_list.value.append(n)
                 writer.write(example.SerializeToString())
     """
-    subprocess.run([peer_python("tensorflow"), "-c", script, tmp_path / "a"], check=True)
-    assert numbers_of(open_files("tfrecord", tmp_path / "a")) == list(range(-3, 200))
+    read = "pathlib.Path('a').read_bytes()"
+    file = saved(bytes.fromhex(Answers(live_peer("tensorflow"), "their-tfrecord", setup, {read: whole}, {})[read]))
+    assert numbers_of(open_files("tfrecord", file)) == list(range(-3, 200))
 
 
 def test_large_records_are_the_same_through_the_index(saved):

@@ -1,24 +1,21 @@
-"""The same expressions with our operators and with MindSpore's, on a real photograph.
+"""The same expressions with our operators and with MindSpore's, on a drawing and on a real photograph.
 
 Left out, because MindSpore 2.10 departs from its own manual there: NormalizePad with channels last, OneHot of several
 labels with smoothing, AdjustHue and the gain of AdjustGamma on floats, and the policies, where RandAugment gives some
 black images. The policies are compared with torchvision instead.
 """
 
-import pickle
-import subprocess
-
 import numpy as np
 import pytest
+from PIL import Image
 
 import feedline as fl
-from feedline import transforms, vision
-from tests.support import evaluate_operators
-
-pytestmark = pytest.mark.peer
+from feedline import vision
+from tests.support.peers import differences, exactly, nearly, on_both, spread
 
 QUAD = "[(0, 0), (200, 0), (200, 150), (0, 150)], [(10, 20), (190, 5), (170, 140), (25, 130)]"
 MODES = "BGR2BGRA BGR2RGBA BGR2RGB BGR2GRAY RGB2GRAY"
+KINDS = ("RGB.png", "RGBA.png", "L.png", "LA.png", "P.png", "deep.png", "turned.jpg")
 
 # The largest mean difference, on the scale of the result. MindSpore's arrays go through OpenCV, which rounds
 # where Pillow truncates, and blends a warp's edge with the fill.
@@ -40,6 +37,14 @@ TOLERANCES = {
         "RandomCropWithBBox((157, 205), (1, 2, 3, 4))(image, boxes)",
         "BoundingBoxAugment(Invert(), 1.0)(image, boxes)",
         "RandomHorizontalFlip(1.0)(image, image)",
+        *(f"read_image(files['{kind}'], ImageReadMode.{mode})" for kind in KINDS for mode in ("UNCHANGED", "COLOR")),
+        *(
+            "read_file(files['turned.jpg'])[:4]",
+            "Decode()(encode_png(image, 1))",
+            "Decode()(encode_png(image[..., 0]))",
+        ),
+        "[f(x) for f in (get_image_size, get_image_num_channels) for x in (image, image[..., 0], ones[None])]",
+        "[f(ToPIL()(image)) for f in (get_image_size, get_image_num_channels)]",
         "HorizontalFlip()(np.stack([image, image]))",
         *("Concatenate(0, vector[:2], vector[3:])(vector)", "Concatenate()(vector, vector)", "Duplicate()(vector)"),
         *("Fill(3)(vector)", "Mask(Relational.GE, 3)(vector)", "OneHot(10)(vector)", "OneHot(10)(vector[:1])"),
@@ -56,12 +61,15 @@ TOLERANCES = {
         "AdjustContrast(0.5)(floats)",
         *("ResizeWithBBox((70, 90))(image, boxes)[1]", "RandomResizeWithBBox(70)(image, boxes)[1]"),
     ],
+    0.01: [f"Perspective({QUAD}, Inter.{name})(ToPIL()(image))" for name in ("NEAREST", "BILINEAR", "BICUBIC")],
     0.8: [
+        *(f"read_image(files['{kind}'], ImageReadMode.GRAYSCALE)" for kind in KINDS),
+        *("Decode()(encode_jpeg(image))", "Decode()(encode_jpeg(image[..., :1], 20))"),
         *("AdjustBrightness(1.3)(image)", "AdjustContrast(0.6)(image)", "AdjustSaturation(1.5)(image)"),
         *("AdjustSharpness(2.0)(image)", "AdjustGamma(0.6, 0.9)(image)", "AutoContrast(2.0)(image)"),
         *("RandomColor((0.4, 0.4))(image)", "RandomSharpness((0.3, 0.3))(image)", "GaussianBlur(5)(image)"),
         *("GaussianBlur((3, 9), (0.5, 3.0))(image)", "RandomAdjustSharpness(3.0, 1.0)(image)"),
-        *("Resize(70, antialias)(image)", "ResizedCrop(5, 9, 100, 120, 50, antialias)(image)"),
+        *("Resize(70, **plain)(image)", "ResizedCrop(5, 9, 100, 120, 50, **plain)(image)"),
         *("Rotate(25)(image)", "Rotate(90, expand=True)(image)", "Rotate(-40, center=(30, 60), fill_value=99)(image)"),
         "RandomRotation((25, 25))(image)",
         *("Affine(20, (0, 0), 1.0, 0)(image)", "Affine(0, (0.1, -0.2), 1.0, 0)(image)"),
@@ -100,10 +108,31 @@ def many(operator, measure):
     return f"[{measure} for op in [{operator}] for _ in range({DRAWS})]"
 
 
+def drawing(height=151, width=201):
+    """Waves of several lengths in each channel, and a block with sharp edges. Integers keep it alike everywhere."""
+    y, x, channel = np.ogrid[:height, :width, :3]
+    waves = (np.abs((a * x + b * y + 37 * channel * a) % 200 - 100) for a, b in ((1, 2), (3, -1), (-2, 5)))
+    pixels = 10 + sum(wave * weight for wave, weight in zip(waves, (12, 7, 4), strict=True)) // 10
+    pixels[40:90, 60:110] = (230, 40, 90)
+    return pixels.astype(np.uint8)
+
+
+def write_files(image, folder):
+    picture, exif = Image.fromarray(image), Image.Exif()
+    for mode in ("RGB", "RGBA", "L", "LA", "P"):
+        picture.convert(mode).save(folder / f"{mode}.png")
+    Image.fromarray(image[..., 0].astype(np.uint16) * 255).save(folder / "deep.png")
+    exif[0x0112] = 6
+    picture.save(folder / "turned.jpg", exif=exif)
+    return {kind: str(folder / kind) for kind in KINDS}
+
+
 @pytest.fixture(scope="module")
-def results(shared_data, peer_python, tmp_path_factory):
-    photograph = vision.Decode()(sorted((shared_data / "imagenet").glob("*/*"))[7].read_bytes())
-    image = vision.Resize((151, 201))(photograph)
+def results(real_files, live_peer, tmp_path_factory):
+    image = drawing()
+    if real_files:
+        photograph = vision.Decode()(sorted((real_files / "imagenet").glob("*/*"))[7].read_bytes())
+        image = vision.Resize((151, 201))(photograph)
     inputs = {
         "image": image,
         "floats": image.astype(np.float32) / 255,
@@ -111,44 +140,31 @@ def results(shared_data, peer_python, tmp_path_factory):
         "vector": np.array([4, 1, 4, 7, 1, 3], np.int32),
         "ones": np.ones((20, 28, 3), np.uint8),
         "ramp": np.arange(256, dtype=np.uint8).reshape(16, 16, 1).repeat(3, 2),
+        "files": write_files(image, tmp_path_factory.mktemp("images")),
     }
-    expressions = [expression for expression, _ in FIXED] + [many(*pair) for pair in RANDOM]
-    fl.config.set_seed(0)
-    ours = [text.replace("antialias", "antialias=False") for text in expressions]
-    theirs = [text.replace(", antialias", "") for text in expressions]
-    path = tmp_path_factory.mktemp("mindspore") / "exchange"
-    path.write_bytes(pickle.dumps((theirs, {name: (x.tobytes(), x.dtype.str, x.shape) for name, x in inputs.items()})))
-    subprocess.run([peer_python("mindspore"), evaluate_operators.__file__, path], check=True, capture_output=True)
-    expected = pickle.loads(path.read_bytes())
-    actual = evaluate_operators.evaluate(ours, inputs, vision, transforms)
-
-    def pair(expression):
-        at = expressions.index(expression)
-        for result in (actual[ours[at]], expected[theirs[at]]):
-            assert not isinstance(result, str), result
-        unpacked = [np.frombuffer(data, kind).reshape(shape) for data, kind, shape in expected[theirs[at]]]
-        return zip(actual[ours[at]], unpacked, strict=True)
-
-    return pair
+    setup = """if True:
+        from {ds}.transforms import *
+        from {ds}.vision import *
+        from {ds}.vision.utils import *
+        plain = dict(antialias=False) if "{ds}" == "feedline" else dict()
+    """
+    forms = {expression: nearly if tolerance else exactly for expression, tolerance in FIXED}
+    forms |= {many(*pair): spread for pair in RANDOM}
+    return on_both(live_peer("mindspore"), None if real_files else "vision", setup, forms, inputs)
 
 
 @pytest.mark.parametrize(("expression", "tolerance"), FIXED)
 def test_the_results_agree(results, expression, tolerance):
-    for actual, expected in results(expression):
-        assert actual.shape == expected.shape
-        if expected.dtype.kind == "U":
-            assert actual.tolist() == expected.tolist()
-            continue
-        assert actual.dtype == expected.dtype
-        assert np.abs(actual.astype(float) - expected).mean() <= tolerance
+    ours, theirs = results(expression)
+    if tolerance:
+        assert max(apart.mean() for apart, _ in differences(ours, theirs)) <= tolerance
+    else:
+        assert ours == theirs
 
 
 @pytest.mark.parametrize(("operator", "measure"), RANDOM)
 def test_the_distributions_agree(results, operator, measure):
-    ((actual, expected),) = results(many(operator, measure))
-    shares = np.linspace(0.1, 0.9, 9)
-    ours, theirs = actual.astype(float), expected.astype(float)
-    spread = theirs.std()
-    assert spread > 0
-    assert abs(ours.mean() - theirs.mean()) < 0.15 * spread, (np.quantile(ours, shares), np.quantile(theirs, shares))
-    assert ours.std() == pytest.approx(spread, rel=0.15)
+    fl.config.set_seed(0)  # MindSpore gets none, since it would then repeat one draw in every call.
+    (mean, deviation), (their_mean, their_deviation) = results(many(operator, measure))
+    assert abs(mean - their_mean) < 0.15 * their_deviation
+    assert deviation == pytest.approx(their_deviation, rel=0.15)
