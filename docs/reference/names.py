@@ -49,7 +49,7 @@ def members(kind: Any) -> dict[str, Any]:
             # An operator's other methods are how it talks to the kernels.
             if base is feedline.Transform and not (isinstance(member, classmethod) or name.startswith("add_")):
                 continue
-            if inspect.isroutine(member) or isinstance(member, property):
+            if inspect.isfunction(member) or isinstance(member, classmethod | staticmethod | property):
                 found[name] = getattr(kind, name)
     return found
 
