@@ -34,7 +34,7 @@ from feedline.plan.samplers import (
 from feedline.runtime import WorkerLost, merge_states
 
 if TYPE_CHECKING:
-    from feedline import audio, feature, text, video
+    from feedline import audio, feature, mindrecord, text, video
     from feedline.api.graph import GraphData, OutputFormat, SamplingStrategy
     from feedline.api.sources.annotated_images import CelebADataset, CocoDataset, ManifestDataset, VOCDataset
     from feedline.api.sources.audio_folder import AudioFolderDataset
@@ -125,6 +125,7 @@ __all__ = [
     "from_json",
     "from_source",
     "merge_states",
+    "mindrecord",
     "mix",
     "serialize",
     "text",
@@ -135,7 +136,7 @@ __all__ = [
 ]
 
 # A program uses few of these, and importing them all would delay its first batch.
-_FAMILIES = ("audio", "feature", "text", "video")
+_FAMILIES = ("audio", "feature", "mindrecord", "text", "video")
 _SOURCES = {
     "api.graph": ("GraphData", "OutputFormat", "SamplingStrategy"),
     "api.sources.annotated_images": ("CelebADataset", "CocoDataset", "ManifestDataset", "VOCDataset"),
