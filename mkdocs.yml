@@ -12,7 +12,6 @@ exclude_docs: |
   *.py
   __pycache__/
 not_in_nav: |
-  /*.md
   /repository/
 
 theme:
@@ -28,6 +27,8 @@ theme:
       scheme: slate
       primary: teal
       accent: teal
+
+extra_css: [style.css]
 
 markdown_extensions:
   - admonition
@@ -62,4 +63,55 @@ plugins:
 
 nav:
   - Get started:
-      - index.md
+      - Home: index.md
+      - install.md
+      - Tutorial: tutorial.md
+  - Guides:
+      - Bring your code:
+          - guides/pytorch.md
+          - guides/trainers.md
+          - Move from MindSpore: from-mindspore.md
+          - Move from DataPipes: guides/datapipes.md
+      - Load your data:
+          - guides/images.md
+          - guides/detection.md
+          - guides/video.md
+          - guides/speech.md
+          - guides/text.md
+          - guides/pretraining.md
+          - guides/fine-tuning.md
+          - guides/tables.md
+          - guides/records.md
+          - guides/graphs.md
+      - Scale up:
+          - guides/checkpoints.md
+          - guides/many-ranks.md
+          - guides/object-storage.md
+          - guides/caching.md
+          - guides/device.md
+          - guides/ray.md
+      - Troubleshoot:
+          - guides/profiling.md
+          - guides/bad-data.md
+      - Extend:
+          - guides/extending.md
+          - Use another language: other-languages.md
+  - Concepts:
+      - Pipelines:
+          - concepts/datasets.md
+          - concepts/randomness.md
+          - concepts/workers.md
+          - concepts/reading-files.md
+      - PyTorch:
+          - concepts/dataloader.md
+          - concepts/lowering.md
+          - concepts/deferred-images.md
+      - Internals:
+          - concepts/jpeg.md
+          - architecture.md
+  - Facts and figures:
+      - sources.md
+      - cli.md
+      - performance.md
+      - limits.md
+      - stored-formats.md

@@ -19,14 +19,22 @@ def target_of(link, file):
     return path if not path.startswith("docs/") and (ROOT / path).exists() else None
 
 
+def rendered(path):
+    """A page from the repository's root keeps its links into the manual, and shows its other local ones as text."""
+    text = re.sub(r"\[([^]]*)\]\((?!docs/|#|https?:)[^)]*\)", r"\1", (ROOT / path).read_text(encoding="utf-8"))
+    return text.replace("](docs/", "](../")
+
+
 def listing(path):
+    if path.endswith(".md") and "/" not in path:
+        return rendered(path)
     if (ROOT / path).is_dir():
         names = sorted(each.name for each in (ROOT / path).iterdir() if each.name[0] not in "._")
         body = "This folder of the repository holds:\n\n" + "\n".join(f"- `{name}`" for name in names)
     else:
         text = (ROOT / path).read_text(encoding="utf-8")
         body = f"`````{Path(path).suffix[1:]}\n{text.rstrip()}\n`````"
-    return f"---\nsearch:\n  exclude: true\n---\n\n# {path}\n\n{body}\n"
+    return f"---\nhide: [navigation, toc]\nsearch:\n  exclude: true\n---\n\n# {path}\n\n{body}\n"
 
 
 def on_files(files, config):

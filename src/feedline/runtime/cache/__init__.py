@@ -1,1 +1,1 @@
-"""The store behind `Dataset.cache`. `docs/cache-and-device.md` describes its files."""
+"""The store behind `Dataset.cache`. `docs/stored-formats.md` describes its files."""

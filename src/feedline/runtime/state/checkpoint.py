@@ -1,4 +1,4 @@
-"""The stored form of a loader's position. `docs/checkpoints.md` describes it."""
+"""The stored form of a loader's position. `docs/stored-formats.md` describes it."""
 
 import contextlib
 import copy
