@@ -28,7 +28,7 @@ EXAMPLES = examples(
         "Flanger(16000, regen=70, width=100, speed=2)", "Phaser(16000, decay=0.8, mod_speed=2)",
         "LFCC(n_filter=40, n_lfcc=16)", "SpectralCentroid(16000)", "DetectPitchFrequency(16000, win_length=5)",
     ],
-    late=["Vad(16000, boot_time=0.1)"],
+    late=["Vad(16000)"],
     mels=["InverseMelScale(201, 48, max_iter=200)"],
     file=["Decode(mono=True)"],
     codes=["MuLawDecoding(16)"],
