@@ -9,7 +9,7 @@ import pytest
 import feedline as fl
 from feedline.mindrecord import FileReader, FileWriter
 from feedline.testing import assert_same
-from tests.support.peers import AGAIN, exactly, on_both
+from tests.support.peers import AGAIN, assert_peer_reads, exactly, on_both
 
 SCHEMA = {
     "boxes": {"type": "float32", "shape": [-1, 4]},
@@ -228,3 +228,17 @@ def test_mindspore_gets_the_same_rows(results, expression, tmp_path, monkeypatch
 def test_these_are_the_files_that_mindspore_read(results):
     ours, theirs = results("content_hash(folder)")
     assert ours == theirs, AGAIN
+
+
+def test_mindspore_looks_rows_up_in_the_index(tmp_path, live_peer):
+    setup = """if True:
+        from mindspore.mindrecord import MindPage
+        def ids(field, value):
+            page = MindPage(folder + "/a0")
+            page.category_field = field
+            return sorted(row["id"] for row in page.read_at_page_by_name(value, 0, 99))
+    """
+    write(tmp_path / "a", [[row(n) | {"name": f"class {n % 2}"} for n in range(9)]], 2)
+    found = {"ids('label', '1')": (7, 4, 1), "ids('name', 'class 1')": (7, 5, 3, 1)}
+    expected = {expression: [ROWS[n]["id"] for n in places] for expression, places in found.items()}
+    assert_peer_reads(live_peer("mindspore"), "mindrecord-index", setup, tmp_path, expected)
