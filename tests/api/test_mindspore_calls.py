@@ -6,6 +6,7 @@ import json
 import os
 import random
 import threading
+import wave
 
 import numpy as np
 import pytest
@@ -33,6 +34,15 @@ def test_a_file_may_be_int8_or_a_numpy_string(kind, hold):
     expected, value = np.asarray(Image.open(file)).tolist(), hold(file.getvalue())
     assert vision.Decode()(value).tolist() == expected
     assert rows(fl.GeneratorDataset([(np.atleast_1d(value),)], "x").map(vision.Decode()).batch(1)) == [[expected]]
+
+
+@pytest.mark.parametrize("hold", [lambda data: np.frombuffer(data, np.int8), lambda data: np.array([data])])
+def test_so_may_a_sound(hold):
+    with wave.open(file := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(np.array([16384, -8192, 0], "<i2").tobytes())
+    decode = fl.audio.Decode()
+    np.testing.assert_equal(decode(hold(file.getvalue())), decode(file.getvalue()))
 
 
 def refilling():
