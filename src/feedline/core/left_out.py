@@ -20,6 +20,8 @@ _NO_BARRIER = (
     "or call feedline.current_epoch() in your function"
 )
 _NO_TREE = "dataset.explain() shows the pipeline, and dataset.to_json() writes it"
+_START = "Workers are forked on Linux and spawned elsewhere. For threads instead, pass python_multiprocessing=False"
+_ONE_BACKEND = "Leave the call out: feedline.video always decodes on the CPU"
 _OWN_OPERATOR = "Pass your own function to map(), or subclass feedline.Transform"
 
 # Each key lists the names that share its advice.
@@ -65,6 +67,8 @@ _TOP = {
     "DeserializedDataset": "Call feedline.deserialize",
     "SyncWaitDataset": _NO_BARRIER,
     "TransferDataset": _NO_SINK,
+    "get_multiprocessing_start_method": _START,
+    "get_video_backend set_video_backend": _ONE_BACKEND,
     "DebugHook": "It is in feedline.debug",
     "SentencePieceModel": "It is in feedline.text",
     "ErrorSamplesMode get_callback_timeout get_debug_mode get_enable_watchdog get_error_samples_mode "
@@ -74,15 +78,14 @@ _TOP = {
 _CONFIG = {
     "load": "Read the file yourself, and call set_seed and set_num_parallel_workers",
     "set_sending_batches": "Limit the batches with dataset.take(count)",
-    "get_multiprocessing_start_method set_multiprocessing_start_method": (
-        "Workers are forked on Linux and spawned elsewhere. For threads instead, pass python_multiprocessing=False"
-    ),
-    "get_video_backend set_video_backend": "Leave the call out: feedline.video always decodes on the CPU",
+    "get_multiprocessing_start_method set_multiprocessing_start_method": _START,
+    "get_video_backend set_video_backend": _ONE_BACKEND,
     "DebugHook PrintMetaDataHook": "It is in feedline.debug",
 }
 _OPERATORS = {
     "not_random": "Leave it out: cache() runs a function once, whatever it is marked with",
-    "AudioTensorOperation ImageTensorOperation PyTensorOperation TensorOperation TextTensorOperation": _OWN_OPERATOR,
+    "AudioTensorOperation CompoundOperation ImageTensorOperation PyTensorOperation TensorOperation "
+    "TextTensorOperation VideoTensorOperation": _OWN_OPERATOR,
 }
 _MODULES: dict[str, Mapping[str, str]] = {
     "": _TOP,
@@ -99,11 +102,16 @@ _MODULES: dict[str, Mapping[str, str]] = {
         "DecodeVideo VideoDecoder read_video read_video_timestamps": (
             "feedline.video.Decode decodes the frames of a clip, and VideoFolderDataset lists videos"
         ),
+        "TypeCast": "It is in feedline.transforms",
         "py_transforms_util": "Call an operator on the image, as in vision.Resize(224)(image)",
         "SoftDvppDecodeRandomCropResizeJpeg": "Use RandomCropDecodeResize",
         "SoftDvppDecodeResizeJpeg": "Use Decode, then Resize",
     },
     "mindrecord": {
+        "FAILED SUCCESS": "A call that fails raises an error, so there is no status to check",
+        "MindRecordException ParamMissError ParamTypeError ParamValueError": (
+            "Catch ValueError or TypeError for a bad argument, and feedline.DataError for a bad row or file"
+        ),
         "MindPage": "Read the file with MindDataset, and choose rows with filter()",
         "Cifar10ToMR Cifar100ToMR CsvToMR ImageNetToMR MnistToMR TFRecordToMR": (
             "Open the data with its source, such as ImageFolderDataset or CSVDataset, and call save(file_name) on it"
