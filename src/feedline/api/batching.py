@@ -121,18 +121,18 @@ class BatchingMethods(DatasetBase):
         """Stacks consecutive rows into batches.
 
         Args:
+            batch_size, drop_remainder, num_parallel_workers: shared; see help().
             per_batch_map: a function that changes each batch before it is stacked. It is given a list for each of
                 `input_columns` and then a `BatchInfo`, and returns a list for each of `output_columns`.
             input_columns: the columns that `per_batch_map` is given. By default all.
             output_columns: the names of the results of `per_batch_map` or `collate_fn`. By default they are those of
                 its inputs.
+            python_multiprocessing, max_rowsize: shared; see help().
             collate_fn: a function that makes the batch itself. It is given a list of rows, and returns a value for each
                 of `output_columns`. A row is a tuple, or the bare value if there is one column.
             ragged: the columns to leave as lists, because their values differ in shape and cannot be stacked.
             fill: `{column: value}` for missing values, which are None, or NaN in a column of single floats. One number
                 fills a whole array, and "column.key" names a value inside dicts.
-            batch_size, drop_remainder, num_parallel_workers, python_multiprocessing: shared; see help().
-            max_rowsize: shared; see help().
 
         Example:
             >>> import feedline as fl
@@ -180,14 +180,15 @@ class BatchingMethods(DatasetBase):
         """Like `batch`, but pads each column's values to the same shape first.
 
         Args:
+            batch_size, drop_remainder: shared; see help().
             num_parallel_workers: checked, but without effect here, since padding runs on the loader's threads.
+            pad_info: shared; see help().
             length_columns: `{column: name}` adds a column of that name, with the lengths before padding. They count the
                 first axis, or time where the column comes from the `audio` operators.
             fill: `{column: value}` for missing values, as in `batch`. For a column of sequences, pass `[]` or a
                 sequence; one number also makes the row empty, so that it is all padding.
             side: "right" pads after the values. "left" puts the padding of the first axis before them, as generating
                 text needs.
-            batch_size, drop_remainder, pad_info: shared; see help().
 
         Example:
             >>> import numpy as np
@@ -224,10 +225,10 @@ class BatchingMethods(DatasetBase):
             bucket_batch_sizes: a batch size for each bucket, so one more than there are boundaries.
             element_length_function: a function that is given the values of `column_names` and returns the row's length.
                 By default it is the length of the first axis, or of time for sound.
+            pad_info: shared; see help().
             pad_to_bucket_boundary: True pads the axes that are None in `pad_info` to one less than the bucket's end, so
                 that each bucket has one shape. No row may then fall in the last, open bucket.
             drop_remainder: True leaves out each bucket's last batch if it is not full.
-            pad_info: shared; see help().
         """
         reads = self._columns("column_names", column_names)
         boundaries = tuple(

@@ -132,10 +132,10 @@ class MappingMethods(DatasetBase):
             output_columns: the names of the last operation's results, by default those of the inputs. The input columns
                 are removed. If there are as many results as inputs, they take the inputs' places, and otherwise they
                 come first.
+            num_parallel_workers, python_multiprocessing, max_rowsize: shared; see help().
             cache: a `DatasetCache` that keeps the results, as `cache()` after this step would.
             offload: accepted for MindSpore scripts and ignored. See `device` of `loader`.
             column_order: the columns to keep afterwards, in order, as `project` would.
-            num_parallel_workers, python_multiprocessing, max_rowsize: shared; see help().
 
         Example:
             >>> import feedline as fl

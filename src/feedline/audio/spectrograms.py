@@ -19,9 +19,10 @@ class Spectrogram(AudioOperator, builtin=True):
     """Turns a waveform (..., time) into a spectrogram (..., frequency, frames).
 
     Args:
+        n_fft, win_length, hop_length, pad, window: shared; see help().
         power: the exponent of the magnitudes: 1 gives magnitudes, and 2 gives powers. With 0 or None, a last axis holds
             the real and imaginary parts.
-        n_fft, win_length, hop_length, pad, window, normalized, center, pad_mode, onesided: shared; see help().
+        normalized, center, pad_mode, onesided: shared; see help().
     """
 
     def __init__(
@@ -64,13 +65,14 @@ class InverseSpectrogram(AudioOperator, builtin=True):
     """Recovers the waveform from what `Spectrogram(power=0)` gives, with the same parameters.
 
     Args:
+        length, n_fft, win_length, hop_length: shared; see help().
         pad: the `pad` that the spectrogram was made with. That many samples are cut from the start, but only if
             `length` is given.
+        window: shared; see help().
         normalized: True if the spectrogram was made with `normalized=True`, which is then undone.
         center: True if the spectrogram was made with `center=True`. The padding at the ends is then cut off.
         pad_mode: checked, but without effect, since the padding is cut off.
         onesided: True if the spectrogram holds only the frequencies up to half the sample rate.
-        length, n_fft, win_length, hop_length, window: shared; see help().
     """
 
     axes = 3
@@ -115,12 +117,14 @@ class GriffinLim(AudioOperator, builtin=True):
     """Estimates a waveform from a spectrogram that has no phases, by the fast Griffin-Lim method.
 
     Args:
+        n_fft: shared; see help().
         n_iter: the number of rounds of refinement. More sound better and take longer.
+        win_length, hop_length: shared; see help().
         window_type: the `WindowType` that the spectrogram was made with.
         power: the exponent with which the spectrogram was made.
         momentum: how much of each round's change is carried into the next, from 0 (the plain method) to 1.
+        length: shared; see help().
         rand_init: True starts from random phases, and False from zero.
-        n_fft, win_length, hop_length, length: shared; see help().
     """
 
     axes = 2

@@ -1,6 +1,5 @@
 """Lets many docstrings share the explanation of a parameter, which is then written once."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -19,7 +18,8 @@ def shared_args(origin: Mapping[str, str] | Callable[..., Any]) -> Callable[[T],
     def explain(target: T) -> T:
         if target.__doc__:  # `python -OO` drops docstrings.
             known = origin if isinstance(origin, Mapping) else _entries(origin.__doc__ or "")
-            target.__doc__ = "\n".join(_expanded(line, known) for line in target.__doc__.split("\n"))
+            lines = target.__doc__.split("\n")
+            target.__doc__ = "\n".join(_expanded(line, known) if line.endswith(SHARED) else line for line in lines)
         return target
 
     return explain
@@ -27,13 +27,19 @@ def shared_args(origin: Mapping[str, str] | Callable[..., Any]) -> Callable[[T],
 
 def _entries(docstring: str) -> dict[str, str]:
     section = docstring.partition("Args:\n")[2].partition("\n\n")[0]
-    indent = " " * (len(section) - len(section.lstrip()))
-    return dict(re.findall(rf"^{indent}(\w+): (.*(?:\n{indent} .*)*)", section, re.MULTILINE))
+    deeper = " " * (len(section) - len(section.lstrip()) + 1)
+    found: dict[str, str] = {}
+    name = ""
+    for line in section.split("\n"):
+        if line.startswith(deeper):
+            found[name] += f"\n{line}"
+        else:
+            name, _, text = line.strip().partition(": ")
+            found[name] = text
+    return found
 
 
 def _expanded(line: str, known: Mapping[str, str]) -> str:
-    if not line.endswith(SHARED):
-        return line
     indent = " " * (len(line) - len(line.lstrip()))
     names = line.strip().removesuffix(SHARED).split(", ")
     return "\n".join(

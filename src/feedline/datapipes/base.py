@@ -145,8 +145,8 @@ class MapToIterConverter(Planned[Any]):
     As a method, it is `pipe.to_iter_datapipe`.
 
     Args:
-        indices: the keys of the elements to give, in order. By default all its keys.
         datapipe: shared; see help().
+        indices: the keys of the elements to give, in order. By default all its keys.
     """
 
     def __init__(self, datapipe: Any, indices: Iterable[Any] | None = None) -> None:

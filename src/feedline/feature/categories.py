@@ -52,10 +52,10 @@ class CategoryLookup(Elementwise, builtin=True):
         """Makes the operator from the distinct values of a column, in sorted order.
 
         Args:
+            dataset, column: shared; see help().
             unknown: the number for all other values, or the text category that stands for them. Such a text becomes the
                 last category, if the column does not have it.
             top_k: how many of the most frequent values to keep. By default all.
-            dataset, column: shared; see help().
         """
         checks.optional_integer("top_k", top_k, 1)
         counts = count_values(dataset, column)

@@ -35,9 +35,9 @@ class FillMissing(Transform, builtin=True):
         """Makes the operator from the values that a column does have.
 
         Args:
+            dataset, column: shared; see help().
             strategy: what to fill with: "mean" or "most_frequent". By default it is the mean for numbers, and the most
                 frequent value for text.
-            dataset, column: shared; see help().
         """
         if checks.choice("strategy", strategy, (None, "mean", "most_frequent")) != "most_frequent":
             try:

@@ -120,8 +120,8 @@ class Bucketize(Elementwise, builtin=True):
         Above 1,048,576 values, they come from a sample of at least half that many.
 
         Args:
-            buckets: the number of buckets to aim for, at least 2.
             dataset, column: shared; see help().
+            buckets: the number of buckets to aim for, at least 2.
         """
         count = checks.integer("buckets", buckets, 2)
         return cls(np.unique(quantiles(dataset, column, np.arange(1, count) / count)).tolist())

@@ -36,9 +36,9 @@ class BasicTokenizer(Tokenizer, builtin=True):
     """Splits a string at white space and control characters. Each punctuation mark and Chinese character is a token.
 
     Args:
+        lower_case, keep_whitespace, normalization_form, preserve_unused_token: shared; see help().
         with_offsets: True also gives each token's start and end as two more columns. They count bytes of UTF-8 in the
             text as it is after folding or normalizing.
-        lower_case, keep_whitespace, normalization_form, preserve_unused_token: shared; see help().
     """
 
     def __init__(
@@ -105,9 +105,9 @@ class WordpieceTokenizer(Tokenizer, builtin=True):
 
     Args:
         vocab: the `Vocab` that holds the known pieces.
+        suffix_indicator, max_bytes_per_token: shared; see help().
         unknown_token: the token that stands for a word that cannot be split. With "", that word stays as it is.
         with_offsets: also gives each piece's start and end within its word, in bytes of UTF-8, as two more columns.
-        suffix_indicator, max_bytes_per_token: shared; see help().
     """
 
     def __init__(
@@ -155,11 +155,11 @@ class BertTokenizer(WordpieceTokenizer, builtin=True):
 
     Args:
         vocab: the `Vocab` that holds the known pieces.
+        suffix_indicator, max_bytes_per_token: shared; see help().
         unknown_token: the token that stands for a word that cannot be split. With "", that word stays as it is.
+        lower_case, keep_whitespace, normalization_form, preserve_unused_token: shared; see help().
         with_offsets: True also gives each piece's start and end as two more columns. They count bytes of UTF-8 in the
             whole text, as it is after folding or normalizing.
-        suffix_indicator, max_bytes_per_token, lower_case, keep_whitespace, normalization_form: shared; see help().
-        preserve_unused_token: shared; see help().
 
     Example:
         >>> import feedline as fl

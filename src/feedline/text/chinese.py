@@ -105,8 +105,8 @@ class JiebaTokenizer(Tokenizer, builtin=True):
         hmm_path: the path of a hidden Markov model, such as cppjieba's `hmm_model.utf8`.
         mp_path: the path of a dictionary with a word and its count on each line, such as `jieba.dict.utf8`.
         mode: the `JiebaMode` that says whether the dictionary, the model or both find the words.
-        words: further words for the dictionary, as `{word: count}`.
         with_offsets: shared; see help().
+        words: further words for the dictionary, as `{word: count}`.
     """
 
     def __init__(

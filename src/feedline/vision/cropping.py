@@ -67,9 +67,10 @@ class RandomCrop(Padding, builtin=True):
     """Crops a region of a fixed size at a random place, after any padding.
 
     Args:
+        size, padding: shared; see help().
         pad_if_needed: True pads an image that is still too small, by the missing length on both sides. With False, such
             an image is an error.
-        size, padding, fill_value, padding_mode: shared; see help().
+        fill_value, padding_mode: shared; see help().
 
     Example:
         >>> import numpy as np
@@ -118,9 +119,9 @@ class CenterCrop(KernelOperator, builtin=True):
     """Crops a region from the middle of the image. A smaller image is padded with zeros.
 
     Args:
+        size: shared; see help().
         round_to_even: matters where the middle falls between two pixels. False starts the crop at the earlier one, as
             MindSpore does. True starts it where torchvision does.
-        size: shared; see help().
 
     Example:
         >>> import numpy as np
@@ -154,8 +155,9 @@ class PadToSize(Padding, builtin=True):
     """Pads the image to a fixed size. A larger image is an error.
 
     Args:
+        size: shared; see help().
         offset: the border at the (top, left) in pixels, or one number for both. By default the image is centred.
-        size, fill_value, padding_mode: shared; see help().
+        fill_value, padding_mode: shared; see help().
     """
 
     def __init__(

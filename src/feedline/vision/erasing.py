@@ -105,8 +105,9 @@ class Erase(Erasing, builtin=True):
     """Fills a fixed region of the image with one value.
 
     Args:
+        top, left, height, width: shared; see help().
         value: one number, or one for each channel, on the image's own scale.
-        top, left, height, width, inplace: shared; see help().
+        inplace: shared; see help().
     """
 
     def __init__(
@@ -151,13 +152,15 @@ class RandomErasing(Erasing, builtin=True):
     """Fills a random rectangle of the image. By default it takes channels first, so it usually comes last.
 
     Args:
+        prob: shared; see help().
         scale: the (lowest, highest) share of the image's area that the rectangle covers.
         ratio: the (lowest, highest) ratio of its width to its height.
         value: what to fill it with: one number, one for each channel, or "random". That is standard normal noise, or
             uniform noise for uint8.
+        inplace: shared; see help().
         max_attempts: how many rectangles to draw. If none of them fits, the image stays as it is.
         log_ratio: True draws as torchvision does: `ratio` is height over width, and log-uniform instead of uniform.
-        prob, inplace, is_hwc: shared; see help().
+        is_hwc: shared; see help().
     """
 
     random = True

@@ -162,9 +162,9 @@ class MixUp(BatchMixer, builtin=True):
 
     Args:
         batch_size: the size of the batches. A shorter batch is fine, and a longer one is an error.
+        alpha: shared; see help().
         is_single: must be True. False would mix with the batch before, so the result would depend on which worker had
             that batch.
-        alpha: shared; see help().
     """
 
     def __init__(self, batch_size: int, alpha: float, is_single: bool = True) -> None:

@@ -64,8 +64,8 @@ class TenCrop(FiveCrop, builtin=True):
     """Gives the crops of `FiveCrop`, and then those of the mirrored image. Give `map` ten `output_columns`.
 
     Args:
-        use_vertical_flip: True mirrors top and bottom, instead of left and right.
         size: shared; see help().
+        use_vertical_flip: True mirrors top and bottom, instead of left and right.
     """
 
     count = 10

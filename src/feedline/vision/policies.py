@@ -115,10 +115,11 @@ class RandAugment(Policy, builtin=True):
     Args:
         num_ops: how many operations to apply to each image.
         magnitude: the strength of the operations, from 0 to `num_magnitude_bins - 1`.
+        num_magnitude_bins: shared; see help().
         interpolation: the `Inter` filter of the operations that turn, shear or shift. ANTIALIAS is not allowed.
+        fill_value: shared; see help().
         magnitude_std: above 0, each operation's strength is drawn around `magnitude` with this standard deviation, and
             clipped to its range.
-        num_magnitude_bins, fill_value: shared; see help().
 
     Example:
         >>> import numpy as np
@@ -157,8 +158,9 @@ class TrivialAugmentWide(Policy, builtin=True):
     """Applies one of RandAugment's operations to a uint8 image, with a uniform magnitude from a wider range.
 
     Args:
+        num_magnitude_bins: shared; see help().
         interpolation: the `Inter` filter of the operations that turn, shear or shift. ANTIALIAS is not allowed.
-        num_magnitude_bins, fill_value: shared; see help().
+        fill_value: shared; see help().
     """
 
     limits = Limits(shear=0.99, shift_share=0, shift_pixels=32, degrees=135.0, factor=0.99, lost_bits=6)

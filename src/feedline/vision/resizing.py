@@ -41,9 +41,9 @@ class Resize(Resizing, builtin=True):
 
     Args:
         size: (height, width) in pixels. One number is the length of the shorter side, and keeps the proportions.
+        interpolation, antialias: shared; see help().
         max_size: a limit for the longer side, where `size` is one number. The image is made smaller until it fits. With
             `size=None`, the longer side always gets this length.
-        interpolation, antialias: shared; see help().
 
     Example:
         >>> import numpy as np
@@ -207,11 +207,13 @@ class RandomResizedCrop(Resizing, builtin=True):
     """Crops a random region and resizes it. This is the usual augmentation for training on ImageNet.
 
     Args:
+        size: shared; see help().
         scale: the (lowest, highest) share of the image's area that the region covers. It is drawn evenly.
         ratio: the (lowest, highest) ratio of the region's width to its height. Its logarithm is drawn evenly.
+        interpolation: shared; see help().
         max_attempts: how many regions to draw. If none of them fits, the largest centred region of an allowed ratio is
             taken.
-        size, interpolation, antialias: shared; see help().
+        antialias: shared; see help().
 
     Example:
         >>> import feedline as fl
@@ -268,10 +270,10 @@ class RandomCropDecodeResize(Compose, builtin=True):
     """`Decode`, then `RandomResizedCrop`. Written apart, the two are fused just the same.
 
     Args:
+        size, scale, ratio, interpolation, max_attempts, antialias: shared; see help().
         draft: decodes a JPEG at 1/2, 1/4 or 1/8 of its size, the smallest that leaves the crop at least as large as
             `size`. That is much faster for large photographs. The crops are the same to within a pixel of the result,
             but the pixels differ slightly, as with Pillow's `draft()`.
-        size, scale, ratio, interpolation, max_attempts, antialias: shared; see help().
     """
 
     def __init__(

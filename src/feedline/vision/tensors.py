@@ -91,8 +91,9 @@ class NormalizePad(Normalize, builtin=True):
     """Applies `Normalize`, then adds one more channel of zeros.
 
     Args:
+        mean, std: shared; see help().
         dtype: the type of the result, "float32" or "float16".
-        mean, std, is_hwc: shared; see help().
+        is_hwc: shared; see help().
     """
 
     pointwise = False

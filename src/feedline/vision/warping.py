@@ -245,8 +245,8 @@ class RandomPerspective(Geometric, builtin=True):
 
     Args:
         distortion_scale: the farthest that a corner moves, as a share of half the image's side, from 0 to 1.
-        interpolation: the `Inter` filter that computes the new pixels. ANTIALIAS is not allowed.
         prob: shared; see help().
+        interpolation: the `Inter` filter that computes the new pixels. ANTIALIAS is not allowed.
     """
 
     random = True

@@ -33,10 +33,11 @@ class CelebADataset(Dataset):
 
     Args:
         dataset_dir: the folder with `list_attr_celeba.txt`. The images are in it, or in its `img_align_celeba`.
+        num_parallel_workers, shuffle: shared; see help().
         usage: the partition to read: "train", "valid", "test" or "all".
+        sampler, decode: shared; see help().
         extensions: the file endings to keep, such as `[".jpg"]`. By default, every listed image is kept.
-        num_parallel_workers, shuffle, sampler, decode, num_samples, num_shards, shard_id: shared; see help().
-        cache, decrypt, storage_options: shared; see help().
+        num_samples, num_shards, shard_id, cache, decrypt, storage_options: shared; see help().
     """
 
     def __init__(
@@ -81,11 +82,11 @@ class CocoDataset(Dataset):
         dataset_dir: the path or URL of the folder with the images.
         annotation_file: the path or URL of the JSON file, such as `instances_train2017.json`.
         task: which annotations to read: "Detection", "Panoptic", "Stuff", "Keypoint" or "Captioning".
+        num_samples, num_parallel_workers, shuffle, decode, sampler, num_shards, shard_id: shared; see help().
+        cache, extra_metadata, decrypt, storage_options: shared; see help().
         instance_masks: for Detection, adds `masks`: uint8 (n, height, width) of 0 and 1, a plane for each box, with the
             pixels that pycocotools gives.
         image_ids: adds `image_id`, which evaluation needs. It is int64, or text if any id is not an integer.
-        num_samples, num_parallel_workers, shuffle, decode, sampler, num_shards, shard_id: shared; see help().
-        cache, extra_metadata, decrypt, storage_options: shared; see help().
     """
 
     def __init__(
@@ -138,10 +139,10 @@ class VOCDataset(Dataset):
         usage: the split to read, such as "train" or "val". It names a list in `ImageSets`, without `.txt`.
         class_indexing: your own class numbers for Detection, as `{name: label}`. Objects of other classes are left out,
             and so are images that have only those.
+        num_samples, num_parallel_workers, shuffle: shared; see help().
         decode: True gives `image` as RGB pixels, and a mask as its class numbers. Use it for masks, since
             `vision.Decode` would give their colours.
-        num_samples, num_parallel_workers, shuffle, sampler, num_shards, shard_id, cache: shared; see help().
-        extra_metadata, decrypt, storage_options: shared; see help().
+        sampler, num_shards, shard_id, cache, extra_metadata, decrypt, storage_options: shared; see help().
     """
 
     def __init__(
@@ -189,10 +190,10 @@ class ManifestDataset(Dataset):
         dataset_file: the path or URL of the manifest. Each line is a JSON object with `source` (the image's path),
             `usage` and `annotation` (a list of objects with a class `name`).
         usage: which lines to read: "train", "eval" or "inference".
+        num_samples, num_parallel_workers, shuffle, sampler: shared; see help().
         class_indexing: your own class numbers, as `{name: label}`. Other classes are left out, and so are lines that
             have only those.
-        num_samples, num_parallel_workers, shuffle, sampler, decode, num_shards, shard_id: shared; see help().
-        cache, storage_options: shared; see help().
+        decode, num_shards, shard_id, cache, storage_options: shared; see help().
     """
 
     def __init__(

@@ -22,11 +22,11 @@ class MindDataset(Dataset):
         dataset_files: the path of any one shard, which stands for its whole dataset. A list or a pattern reads just the
             shards that it names.
         columns_list: the fields to read. By default all, in the order of their names.
+        num_parallel_workers, shuffle, num_shards, shard_id, sampler: shared; see help().
         padded_sample: a filler row, as a dict with a value for each column. Use it to make the rows divide evenly among
             shards without repeating real ones.
         num_padded: how many copies of `padded_sample` to add. Pass both or neither.
-        num_parallel_workers, shuffle, num_shards, shard_id, sampler, num_samples, cache: shared; see help().
-        storage_options: shared; see help().
+        num_samples, cache, storage_options: shared; see help().
     """
 
     def __init__(

@@ -57,10 +57,12 @@ class GeneratorDataset(Dataset):
         column_names: a name for each value of a row. It is required unless you pass `schema`.
         column_types: a NumPy type for each column, to which its values are cast. By default they keep their types.
         schema: a `Schema` or the path of a schema file, which gives the names and the types instead.
+        num_samples: shared; see help().
         num_parallel_workers: above 1, `__getitem__` runs on that many workers. An iterable is always read by one.
         shuffle: True gives a new order each epoch, which needs `__getitem__` and `__len__`. The default, None, shuffles
             such an object unless there is a sampler, and reads an iterable in order. True on an iterable other than a
             `zip` gives a warning, and no shuffle.
+        sampler, num_shards, shard_id: shared; see help().
         python_multiprocessing: True makes the workers processes. False makes them threads, for which `source` must be
             thread-safe.
         max_rowsize: accepted for MindSpore scripts and ignored.
@@ -68,7 +70,6 @@ class GeneratorDataset(Dataset):
             arguments that choose rows.
         collate_fn: a function that makes each batch of `batch_sampler`. It is given a list for each column, and returns
             the batch's columns.
-        num_samples, sampler, num_shards, shard_id: shared; see help().
 
     Example:
         >>> import feedline as fl

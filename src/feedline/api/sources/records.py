@@ -26,12 +26,14 @@ class TFRecordDataset(Dataset):
     or uint8, or a list of `bytes` where a feature holds several byte strings.
 
     Args:
+        dataset_files: shared; see help().
         schema: a `Schema` or the path of a schema file, for other types and shapes.
-        columns_list: the features to read, in the order that you want them. By default all, in the schema's order.
-            They are sorted by name if there is no schema, or its file holds the columns as a JSON object.
+        columns_list: the features to read, in the order that you want them. By default all, in the schema's order. They
+            are sorted by name if there is no schema, or its file holds the columns as a JSON object.
+        num_samples, num_parallel_workers, shuffle, num_shards, shard_id: shared; see help().
         shard_equal_rows: changes nothing, since shards always have equal rows.
+        cache: shared; see help().
         compression_type: "GZIP", "ZLIB" or "". It is not needed, since each file's content tells.
-        dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
         storage_options: shared; see help().
     """
 
@@ -74,11 +76,12 @@ class WebDataset(Dataset):
     """Samples in tar files: a column of `bytes` for each file extension, and `__key__` with the name before it.
 
     Args:
+        dataset_files: shared; see help().
         columns: the extensions to read. "jpg;png" is one column that takes the first of them that a sample has. By
             default those of the first samples; you are warned if a later sample has others.
         optional: the columns that a sample may lack, or True for all. Their value is then None. A sample that lacks any
             other column is an error.
-        dataset_files, shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
+        shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
 
     Example:
         >>> import feedline as fl

@@ -27,9 +27,9 @@ class TextFileDataset(Dataset):
     """Reads text files. Each line that is not empty is a row, in the column `text`.
 
     Args:
+        dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
         keep_blank: True makes empty lines rows too, so that files stay aligned by line. False leaves them out, with a
             warning.
-        dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
         encoding, storage_options: shared; see help().
     """
 
@@ -56,10 +56,11 @@ class CLUEDataset(Dataset):
     """Reads the JSON Lines files of a task of the CLUE benchmark.
 
     Args:
+        dataset_files: shared; see help().
         task: the task that the files belong to: "AFQMC", "TNEWS", "IFLYTEK", "CMNLI", "WSC" or "CSL".
         usage: the split that they hold: "train", "eval" or "test". Together with the task, it decides the columns.
-        dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
-        encoding, storage_options: shared; see help().
+        num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache, encoding: shared; see help().
+        storage_options: shared; see help().
     """
 
     def __init__(
@@ -86,19 +87,21 @@ class CSVDataset(Dataset):
     r"""Rows of CSV files. Columns are text unless they are given a type.
 
     Args:
+        dataset_files: shared; see help().
         field_delim: the character between fields. By default it is a comma, semicolon, tab or bar, as the first file
             shows.
         column_defaults: a value for the empty fields of each column. An int makes it int32, and a float float32.
         column_names: the names of the columns, for files that have no header. By default the first row is the header.
+        num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
         column_types: the types of some columns, as `{column: type}`, or "infer" to choose all from the first 1,000
             rows. An empty float is NaN, and an empty integer is an error.
+        encoding: shared; see help().
         skip_rows: the number of lines above the table. By default, lines that look like a title are skipped with a
             warning.
         decimal: the decimal mark, "." or ",". By default it is the one that the first rows show.
         quoted: False makes quotes ordinary characters, as in many tab-separated files.
         keep_blank: True keeps a row without any value as a row of missing values. False leaves it out, with a warning.
-        dataset_files, num_samples, num_parallel_workers, shuffle, num_shards, shard_id, cache: shared; see help().
-        encoding, storage_options: shared; see help().
+        storage_options: shared; see help().
 
     Example:
         >>> import feedline as fl
@@ -151,9 +154,10 @@ class JsonLinesDataset(Dataset):
     r"""One row for each line, which holds a JSON object. A missing value is None, or NaN in a column of floats.
 
     Args:
+        dataset_files: shared; see help().
         columns: the keys to read, where "meta.score" is a key inside an object. By default those that occur in the
             first mebibyte; you are warned if a later row has others.
-        dataset_files, shuffle, num_samples, num_shards, shard_id, encoding, storage_options: shared; see help().
+        shuffle, num_samples, num_shards, shard_id, encoding, storage_options: shared; see help().
 
     Example:
         >>> import feedline as fl
@@ -209,11 +213,12 @@ class ParquetDataset(Dataset):
     """Rows of Parquet files. A missing value is None, or NaN in a column of floats.
 
     Args:
+        dataset_files: shared; see help().
         columns: the columns to read, by default all of the first file. You may name partitions (`year=2024/`) and
             fields of structs ("meta.score"). A column is missing in the rows of a file that lacks it.
         filters: the rows to keep, as pyarrow takes them: `[("year", ">", 2020)]` or an expression. Partitions and row
             groups that cannot match are not read.
-        dataset_files, shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
+        shuffle, num_samples, num_shards, shard_id, storage_options: shared; see help().
 
     Example:
         >>> import feedline as fl

@@ -85,8 +85,8 @@ class Decompressor(Planned[tuple[str, StreamWrapper]]):
     As a method, it is `pipe.decompress` or `pipe.extract`.
 
     Args:
-        file_type: the format: "gzip", "lzma", "bz2", "tar" or "zip". By default the ending of each name tells.
         source_datapipe: shared; see help().
+        file_type: the format: "gzip", "lzma", "bz2", "tar" or "zip". By default the ending of each name tells.
     """
 
     types = CompressionType
@@ -199,8 +199,9 @@ class TarArchiveLoader(_Loader):
     As a method, it is `pipe.load_from_tar` or `pipe.read_from_tar`.
 
     Args:
+        datapipe: shared; see help().
         mode: how `tarfile` opens them, such as "r|gz". The default detects any compression.
-        datapipe, length: shared; see help().
+        length: shared; see help().
     """
 
     def __init__(self, datapipe: IterDataPipe[Any], mode: str = "r:*", length: int = -1) -> None:

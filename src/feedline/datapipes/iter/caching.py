@@ -31,8 +31,8 @@ class InMemoryCacheHolder(Planned[Any]):
     As a method, it is `pipe.in_memory_cache`.
 
     Args:
-        size: the most to keep, in MiB. By default there is no limit.
         source_dp: shared; see help().
+        size: the most to keep, in MiB. By default there is no limit.
     """
 
     def __init__(self, source_dp: IterDataPipe[Any], size: float | None = None) -> None:
@@ -55,11 +55,12 @@ class OnDiskCacheHolder(Planned[Any]):
     As a method, it is `pipe.on_disk_cache`.
 
     Args:
+        source_datapipe: shared; see help().
         filepath_fn: a function from an element to the path of its cached file. By default the element is the path.
         hash_dict: `{path: hex digest}`. A cached file with another digest is made again, and a new one with another is
             an error.
+        hash_type: shared; see help().
         extra_check_fn: a function from a cached file's path to whether it is sound. If not, the file is made again.
-        source_datapipe, hash_type: shared; see help().
     """
 
     def __init__(
@@ -116,12 +117,12 @@ class EndOnDiskCacheHolder(Planned[str]):
     As a method, it is `pipe.end_caching`.
 
     Args:
+        datapipe: shared; see help().
         mode: "wb" to write bytes, or "w" or "wt" to write text.
         filepath_fn: a function from a name to the path to write. By default the name is the path.
         same_filepath_fn: True uses the `filepath_fn` of `on_disk_cache` instead.
         skip_read: accepted and ignored, since streams and content are told apart by themselves.
         timeout: accepted and ignored, since no process waits for another.
-        datapipe: shared; see help().
     """
 
     def __init__(

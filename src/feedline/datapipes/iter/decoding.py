@@ -42,11 +42,11 @@ class RoutedDecoder(Planned[tuple[str, Any]]):
     As a method, it is `pipe.routed_decode`.
 
     Args:
+        datapipe: shared; see help().
         *handlers: functions that are given the key and the bytes, and return a value, or None to pass. By default they
             are `basichandlers`, which unpickles and so can run code, and one that turns images into float CHW tensors,
             or HWC arrays without torch.
         key_fn: a function from a file's name to the key. By default it gives the extension without its dot.
-        datapipe: shared; see help().
     """
 
     def __init__(

@@ -27,9 +27,10 @@ class Mapper(Planned[Any]):
     As a method, it is `pipe.map`.
 
     Args:
+        datapipe: shared; see help().
         fn: the function to apply. It may run on a worker, ahead of the loop, so do not count on the order of its side
             effects.
-        datapipe, input_col, output_col: shared; see help().
+        input_col, output_col: shared; see help().
 
     Example:
         >>> import feedline.datapipes as dp
@@ -56,9 +57,9 @@ class Collator(Mapper):
     As a method, it is `pipe.collate`.
 
     Args:
+        datapipe: shared; see help().
         conversion: another name for `collate_fn`, used only if that is not given.
         collate_fn: a function that is given each batch, in place of the default.
-        datapipe: shared; see help().
     """
 
     def __init__(
@@ -79,9 +80,10 @@ class Filter(Planned[Any]):
     As a method, it is `pipe.filter`.
 
     Args:
+        datapipe: shared; see help().
         filter_fn: the function that decides. It is given the element, or its items at `input_col`.
+        input_col: shared; see help().
         drop_empty_batches: True also leaves out elements that are empty lists.
-        datapipe, input_col: shared; see help().
     """
 
     def __init__(
@@ -115,9 +117,10 @@ class FlatMapper(Planned[Any]):
     As a method, it is `pipe.flatmap`.
 
     Args:
+        datapipe: shared; see help().
         fn: a function that returns the new elements, as an iterable or a pipe. By default each element is itself taken
             as that iterable.
-        datapipe, input_col: shared; see help().
+        input_col: shared; see help().
     """
 
     def __init__(
@@ -152,10 +155,11 @@ class BatchMapper(Planned[Any]):
     As a method, it is `pipe.map_batches`.
 
     Args:
+        datapipe: shared; see help().
         fn: a function from a list of elements to a list of results, which may have another length.
+        batch_size: shared; see help().
         input_col: the index or key of the item to take from each element, or a list of them. By default the list holds
             whole elements.
-        datapipe, batch_size: shared; see help().
     """
 
     def __init__(
@@ -178,11 +182,12 @@ class ThreadPoolMapper(Planned[Any]):
     As a method, it is `pipe.threadpool_map`.
 
     Args:
+        source_datapipe: shared; see help().
         fn: the function to apply, which must be thread-safe. Its draws from global generators are not repeatable.
+        input_col, output_col: shared; see help().
         scheduled_tasks: the number of elements that the pool is given at a time.
         max_workers: the number of threads. By default, `ThreadPoolExecutor` chooses it.
         **threadpool_kwargs: further arguments for `concurrent.futures.ThreadPoolExecutor`.
-        source_datapipe, input_col, output_col: shared; see help().
     """
 
     def __init__(

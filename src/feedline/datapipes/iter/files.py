@@ -139,10 +139,11 @@ class FileLister(Lister):
 
     Args:
         root: a folder or a file, a list of them, or a pipe of them. In the method form, it is the pipe.
+        masks: shared; see help().
         recursive: True also lists the folders inside. Links to folders are not followed.
         abspath: True gives absolute paths. False starts them with `root` as it was given.
         non_deterministic: accepted and ignored, since the order is always sorted.
-        masks, length: shared; see help().
+        length: shared; see help().
     """
 
     def __init__(
@@ -198,9 +199,10 @@ class FileOpener(Planned[tuple[str, StreamWrapper]]):
     As a method, it is `pipe.open_files`.
 
     Args:
+        datapipe: shared; see help().
         mode: "r", "rt" or "t" for text, and "rb" or "b" for bytes.
         encoding: the encoding of text files, such as "cp1252". It cannot be combined with a mode for bytes.
-        datapipe, length: shared; see help().
+        length: shared; see help().
 
     Example:
         >>> from pathlib import Path
@@ -232,8 +234,8 @@ class StreamReader(Planned[tuple[str, Any]]):
     As a method, it is `pipe.read_from_stream`.
 
     Args:
-        chunk: the size of the pieces to give, in bytes or characters. By default each stream is one piece.
         datapipe: shared; see help().
+        chunk: the size of the pieces to give, in bytes or characters. By default each stream is one piece.
     """
 
     def __init__(self, datapipe: IterDataPipe[Any], chunk: int | None = None) -> None:
@@ -300,9 +302,10 @@ class HashChecker(Planned[tuple[str, Any]]):
     As a method, it is `pipe.check_hash`.
 
     Args:
+        source_datapipe: shared; see help().
         hash_dict: the expected hashes, as `{name: hex digest}`. Another digest, or a name without one, is an error.
+        hash_type: shared; see help().
         rewind: accepted and ignored, since the stream always stays readable.
-        source_datapipe, hash_type: shared; see help().
     """
 
     def __init__(
@@ -351,9 +354,9 @@ class Saver(Planned[str]):
     As a method, it is `pipe.save_to_disk`.
 
     Args:
+        source_datapipe: shared; see help().
         mode: "w" to replace a file, "a" to append to it, or "x" to refuse one that exists. Add "b" for bytes.
         filepath_fn: a function from a name to the path to write. By default the name is the path.
-        source_datapipe: shared; see help().
     """
 
     def __init__(

@@ -62,8 +62,8 @@ class Forker(IterDataPipe[Any]):
     As a method, it is `pipe.fork`.
 
     Args:
-        copy: "shallow" or "deep" gives each branch such a copy of each element. By default no copy is asked for.
         datapipe, num_instances, buffer_size: shared; see help().
+        copy: "shallow" or "deep" gives each branch such a copy of each element. By default no copy is asked for.
     """
 
     def __new__(
@@ -111,9 +111,10 @@ class Demultiplexer(IterDataPipe[Any]):
     As a method, it is `pipe.demux`.
 
     Args:
+        datapipe, num_instances: shared; see help().
         classifier_fn: a function from an element to the number of its pipe, from 0 to `num_instances - 1`.
         drop_none: True leaves out the elements for which the function returns None. With False, that is an error.
-        datapipe, num_instances, buffer_size: shared; see help().
+        buffer_size: shared; see help().
     """
 
     def __new__(

@@ -39,8 +39,8 @@ class FSSpecFileLister(Lister):
 
     Args:
         root: the URL of a folder, a list of them, or a pipe of them. In the method form, it is the pipe.
-        **kwargs: the settings of the file system, such as keys or an endpoint.
         masks: shared; see help().
+        **kwargs: the settings of the file system, such as keys or an endpoint.
     """
 
     def __init__(self, root: Any, masks: str | Sequence[str] = "", **kwargs: Any) -> None:
@@ -64,9 +64,10 @@ class FSSpecFileOpener(Planned[tuple[str, StreamWrapper]]):
     As a method, it is `pipe.open_files_by_fsspec` or `pipe.open_file_by_fsspec`.
 
     Args:
+        source_datapipe: shared; see help().
         mode: "r", "rt" or "t" for text, and "rb" or "b" for bytes.
+        kwargs_for_open: shared; see help().
         **kwargs: the settings of the file system, such as keys or an endpoint.
-        source_datapipe, kwargs_for_open: shared; see help().
     """
 
     def __init__(
@@ -94,10 +95,11 @@ class FSSpecSaver(Saver):
     As a method, it is `pipe.save_by_fsspec`.
 
     Args:
+        source_datapipe: shared; see help().
         mode: "w" to replace a file, "a" to append to it, or "x" to refuse one that exists. Add "b" for bytes.
         filepath_fn: a function from a name to the URL to write. By default the name is the URL.
+        kwargs_for_open: shared; see help().
         **kwargs: the settings of the file system, such as keys or an endpoint.
-        source_datapipe, kwargs_for_open: shared; see help().
     """
 
     def __init__(
@@ -130,10 +132,10 @@ class HttpReader(Planned[tuple[str, StreamWrapper]]):
     As a method, it is `pipe.read_from_http`.
 
     Args:
+        source_datapipe: shared; see help().
         timeout: the seconds of silence after which a request fails, by default 60.
         skip_on_error: True downloads each URL at once, and leaves it out with a warning if that fails.
         **kwargs: further arguments for `requests.get`, such as `headers`.
-        source_datapipe: shared; see help().
     """
 
     def __init__(

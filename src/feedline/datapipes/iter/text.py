@@ -114,8 +114,9 @@ class LineReader(_TextParser):
     As a method, it is `pipe.readlines`.
 
     Args:
+        source_datapipe, skip_lines: shared; see help().
         strip_newline: True takes the line ending off each line.
-        source_datapipe, skip_lines, decode, encoding, errors, return_path: shared; see help().
+        decode, encoding, errors, return_path: shared; see help().
     """
 
     def __init__(
@@ -215,9 +216,9 @@ class CSVParser(_TextParser):
     As a method, it is `pipe.parse_csv`.
 
     Args:
+        source_datapipe, skip_lines, decode, encoding, errors, return_path: shared; see help().
         as_tuple: True gives each row as a tuple instead of a list.
         **fmtparams: arguments for `csv.reader`, such as `delimiter=";"`. Nothing is guessed.
-        source_datapipe, skip_lines, decode, encoding, errors, return_path: shared; see help().
     """
 
     def __init__(
@@ -252,8 +253,8 @@ class CSVDictParser(_TextParser):
     As a method, it is `pipe.parse_csv_as_dict`.
 
     Args:
-        **fmtparams: arguments for `csv.DictReader`, such as `delimiter` or `fieldnames`. Nothing is guessed.
         source_datapipe, skip_lines, decode, encoding, errors, return_path: shared; see help().
+        **fmtparams: arguments for `csv.DictReader`, such as `delimiter` or `fieldnames`. Nothing is guessed.
     """
 
     def __init__(
@@ -319,8 +320,8 @@ class JsonParser(Planned[tuple[str, Any]]):
     As a method, it is `pipe.parse_json_files`.
 
     Args:
-        **kwargs: further arguments for `json.loads`.
         source_datapipe: shared; see help().
+        **kwargs: further arguments for `json.loads`.
     """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], **kwargs: Any) -> None:
@@ -339,8 +340,8 @@ class ParagraphAggregator(Planned[tuple[str, Any]]):
     As a method, it is `pipe.lines_to_paragraphs`.
 
     Args:
-        joiner: a function that makes a paragraph from the list of its lines. By default it joins them with line breaks.
         source_datapipe: shared; see help().
+        joiner: a function that makes a paragraph from the list of its lines. By default it joins them with line breaks.
     """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], joiner: Callable[[list[Any]], Any] = "\n".join) -> None:

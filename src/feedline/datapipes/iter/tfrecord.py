@@ -94,9 +94,10 @@ class TFRecordLoader(Planned[dict[str, Any]]):
     As a method, it is `pipe.load_from_tfrecord`.
 
     Args:
+        datapipe: shared; see help().
         spec: the features to keep, as `{name: (shape, dtype)}`, where either may be None. By default all are kept as
             they are stored.
-        datapipe, length: shared; see help().
+        length: shared; see help().
     """
 
     def __init__(self, datapipe: IterDataPipe[Any], spec: Spec | None = None, length: int = -1) -> None:

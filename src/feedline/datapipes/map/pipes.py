@@ -77,8 +77,8 @@ class Mapper(_SameKeys):
     As a method, it is `pipe.map`.
 
     Args:
-        fn: the function to apply. None leaves the elements as they are.
         datapipe: shared; see help().
+        fn: the function to apply. None leaves the elements as they are.
     """
 
     def __init__(self, datapipe: MapDataPipe[Any], fn: Callable[[Any], Any] | None = None) -> None:
@@ -221,8 +221,8 @@ class Shuffler(MapToIterConverter):
     As a method, it is `pipe.shuffle`.
 
     Args:
-        indices: the keys of the elements to give. By default all its keys.
         datapipe: shared; see help().
+        indices: the keys of the elements to give. By default all its keys.
     """
 
     def __init__(self, datapipe: MapDataPipe[Any], *, indices: Iterable[Any] | None = None) -> None:
@@ -240,8 +240,8 @@ class IterToMapConverter(MapDataPipe[Any]):
     As a method, it is `pipe.to_map_datapipe`.
 
     Args:
-        key_value_fn: a function that makes the `(key, value)` pair from an element that is not one already.
         datapipe: shared; see help().
+        key_value_fn: a function that makes the `(key, value)` pair from an element that is not one already.
     """
 
     def __init__(self, datapipe: IterDataPipe[Any], key_value_fn: Callable[[Any], Any] | None = None) -> None:
