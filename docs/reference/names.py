@@ -13,6 +13,7 @@ MODULES = [
     f"feedline{suffix}"
     for suffix in (
         *("", ".config", ".vision", ".video", ".audio", ".text", ".feature", ".transforms", ".torch", ".testing"),
+        *(".mindrecord", ".debug"),
         *(".datapipes", ".datapipes.iter", ".datapipes.map", ".datapipes.utils"),
     )
 ]

@@ -49,9 +49,11 @@ PAGES = [
         tuple(module for module in names.MODULES if module.startswith("feedline.datapipes")),
     ),
     Page("graphs", "Graphs", "A graph in memory, and the queries that sample from it."),
+    Page("mindrecord", "MindRecord", "Writing and reading MindRecord files row by row.", ("feedline.mindrecord",)),
     Page("config", "Configuration", "The defaults of the whole process, such as the seed.", ("feedline.config",)),
     Page("extending", "Extension classes", "The classes that your own sources and operators are written with."),
     Page("testing", "Testing", "Checks for your own pipelines.", ("feedline.testing",)),
+    Page("debug", "Debugging", "Hooks that show what each operator takes and gives.", ("feedline.debug",)),
 ]
 
 # The names that lead their page, in this order, or whose page does not follow from what they are.

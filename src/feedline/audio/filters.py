@@ -5,19 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from feedline.audio.arguments import SOUND
 from feedline.audio.base import AudioOperator, scipy_module
 from feedline.audio.levels import amplitude_ratio
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 
 
 class LFilter(AudioOperator, builtin=True):
     """Filters a waveform by a difference equation.
 
     Args:
-        a_coeffs: the denominator, lowest delay first.
-        b_coeffs: the numerator, likewise.
-        clamp: clips the result to [-1, 1].
+        a_coeffs: the coefficients of the denominator, lowest delay first. The first must not be 0.
+        b_coeffs: the coefficients of the numerator, lowest delay first. Fill up with zeros, so that both lists are
+            equally long.
+        clamp: True clips the result to the range from -1 to 1.
     """
 
     def __init__(self, a_coeffs: Sequence[float], b_coeffs: Sequence[float], clamp: bool = True) -> None:
@@ -36,15 +39,29 @@ class LFilter(AudioOperator, builtin=True):
         return (np.clip(result, -1, 1) if self.clamp else result).astype(signal.dtype, order="C")
 
 
+@shared_args(LFilter)
 class Filtfilt(LFilter, builtin=True):
-    """Applies `LFilter` forward and then backward, which shifts no phase. The ends are not padded."""
+    """Applies `LFilter` forward and then backward, which shifts no phase. The ends are not padded.
+
+    Args:
+        a_coeffs, b_coeffs, clamp: shared; see help().
+    """
 
     def filtered(self, signal: Array) -> Array:
         return super().filtered(super().filtered(signal)[..., ::-1])[..., ::-1]
 
 
 class Biquad(LFilter, builtin=True):
-    """A second-order filter with the numerator `b0, b1, b2` and the denominator `a0, a1, a2`. It clips to [-1, 1]."""
+    """Applies a second-order filter with the given coefficients, and clips the result to the range from -1 to 1.
+
+    Args:
+        b0: the weight of the current input sample.
+        b1: the weight of the input one sample earlier.
+        b2: the weight of the input two samples earlier.
+        a0: the coefficient of the current output, which divides all the others. It must not be 0.
+        a1: the coefficient of the output one sample earlier, which is subtracted.
+        a2: the coefficient of the output two samples earlier, which is subtracted.
+    """
 
     def __init__(self, b0: float, b1: float, b2: float, a0: float, a1: float, a2: float) -> None:
         given = {"b0": b0, "b1": b1, "b2": b2, "a0": a0, "a1": a1, "a2": a2}
@@ -59,16 +76,27 @@ def tuning(sample_rate: int, name: str, frequency: float, q: float) -> tuple[flo
     return math.cos(angle), math.sin(angle) / (2 * checks.positive("Q", q))
 
 
+@shared_args(SOUND)
 class AllpassBiquad(Biquad, builtin=True):
-    """Shifts the phases around `central_freq`, in Hz, and keeps every amplitude. A higher `Q` narrows the band."""
+    """Shifts the phases around a frequency, and keeps every amplitude.
+
+    Args:
+        sample_rate, central_freq, Q: shared; see help().
+    """
 
     def __init__(self, sample_rate: int, central_freq: float, Q: float = 0.707) -> None:
         cos, alpha = tuning(sample_rate, "central_freq", central_freq, Q)
         super().__init__(1 - alpha, -2 * cos, 1 + alpha, 1 + alpha, -2 * cos, 1 - alpha)
 
 
+@shared_args(SOUND)
 class BandpassBiquad(Biquad, builtin=True):
-    """Keeps the band around `central_freq`, in Hz. Its peak gain is 1, or `Q` with `const_skirt_gain`."""
+    """Keeps a band of frequencies, and damps the others.
+
+    Args:
+        sample_rate, central_freq, Q: shared; see help().
+        const_skirt_gain: True makes the gain at the peak `Q`. With False it is 1.
+    """
 
     def __init__(self, sample_rate: int, central_freq: float, Q: float = 0.707, const_skirt_gain: bool = False) -> None:
         cos, alpha = tuning(sample_rate, "central_freq", central_freq, Q)
@@ -76,16 +104,29 @@ class BandpassBiquad(Biquad, builtin=True):
         super().__init__(peak, 0, -peak, 1 + alpha, -2 * cos, 1 - alpha)
 
 
+@shared_args(SOUND)
 class BandrejectBiquad(Biquad, builtin=True):
-    """Removes the band around `central_freq`, in Hz. A higher `Q` narrows it."""
+    """Removes a band of frequencies, and keeps the others.
+
+    Args:
+        sample_rate, central_freq, Q: shared; see help().
+    """
 
     def __init__(self, sample_rate: int, central_freq: float, Q: float = 0.707) -> None:
         cos, alpha = tuning(sample_rate, "central_freq", central_freq, Q)
         super().__init__(1, -2 * cos, 1, 1 + alpha, -2 * cos, 1 - alpha)
 
 
+@shared_args(SOUND)
 class EqualizerBiquad(Biquad, builtin=True):
-    """Raises the band around `center_freq`, in Hz, by `gain` decibels. A higher `Q` narrows it."""
+    """Makes a band of frequencies louder or quieter.
+
+    Args:
+        sample_rate: shared; see help().
+        center_freq: the middle of the band in Hz, at most half the sample rate.
+        gain: the change at that frequency, in decibels. A negative one lowers the band.
+        Q: shared; see help().
+    """
 
     def __init__(self, sample_rate: int, center_freq: float, gain: float, Q: float = 0.707) -> None:
         cos, alpha = tuning(sample_rate, "center_freq", center_freq, Q)
@@ -93,16 +134,26 @@ class EqualizerBiquad(Biquad, builtin=True):
         super().__init__(1 + alpha * root, -2 * cos, 1 - alpha * root, 1 + alpha / root, -2 * cos, 1 - alpha / root)
 
 
+@shared_args(SOUND)
 class HighpassBiquad(Biquad, builtin=True):
-    """Damps the frequencies below `cutoff_freq`, in Hz, by 12 dB an octave."""
+    """Damps the low frequencies by 12 dB an octave.
+
+    Args:
+        sample_rate, cutoff_freq, Q: shared; see help().
+    """
 
     def __init__(self, sample_rate: int, cutoff_freq: float, Q: float = 0.707) -> None:
         cos, alpha = tuning(sample_rate, "cutoff_freq", cutoff_freq, Q)
         super().__init__((1 + cos) / 2, -1 - cos, (1 + cos) / 2, 1 + alpha, -2 * cos, 1 - alpha)
 
 
+@shared_args(SOUND)
 class LowpassBiquad(Biquad, builtin=True):
-    """Damps the frequencies above `cutoff_freq`, in Hz, by 12 dB an octave."""
+    """Damps the high frequencies by 12 dB an octave.
+
+    Args:
+        sample_rate, cutoff_freq, Q: shared; see help().
+    """
 
     def __init__(self, sample_rate: int, cutoff_freq: float, Q: float = 0.707) -> None:
         cos, alpha = tuning(sample_rate, "cutoff_freq", cutoff_freq, Q)

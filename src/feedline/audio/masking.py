@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from feedline.audio.arguments import SOUND
 from feedline.audio.base import AudioOperator
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
 
 
@@ -32,12 +34,16 @@ class _Masking(AudioOperator, builtin=True):
         return masked
 
 
+@shared_args(SOUND)
 class FrequencyMasking(_Masking, builtin=True):
     """Sets a band of a spectrogram (..., frequency, time) to `mask_value`, the same band in every channel.
 
     Args:
-        iid_masks: draws the band's width, from 0 to `freq_mask_param`, and its place, for each row. Otherwise
-            it is `freq_mask_param` wide and begins at `mask_start`.
+        iid_masks: True draws the band's width and place for each row, as SpecAugment does. False masks the same band in
+            all rows.
+        freq_mask_param: the width of the band in frequency bins. With `iid_masks`, the width is drawn from 0 to this.
+        mask_start: the first bin of the band. It has no effect with `iid_masks`.
+        mask_value: shared; see help().
     """
 
     axis = -2
@@ -48,12 +54,16 @@ class FrequencyMasking(_Masking, builtin=True):
         super().__init__(iid_masks, checks.integer("freq_mask_param", freq_mask_param, 0), mask_start, mask_value)
 
 
+@shared_args(SOUND)
 class TimeMasking(_Masking, builtin=True):
     """Sets a run of frames of a spectrogram (..., frequency, time) to `mask_value`, the same run in every channel.
 
     Args:
-        iid_masks: draws the run's length, from 0 to `time_mask_param`, and its place, for each row. Otherwise
-            it is `time_mask_param` long and begins at `mask_start`.
+        iid_masks: True draws the run's length and place for each row, as SpecAugment does. False masks the same frames
+            in all rows.
+        time_mask_param: the length of the run in frames. With `iid_masks`, the length is drawn from 0 to this.
+        mask_start: the first frame of the run. It has no effect with `iid_masks`.
+        mask_value: shared; see help().
     """
 
     axis = -1

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.audio.arguments import SOUND
 from feedline.audio.base import AudioOperator, Sides, scipy_module
 from feedline.audio.filter_banks import apply_bank, linear_fbanks, mel_filters
 from feedline.audio.levels import AmplitudeToDB
@@ -13,15 +14,19 @@ from feedline.audio.modes import BorderType, MelType, NormMode, NormType, Window
 from feedline.audio.spectrograms import Spectrogram
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 from feedline.core.enums import member
 
 
+@shared_args(SOUND)
 class MelScale(AudioOperator, builtin=True):
     """Turns a spectrogram (..., n_stft, time) into (..., n_mels, time), with triangular filters.
 
     Args:
-        f_max: the upper end of the last filter, by default half the sample rate.
-        n_stft: the frequencies of the input, which is `n_fft // 2 + 1`.
+        n_mels, sample_rate, f_min, f_max: shared; see help().
+        n_stft: the number of frequencies in the input, which is `n_fft // 2 + 1`.
+        norm: shared; see help().
+        mel_type: the `MelType` that chooses the formula of the mel scale.
     """
 
     axes = 2
@@ -55,10 +60,26 @@ class MelScale(AudioOperator, builtin=True):
         return self.n_mels, sides[1]
 
 
+@shared_args(SOUND)
 class MelSpectrogram(AudioOperator, builtin=True):
     """Turns a waveform (..., time) into (..., n_mels, frames): `Spectrogram` and then `MelScale`.
 
-    For librosa's filters, pass `norm=NormType.SLANEY` and `mel_scale=MelType.SLANEY`. `onesided` must be True.
+    For librosa's filters, pass `norm=NormType.SLANEY` and `mel_scale=MelType.SLANEY`.
+
+    Args:
+        sample_rate, n_fft, win_length, hop_length, f_min, f_max, pad, n_mels, window: shared; see help().
+        power: the exponent of the magnitudes, above 0. 1 gives magnitudes, and 2 gives powers.
+        normalized, center, pad_mode: shared; see help().
+        onesided: must be True, since the mel filters cover only the positive frequencies.
+        norm: shared; see help().
+        mel_scale: the `MelType` that chooses the formula of the mel scale.
+
+    Example:
+        >>> import numpy as np
+        >>> import feedline as fl
+        >>> second = np.zeros(16000, np.float32)
+        >>> fl.audio.MelSpectrogram(16000, n_fft=400, hop_length=160, n_mels=80)(second).shape
+        (80, 101)
     """
 
     time_axis = -1
@@ -102,13 +123,17 @@ def _cepstra(bands: Array, count: int, norm: str | None, decibels: AmplitudeToDB
     return np.ascontiguousarray(scipy_module("fft").dct(levels, axis=-2, norm=norm)[..., :count, :])
 
 
+@shared_args(SOUND)
 class MFCC(AudioOperator, builtin=True):
     """Turns a waveform (..., time) into mel-frequency cepstral coefficients (..., n_mfcc, frames).
 
     Args:
-        dct_type: must be 2.
-        log_mels: takes `log(mel + 1e-6)`, instead of decibels with a range of 80.
-        melkwargs: arguments for `MelSpectrogram`.
+        sample_rate: shared; see help().
+        n_mfcc: the number of coefficients to keep, at most the number of mel bands.
+        dct_type: the type of the cosine transform. Only type 2 is supported.
+        norm: a `NormMode`, which says whether the cosine transform is orthonormal.
+        log_mels: True takes `log(mel + 1e-6)`. False takes decibels, with a range of 80.
+        melkwargs: further arguments for `MelSpectrogram`, such as `{"n_mels": 40}`.
     """
 
     time_axis = -1

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
+from feedline.audio.arguments import SOUND
 from feedline.audio.base import AudioOperator, Sides
 from feedline.audio.fourier import Framing, fit_length, from_pairs, to_pairs
 from feedline.audio.modes import WindowType
 from feedline.audio.resampling import resample
 from feedline.core import checks
 from feedline.core.columns import Array
+from feedline.core.docstrings import shared_args
 
 
 def _advances(hop: int, bins: int) -> Array:
@@ -35,11 +37,12 @@ def _stretch(spectra: Array, rate: float, expected: Array) -> Array:
 
 
 class TimeStretch(AudioOperator, builtin=True):
-    """Speeds up what `Spectrogram(power=0)` gives by the factor `fixed_rate`, and keeps its pitch.
+    """Changes the tempo of what `Spectrogram(power=0)` gives, and keeps its pitch.
 
     Args:
-        hop_length: that of the spectrogram, by default `n_freq` - 1.
-        n_freq: the frequencies of the spectrogram.
+        hop_length: the step in samples that the spectrogram was made with. By default it is `n_freq - 1`.
+        n_freq: the number of frequencies in the spectrogram, which is `n_fft // 2 + 1`.
+        fixed_rate: the factor to speed up by. Below 1 it slows down, and None changes nothing.
     """
 
     axes = 3
@@ -92,12 +95,17 @@ class PhaseVocoder(AudioOperator, builtin=True):
         return len(self.advances), sides[1] and math.ceil(sides[1] / self.rate), 2
 
 
+@shared_args(SOUND)
 class PitchShift(AudioOperator, builtin=True):
-    """Raises a waveform's pitch by `n_steps` of `bins_per_octave`, up to four octaves either way, and keeps its length.
+    """Raises or lowers a waveform's pitch, and keeps its length.
 
     Args:
-        win_length: by default `n_fft`.
-        hop_length: by default a quarter of a window.
+        sample_rate: shared; see help().
+        n_steps: the number of steps to raise it by, up to four octaves. A negative number lowers it.
+        bins_per_octave: the number of steps in an octave. With 12, a step is a semitone.
+        n_fft, win_length: shared; see help().
+        hop_length: the number of samples from one frame to the next. By default it is a quarter of a window.
+        window: shared; see help().
     """
 
     def __init__(

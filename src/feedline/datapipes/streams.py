@@ -37,7 +37,13 @@ class AsText:
 
 
 class StreamWrapper:
-    """A file object that opens when it is first used, can be pickled, and is closed when it is dropped."""
+    """A file object that opens when it is first used, can be pickled, and is closed when it is dropped.
+
+    Args:
+        file_obj: the open file to wrap. It is closed when the wrapper is dropped.
+        parent_stream: a stream that this one reads from, such as its archive. It is kept alive as long as this one is.
+        name: what to call the stream in messages.
+    """
 
     def __init__(self, file_obj: Any, parent_stream: Any = None, name: str | None = None) -> None:
         self._stored, self._parent, self.name = file_obj, parent_stream, name
@@ -78,6 +84,7 @@ class StreamWrapper:
 
     @property
     def file_obj(self) -> Any:
+        """The file itself, which is opened now if it is not open yet."""
         return self._open(hold=False) if self._file is None else self._file
 
     @property
@@ -94,12 +101,27 @@ class StreamWrapper:
 
     # A method that was looked up on the file would not keep this wrapper, and so the file, alive.
     def read(self, *size: Any, **keywords: Any) -> Any:
+        """Reads bytes or text, as a file's `read` does.
+
+        Args:
+            *size: the most bytes or characters to read. By default, all that are left.
+        """
         return self.file_obj.read(*size, **keywords)
 
     def readline(self, *size: Any, **keywords: Any) -> Any:
+        """Reads the next line, with its line ending.
+
+        Args:
+            *size: the most bytes or characters to read. By default, the whole line.
+        """
         return self.file_obj.readline(*size, **keywords)
 
     def readlines(self, *hint: Any) -> Any:
+        """Reads the remaining lines into a list.
+
+        Args:
+            *hint: stops after the line that brings the total to this many bytes or characters.
+        """
         return list(self) if not hint else self.file_obj.readlines(*hint)
 
     def __iter__(self) -> Iterator[Any]:
@@ -116,6 +138,7 @@ class StreamWrapper:
         raise StopIteration
 
     def close(self) -> None:
+        """Closes the file. The stream cannot be read afterwards."""
         if self._release is not None:
             self._release()
         elif hasattr(self._stored, "close"):
@@ -126,7 +149,12 @@ class StreamWrapper:
 
     @classmethod
     def close_streams(cls, value: Any, depth: int = 0) -> None:
-        """Closes the streams in an element, down to ten levels of tuples, lists and dicts."""
+        """Closes the streams in an element, down to ten levels of tuples, lists and dicts.
+
+        Args:
+            value: a stream, or an element that holds some.
+            depth: the levels that were searched already. Leave it out.
+        """
         if isinstance(value, StreamWrapper):
             value.close()
         elif isinstance(value, dict | list | tuple) and depth < 10:

@@ -26,7 +26,12 @@ def _is_number(text: str) -> bool:
 
 
 class Vectors(Described, builtin=True):
-    """A vector for each token: row `i` of `table` belongs to `tokens[i]`."""
+    """A table with a vector for each token, for `ToVectors`.
+
+    Args:
+        tokens: the tokens, in the order of the table's rows.
+        table: an array with a row for each token. It is stored as float32.
+    """
 
     def __init__(self, tokens: Sequence[str], table: Array) -> None:
         self.rows = {token: row for row, token in enumerate(checks.sequence("tokens", tokens))}
@@ -38,9 +43,11 @@ class Vectors(Described, builtin=True):
 
     @classmethod
     def from_file(cls, file_path: PathLike, max_vectors: int | None = None) -> "Vectors":
-        """Reads the text form of GloVe, word2vec or fastText: on each line, a token and its numbers.
+        """Reads the text form of GloVe, word2vec or fastText. Of a token that is listed twice, the first vector counts.
 
-        It reads at most `max_vectors`. Of a token that is listed twice, the first vector counts.
+        Args:
+            file_path: the path of a file with a token and its numbers on each line.
+            max_vectors: the most vectors to read, from the start of the file. By default all.
         """
         path = existing_file("file_path", file_path)
         limit = checks.optional_integer("max_vectors", max_vectors, 0)
@@ -95,8 +102,9 @@ class ToVectors(Transform, builtin=True):
     """Turns each token into its float32 vector, along a new last axis.
 
     Args:
+        vectors: the `Vectors` to look the tokens up in.
         unk_init: the vector of tokens that `vectors` lacks, by default zeros.
-        lower_case_backup: tries such a token in lower case first.
+        lower_case_backup: True looks a missing token up again in lower case, before it counts as unknown.
     """
 
     def __init__(
