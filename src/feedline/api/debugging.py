@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from feedline.core.docstrings import shared_args
 from feedline.core.transform import Transform
 from feedline.plan.node import Node, rewrite
 from feedline.plan.rowwise import Map, Op
@@ -57,16 +58,26 @@ def _outline(value: Any) -> str:
     return type(value).__name__ + (f" of length {len(value)}" if hasattr(value, "__len__") else "")
 
 
+@shared_args(DebugHook)
 class PrintMetaDataHook(DebugHook):
-    """Prints the type and shape of each value."""
+    """Prints the type and shape of each value.
+
+    Args:
+        prev_op_name: shared; see help().
+    """
 
     def compute(self, *args: Any) -> None:
         for number, value in enumerate(args[0]):
             print(f"  column {number}: {_outline(value)}", flush=True)
 
 
+@shared_args(DebugHook)
 class PrintDataHook(DebugHook):
-    """Prints each value."""
+    """Prints each value.
+
+    Args:
+        prev_op_name: shared; see help().
+    """
 
     def compute(self, *args: Any) -> None:
         for number, value in enumerate(args[0]):

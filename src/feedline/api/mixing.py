@@ -54,6 +54,8 @@ def mix(
 ) -> Dataset:
     """Interleaves datasets with the same columns, in exact proportion. Each keeps its own order.
 
+    Without `by`, the proportion holds in each round of 256 rows, and the turns within a round are drawn at random.
+
     Args:
         datasets: a list, or a dict by name. With names, a resume may change the weights, and add or remove inputs. Each
             input then goes on where it was.
@@ -66,10 +68,11 @@ def mix(
 
     Example:
         >>> import feedline as fl
-        >>> a = fl.NumpySlicesDataset({"x": ["a"] * 100})
-        >>> b = fl.NumpySlicesDataset({"x": ["b"] * 100})
-        >>> sorted(str(x) for (x,) in fl.mix({"web": a, "books": b}, {"web": 3, "books": 1}).take(4))
-        ['a', 'a', 'a', 'b']
+        >>> web = fl.NumpySlicesDataset({"kind": ["web"] * 1000})
+        >>> books = fl.NumpySlicesDataset({"kind": ["book"] * 1000})
+        >>> mixed = fl.mix({"web": web, "books": books}, {"web": 3, "books": 1})
+        >>> [str(kind) for (kind,) in mixed.take(256)].count("book")
+        64
     """
     named = isinstance(datasets, Mapping)
     given = (

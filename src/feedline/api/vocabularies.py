@@ -45,7 +45,7 @@ class VocabularyMethods(DatasetBase):
             columns: the columns that hold the text.
             vocab_size: the number of pieces.
             character_coverage: the share of the text's characters that get a piece of their own, such as 0.9995.
-            model_type: the algorithm.
+            model_type: the `text.SentencePieceModel` that chooses the algorithm.
             params: further options of SentencePiece's trainer.
         """
         from feedline.text import SentencePieceVocab

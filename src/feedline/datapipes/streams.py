@@ -105,6 +105,7 @@ class StreamWrapper:
 
         Args:
             *size: the most bytes or characters to read. By default, all that are left.
+            **keywords: passed on to the file's own method.
         """
         return self.file_obj.read(*size, **keywords)
 
@@ -113,6 +114,7 @@ class StreamWrapper:
 
         Args:
             *size: the most bytes or characters to read. By default, the whole line.
+            **keywords: passed on to the file's own method.
         """
         return self.file_obj.readline(*size, **keywords)
 

@@ -14,7 +14,7 @@ def to_str(array: Any, encoding: str = "utf8") -> Array:
 
     Args:
         array: one byte string, or an array or list of them.
-        encoding: the encoding of the bytes.
+        encoding: the name of the encoding that the bytes are in, such as "utf8".
 
     Returns:
         An array of text, of the same shape.
@@ -29,7 +29,7 @@ def to_bytes(array: Any, encoding: str = "utf8") -> Array:
 
     Args:
         array: one text, or an array or list of them.
-        encoding: the encoding of the result.
+        encoding: the name of the encoding to write, such as "utf8".
 
     Returns:
         An array of NumPy's byte strings, of the same shape.

@@ -84,7 +84,7 @@ class GloVe(Vectors, builtin=True):
     """GloVe's word vectors. `GloVe.from_file` reads a text file such as `glove.6B.100d.txt`.
 
     Args:
-        tokens: the words.
+        tokens: the words, in the order of the table's rows.
         table: a matrix with a row for each word.
     """
 
@@ -93,7 +93,7 @@ class FastText(Vectors, builtin=True):
     """fastText's word vectors. `FastText.from_file` reads a text file such as `wiki.en.vec`, and not a `.bin` model.
 
     Args:
-        tokens: the words.
+        tokens: the words, in the order of the table's rows.
         table: a matrix with a row for each word.
     """
 
