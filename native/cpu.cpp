@@ -15,6 +15,14 @@ bool use_avx2() {
 #endif
 }
 
+bool use_neon() {
+#ifdef FEEDLINE_NEON
+  return simd_allowed.load(std::memory_order_relaxed);
+#else
+  return false;
+#endif
+}
+
 void allow_simd(bool allowed) { simd_allowed = allowed; }
 
 }  // namespace feedline

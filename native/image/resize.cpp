@@ -5,6 +5,12 @@
 namespace feedline {
 namespace {
 
+#ifdef FEEDLINE_X86
+using avx2::resize_four_rgb_rows;
+#elif defined(FEEDLINE_NEON)
+using neon::resize_four_rgb_rows;
+#endif
+
 constexpr int32_t kHalf = 1 << (kWeightBits - 1);
 
 uint8_t to_byte(int32_t sum) { return static_cast<uint8_t>(std::clamp(sum >> kWeightBits, 0, 255)); }
@@ -53,8 +59,8 @@ void resize_rows_into(const View& input, const FilterWeights& weights, const Vie
   const Rect& from = input.rect;
   const auto output = [&](int y) { return memory.data() + (y - result.rect.y) * result.stride; };
   int y = from.y;
-#ifdef FEEDLINE_X86
-  if (input.channels == 3 && result.rect.width >= 4 && use_avx2()) {
+#if defined(FEEDLINE_X86) || defined(FEEDLINE_NEON)
+  if (input.channels == 3 && result.rect.width >= 4 && (use_avx2() || use_neon())) {
     int safe_end = from.bottom();
     while (safe_end > y && input.end - input.at(from.right(), safe_end - 1) < 13) --safe_end;
     for (; y < safe_end; y = std::min(y + 4, safe_end)) {
@@ -65,7 +71,7 @@ void resize_rows_into(const View& input, const FilterWeights& weights, const Vie
         rows[i] = input.at(from.x, row);
         targets[i] = output(row);
       }
-      avx2::resize_four_rgb_rows(rows, from.x, weights, targets);
+      resize_four_rgb_rows(rows, from.x, weights, targets);
     }
   }
 #endif

@@ -24,6 +24,12 @@ void resize_four_rgb_rows(const uint8_t* const input[4], int input_x, const Filt
 // `bytes` is at least 32.
 void blend_rows(const uint8_t* top, ptrdiff_t stride, const int32_t* split, int taps, uint8_t* output, ptrdiff_t bytes);
 }  // namespace avx2
+#elif defined(FEEDLINE_NEON)
+namespace neon {
+// Reads up to 13 bytes past the last pixel of each input row, and writes 1 past that of each output row.
+void resize_four_rgb_rows(const uint8_t* const input[4], int input_x, const FilterWeights& weights,
+                          uint8_t* const output[4]);
+}  // namespace neon
 #endif
 
 }  // namespace feedline

@@ -14,7 +14,14 @@
 #include <arm_acle.h>
 #define FEEDLINE_CRC_TARGET
 #define FEEDLINE_CRC_WORD __crc32cd
-#define FEEDLINE_CRC_USABLE true
+#define FEEDLINE_CRC_USABLE use_neon()
+#elif defined(FEEDLINE_NEON) && defined(__linux__) && !defined(__clang__)
+// The first 64-bit Arm processors could lack the instruction, so Linux builds do not assume it.
+#include <arm_acle.h>
+#include <sys/auxv.h>
+#define FEEDLINE_CRC_TARGET __attribute__((target("+crc")))
+#define FEEDLINE_CRC_WORD __crc32cd
+#define FEEDLINE_CRC_USABLE (use_neon() && getauxval(AT_HWCAP) & HWCAP_CRC32)
 #endif
 
 namespace feedline {
