@@ -14,6 +14,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFile, ImageFilt
 
 from feedline.core import native
 from feedline.deferred import Deferring
+from feedline.deferred.rounding import PILLOW_FUSES
 from feedline.deferred.tally import Event
 from tests.deferred.pictures import attributes, damaged, described, encoded, made_files, outcome
 
@@ -183,7 +184,8 @@ def test_on_made_images(simd):
         name, file = files[seed % len(files)]
         compare(2 * seed + simd, functools.partial(io.BytesIO, file), name, tally)
     ran = {name for (event, name), count in tally.items() if event is Event.RAN and count >= 15}
-    assert ran >= {"convert", "crop", "resize", "transpose", "transform", "point", "filter", "histogram", "blend"}
+    assert ran >= {"convert", "crop", "resize", "transpose", "point", "histogram"}
+    assert PILLOW_FUSES or ran >= {"transform", "filter", "blend"}
     assert tally[Event.DEFERRED, ""] > 600
 
 

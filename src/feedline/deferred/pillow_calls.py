@@ -10,6 +10,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 from feedline.core.native import kernels
 from feedline.deferred.patches import shortcut
 from feedline.deferred.pixels import FARTHEST_POINT, LONGEST_SIDE, Flat, Move, Pixels, Size, Transposed
+from feedline.deferred.rounding import PILLOW_FUSES
 from feedline.deferred.storage import any_pixels, deferred_pixels, derived
 
 _Resampling, _Transpose = Image.Resampling, Image.Transpose
@@ -132,7 +133,7 @@ def _transform(
     degree, colour = _choice(_DEGREES, resample), _fill(fillcolor, image.mode)
     if not isinstance(method, int) or method != Image.Transform.AFFINE or None in (size, degree, colour):
         return NotImplemented
-    if not _numbers(data, 6, -FARTHEST_POINT, FARTHEST_POINT):
+    if PILLOW_FUSES or not _numbers(data, 6, -FARTHEST_POINT, FARTHEST_POINT):
         return NotImplemented
     a, b, c, d, e, f = inverse = [float(entry) for entry in data]
     # Beyond the range of its fixed point, Pillow finds the nearest pixel in another way.
@@ -165,6 +166,8 @@ def _point(image: Any, lut: Any, mode: Any = None) -> Any:
 
 
 def _filter(image: Any, filter: Any) -> Any:
+    if PILLOW_FUSES:
+        return NotImplemented
     if type(filter) is ImageFilter.GaussianBlur:
         radii: Any = (filter.radius,) * 2 if isinstance(filter.radius, int | float) else filter.radius
         if _numbers(radii, 2, 0, _LARGEST_BLUR) and (pixels := any_pixels(image)):
@@ -188,7 +191,7 @@ def _tobytes(image: Any) -> Any:
 
 
 def _blend(im1: Any, im2: Any, alpha: Any) -> Any:
-    if not _numbers((alpha,), 1, -_LARGEST_FACTOR, _LARGEST_FACTOR):
+    if PILLOW_FUSES or not _numbers((alpha,), 1, -_LARGEST_FACTOR, _LARGEST_FACTOR):
         return NotImplemented
     if not (base := deferred_pixels(im1)) or not (pixels := deferred_pixels(im2)):
         return NotImplemented

@@ -10,6 +10,7 @@ from PIL import Image
 from feedline.core.native import kernels
 from feedline.deferred.patches import Patch, shortcut
 from feedline.deferred.pixels import Pixels
+from feedline.deferred.rounding import PILLOW_FUSES
 from feedline.deferred.state import current
 from feedline.deferred.storage import any_pixels, derived
 from feedline.deferred.tally import Event
@@ -108,7 +109,7 @@ def _fused(image: Any, steps: Sequence[Any], start: int) -> tuple[Any, int] | No
 def _adjust_hue(img: Any, hue_factor: Any) -> Any:
     if type(hue_factor) is not float or not -0.5 <= hue_factor <= 0.5 or not isinstance(img, Image.Image):
         return NotImplemented
-    if img.mode != "RGB" or not (pixels := any_pixels(img)):
+    if PILLOW_FUSES or img.mode != "RGB" or not (pixels := any_pixels(img)):
         return NotImplemented
     shifted = Pixels(pixels.size, kernels.rgb_shift_hue(pixels.data(), pixels.size, hue_factor))
     return derived(Image.Image(), shifted, "RGB")
