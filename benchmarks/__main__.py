@@ -12,9 +12,11 @@ from pathlib import Path
 
 from benchmarks.case import Case
 from benchmarks.peers import python_of
+from benchmarks.publish import publish
 from benchmarks.versions import imported_versions
 
 ROOT = Path(__file__).resolve().parents[1]
+SUITES = sorted(path.stem for path in (ROOT / "benchmarks" / "suites").glob("*.py"))
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "AWS_EC2_METADATA_DISABLED": "true", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
@@ -57,12 +59,10 @@ def compare(suite: str, case: Case, data: Path, rounds: int) -> dict[str, object
         print(f"  {name:<28}{median:>14,.{0 if median >= 100 else 3}f} {case.unit}  ({libraries})", flush=True)
     return {
         "unit": case.unit,
-        "medians": medians,
-        "ratio": ratio,
-        "range": [ratios[0], ratios[-1]],
+        "medians": {name: float(f"{median:.4g}") for name, median in medians.items()},
+        "ratio": round(ratio, 3),
+        "range": [round(ratios[0], 3), round(ratios[-1], 3)],
         "against": best,
-        "bar": case.bar,
-        "within_noise": level,
         "versions": versions,
     }
 
@@ -73,6 +73,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--data", type=Path, default=os.environ.get("FEEDLINE_TEST_DATA", ROOT.parent / "shared/data"))
     parser.add_argument("--json", type=Path, help="also write the results here")
+    parser.add_argument("--publish", action="store_true", help="also update results.json, the README and the manual")
     parser.add_argument("--one", nargs=4, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.one:
@@ -81,12 +82,14 @@ def main() -> None:
         print("\nfigure:", json.dumps([figure, imported_versions()]), flush=True)
         return
     results = {}
-    for suite in sorted(path.stem for path in (ROOT / "benchmarks" / "suites").glob("*.py")):
+    for suite in SUITES:
         for case in cases_of(suite).values():
             if not arguments.names or {suite, case.name} & set(arguments.names):
                 results[case.name] = compare(suite, case, arguments.data, arguments.rounds)
                 if arguments.json:
                     arguments.json.write_text(json.dumps(results, indent=2) + "\n")
+                if arguments.publish:
+                    publish(results)
     if not results:
         sys.exit(f"no suite or case is named {' or '.join(arguments.names)}")
 

@@ -1,14 +1,12 @@
-"""Draws the README's chart from the results of a run: `python -m benchmarks.chart results.json docs/speed.svg`."""
+"""Draws the README's chart."""
 
-import json
-import sys
-from pathlib import Path
+from typing import Any
 
 WIDTH, LABELS, BARS, ROW = 640, 110, 450, 26
 
 
-def chart(result: dict) -> str:
-    ranked = sorted(result["medians"].items(), key=lambda pair: -pair[1])
+def chart(results: dict[str, dict[str, Any]]) -> str:
+    ranked = sorted(results["jpeg-train"]["medians"].items(), key=lambda pair: -pair[1])
     height = 44 + ROW * len(ranked)
     shapes = [
         f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>',
@@ -24,8 +22,3 @@ def chart(result: dict) -> str:
         ]
     frame = f'xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}"'
     return "\n".join([f'<svg {frame} font-family="sans-serif" font-size="13" fill="#1c2330">', *shapes, "</svg>\n"])
-
-
-if __name__ == "__main__":
-    results, target = map(Path, sys.argv[1:])
-    target.write_text(chart(json.loads(results.read_text())["jpeg-train"]))

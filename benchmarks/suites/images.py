@@ -3,7 +3,7 @@
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -113,10 +113,9 @@ def growth(name: str, label: str, files: str, epochs: int) -> Case:
     return Case(name, "MB", few_and_many, ours, bar=0.9, lower_is_better=True)
 
 
-def against_peers(
-    name: str, prepare: Callable[[Path, Path], None], peers: Iterable[str], train: bool, bar: float
-) -> Case:
-    ours = Contender(functools.partial(our_speed, epoch=2 if train else 1, train=train))
+def against_peers(name: str, peers: Collection[str], train: bool, epoch: int, bar: float | None) -> Case:
+    ours = Contender(functools.partial(our_speed, epoch=epoch, train=train))
+    prepare = long_epoch_and_tar if "turboloader" in peers else long_epoch
     return Case(name, "img/s", prepare, contenders(speed, peers, train=train) | {"feedline": ours}, bar=bar)
 
 
@@ -130,8 +129,9 @@ def draft_against_exact(epoch: int) -> dict[str, Contender]:
 
 
 CASES = [
-    against_peers("jpeg-train", long_epoch_and_tar, PEERS, train=True, bar=3),
-    against_peers("jpeg-eval", long_epoch, [name for name in PEERS if name != "turboloader"], train=False, bar=1.5),
+    against_peers("jpeg-train", PEERS, train=True, epoch=2, bar=3),
+    against_peers("jpeg-train-first-epoch", ["tf.data", "DALI"], train=True, epoch=1, bar=None),
+    against_peers("jpeg-eval", [name for name in PEERS if name != "turboloader"], train=False, epoch=1, bar=1.5),
     Case("release-second-epoch", "img/s", long_epoch, against_release(our_speed, epoch=2), bar=1.4),
     Case("release-first-epoch", "img/s", long_epoch, against_release(our_speed, epoch=1), bar=1.1),
     Case("release-eval", "img/s", long_epoch, against_release(our_speed, epoch=1, train=False), bar=1.1),
