@@ -57,7 +57,7 @@ if TYPE_CHECKING:
     from feedline.api.sources.tokens import TokenDataset
     from feedline.api.sources.video_folder import VideoFolderDataset
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AudioFolderDataset",
