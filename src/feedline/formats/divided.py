@@ -34,6 +34,12 @@ def weights_of(source: StreamSource) -> list[int]:
     return [source.weight(part) if isinstance(source, ParallelStream) else 1 for part in source.parts()]
 
 
+def resumes_at(source: StreamSource, offset: Any, record: int, part: Any) -> bool:
+    """Whether a block can start there, as far as a built-in source sees at once. `part` is None if it is not known."""
+    judge = getattr(source, "resumes_at", None) if source.builtin else None
+    return judge is None or bool(judge(offset, record, part))
+
+
 def _whole_parts(weights: Sequence[int], count: int) -> list[list[int]] | None:
     """The largest first, each to the shard that has least. None unless that comes out even."""
     loads, shards = [(0, shard) for shard in range(count)], [list[int]() for _ in range(count)]
@@ -128,6 +134,9 @@ class Divided(StreamSource, builtin=True):
     def read(self, part: Piece, offset: Any) -> Iterator[Block | BadRecord]:
         blocks: Iterator[Block | BadRecord] = self.source.read(part.part, offset)
         return blocks
+
+    def resumes_at(self, offset: Any, record: int, part: Piece | None) -> bool:
+        return resumes_at(self.source, offset, record, part and part.part)
 
     def locate(self, part: Piece, record: int) -> str:
         if self._is_range(part):

@@ -49,8 +49,9 @@ class Piped(Nary):
         size: the length, from the lengths of the inputs.
         calls_user: the routine calls user code, whose global generators must be seeded.
         expands: one row may give many elements, so a live input is asked for one at a time.
-        faulty: the routine may yield a `FailedElement`.
+        may_fail: the routine may yield a `FailedElement`.
         waits: it has a source of its own, which may wait on the outside world.
+        carries: whether the routine can have given this to `settle` after that many elements.
         paired: rows of the inputs are paired by position, so none may be skipped.
     """
 
@@ -65,6 +66,7 @@ class Piped(Nary):
     waits: bool = False
     paired: bool = False
     id: str = ""
+    carries: Callable[[Any, int], bool] = field(default=lambda carry, made: carry is None, compare=False)
 
     @property
     def columns(self) -> tuple[str, ...]:

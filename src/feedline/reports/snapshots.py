@@ -14,6 +14,7 @@ from feedline.plan.caching import Cached, CacheOptions
 from feedline.plan.node import Node, number, rewrite
 from feedline.plan.rowwise import Map, Op, Select
 from feedline.plan.structure import FlatMap
+from feedline.runtime.epochs import Checkpoint
 from feedline.runtime.program import Program
 from feedline.runtime.settings import Settings
 from feedline.runtime.stage.steps.apply import Apply
@@ -128,7 +129,7 @@ class _Recorder:
 def _run(plan: Node, count: int, seed: int, wanted: list[Sample]) -> tuple[_Recorder, dict[Sample, str]]:
     recorder, seen, found = _Recorder(wanted), Counter[int](), dict[Sample, str]()
     program = Program(rewrite(plan, recorder.watch), Settings(workers=0))
-    cursor, _ = program.begin(seed, 0, None)
+    cursor, _ = program.begin(Checkpoint(seed, 0, None))
     try:
         while len(found) < count and (span := cursor.next(1)) is not None:
             for sample, _, _ in itertools.islice(recorder.samples(span.chunk, seen), count - len(found)):

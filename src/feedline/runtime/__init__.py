@@ -21,6 +21,7 @@ from feedline.runtime.settings import ON_ERROR as ON_ERROR
 from feedline.runtime.settings import Settings as Settings
 from feedline.runtime.state.checkpoint import CheckpointFormat as CheckpointFormat
 from feedline.runtime.state.checkpoint import merge_states as merge_states
+from feedline.runtime.state.forms import fits as fits
 from feedline.runtime.stats.explain import explain as explain
 from feedline.runtime.stats.statistics import Statistics as Statistics
 from feedline.runtime.stats.statistics import gather as gather

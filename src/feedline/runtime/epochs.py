@@ -24,6 +24,19 @@ def choose_seed(shared: bool, draw: Callable[[], int] | None = None, configured:
     return secrets.randbits(SEED_BITS) if draw is None else draw()
 
 
+@dataclass(frozen=True)
+class Checkpoint:
+    """`position` is None at the start of the epoch."""
+
+    seed: int
+    epoch: int
+    position: State | None
+    step: int = 0
+    """How many rows or batches of the epoch were delivered."""
+    strict: bool | None = None
+    """That of `load_state_dict`, where the position is as a pass saved it, and so must be within reach."""
+
+
 @dataclass
 class EpochCounter:
     """The epoch of the next pass, and the loaded state from which that pass goes on, if there is one."""

@@ -15,12 +15,11 @@ from feedline.core.chunk import Chunk
 from feedline.core.errors import DataError, warn
 from feedline.deferred import Visits
 from feedline.plan.analysis.ranks import shares
-from feedline.runtime.epochs import EpochCounter
+from feedline.runtime.epochs import Checkpoint, EpochCounter
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.program import Program
 from feedline.runtime.seeking import Landmarks, refuse_to_disturb, seek
 from feedline.runtime.stage.cursor import Stage
-from feedline.runtime.state.checkpoint import Checkpoint
 from feedline.runtime.state.mix_records import records_in
 from feedline.runtime.stream.cursor import Cursor, LostBatch, Mark, Span
 
@@ -93,9 +92,8 @@ class Passes:
         self._early = early
         self._quiet = purpose == Purpose.LOOK
         self._run_on = program.wholly_built_in and purpose == Purpose.EPOCHS
-        self._seed, self._epochs = seed, EpochCounter()
+        self._restored, self._epochs = Checkpoint(seed, 0, None), EpochCounter()
         self._current: _Pass | None = None
-        self._loaded_step = 0
         self._landmarks: dict[int, Landmarks] = {}
         self._ahead: tuple[Checkpoint, Cursor, FailureLog] | None = None
         self._iterators: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
@@ -107,8 +105,8 @@ class Passes:
 
     @property
     def _next(self) -> Checkpoint:
-        loaded = self._epochs.loaded
-        return Checkpoint(self._seed, self._epochs.epoch, loaded, 0 if loaded is None else self._loaded_step)
+        restored = self._restored
+        return Checkpoint(restored.seed, self._epochs.epoch, None) if self._epochs.loaded is None else restored
 
     @property
     def _unfinished(self) -> _Pass | None:
@@ -136,8 +134,8 @@ class Passes:
         return run.start
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        self._seed, self._epochs = checkpoint.seed, EpochCounter(checkpoint.epoch, checkpoint.position)
-        self._current, self._loaded_step = None, checkpoint.step
+        self._restored, self._epochs = checkpoint, EpochCounter(checkpoint.epoch, checkpoint.position)
+        self._current = None
 
     @property
     def latest(self) -> Checkpoint:
@@ -164,7 +162,7 @@ class Passes:
             raise ValueError(
                 f"the mix was changed at a resume, so this loader knows only the steps from {known.start.step:,}"
             )
-        return Checkpoint(self._seed, epoch, None)
+        return Checkpoint(self._restored.seed, epoch, None)
 
     def set_epoch(self, epoch: int) -> None:
         self._epochs.set(epoch)
@@ -182,12 +180,7 @@ class Passes:
         return iterator
 
     def peek(self) -> Any:
-        cursor, _ = self.program.begin(self._next.seed, self._next.epoch, self._next.position)
-        try:
-            span = cursor.next(1)
-        finally:
-            self.program.end(cursor, finished=False)
-        if span is None:
+        if (span := self.program.first_span(self._next)) is None:
             raise ValueError("there is nothing to peek at: the next pass is empty")
         return next(iter(self._deliver(span.part(0, 1).chunk)))
 
@@ -196,7 +189,7 @@ class Passes:
             (_, cursor, log), self._ahead = self._ahead, None
             return cursor, log
         self._drop_ahead()
-        return self.program.begin(start.seed, start.epoch, start.position)
+        return self.program.begin(start)
 
     def _drop_ahead(self) -> None:
         if self._ahead is not None:
@@ -207,8 +200,7 @@ class Passes:
         stages = [stage for stage in cursor.tree() if isinstance(stage, Stage) and not stage.inputs]
         if not stages or not all(stage.drained for stage in stages):
             return
-        start = self._next
-        self._ahead = (start, *self.program.begin(start.seed, start.epoch, start.position))
+        self._ahead = (self._next, *self.program.begin(self._next))
         for stage in self._ahead[1].tree():
             if isinstance(stage, Stage):
                 stage.prime()

@@ -14,7 +14,7 @@ from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import split_row_wise
 from feedline.plan.virtual_shards import VirtualShards
-from feedline.runtime.epochs import begin_epoch
+from feedline.runtime.epochs import Checkpoint, begin_epoch
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.index.access import Access
 from feedline.runtime.origins import Origins
@@ -26,7 +26,7 @@ from feedline.runtime.stage.on_demand import OnDemand, samples_beneath
 from feedline.runtime.stage.task import Env, Step
 from feedline.runtime.state.mix_records import reaching, with_history
 from feedline.runtime.stats.clock import ConsumerClock, Timed
-from feedline.runtime.stream.cursor import Cursor, Reaching, Scope, State
+from feedline.runtime.stream.cursor import Cursor, Reaching, Scope, Span, State
 from feedline.runtime.table import implementation
 from feedline.runtime.trace import Trace
 from feedline.runtime.workers.base import Executor
@@ -99,21 +99,39 @@ class Program:
         budget = self._budget - (fetcher.memory if self.settings.memory and fetcher.in_use else 0)
         return budget // max(1, self._pooled_windows)
 
-    def begin(self, seed: int, epoch: int, state: State | None) -> tuple[Cursor, FailureLog]:
+    def begin(self, start: Checkpoint, lap: int = 0) -> tuple[Cursor, FailureLog]:
         """Opens a pass. Each must be given to `end`."""
-        with self.settings.fetcher.serving():
-            return self._begin(seed, epoch, state)
-
-    def _begin(self, seed: int, epoch: int, state: State | None) -> tuple[Cursor, FailureLog]:
         if self._sharded_for_one:
             warn_if_sharded_too_early()
-        begin_epoch(self.plan, seed, epoch)
-        for executor in self._executors.values():
-            executor.begin_pass(epoch)
-        log = FailureLog(self.origins, epoch, self.settings.max_errors, self._sharded)
-        cursor = Scope(self, Env(seed, epoch, self.settings.on_error), log).open(self.plan, state)
+        with self.settings.fetcher.serving():
+            begin_epoch(self.plan, start.seed, start.epoch)
+            for executor in self._executors.values():
+                executor.begin_pass(start.epoch)
+            log = FailureLog(self.origins, start.epoch, self.settings.max_errors, self._sharded)
+            env = Env(start.seed, start.epoch, self.settings.on_error)
+            cursor = Scope(self, env, log, lap, strict=start.strict).open(self.plan, start.position)
         self._open_passes += 1
         return cursor, log
+
+    def first_span(self, start: Checkpoint) -> Span | None:
+        cursor, _ = self.begin(start)
+        try:
+            return cursor.next(1)
+        finally:
+            self.end(cursor, finished=False)
+
+    def run(self, start: Checkpoint, count: int, lap: int = 0) -> Checkpoint | None:
+        """Computes `count` rows for the checkpoint after them. None if there are fewer."""
+        cursor, _ = self.begin(start, lap)
+        try:
+            left = count
+            while (span := cursor.next(1)) is not None:
+                if len(span) >= left:
+                    return Checkpoint(start.seed, start.epoch, span.mark(left), start.step + count)
+                left -= len(span)
+        finally:
+            self.end(cursor, finished=False)
+        return None
 
     def end(self, cursor: Cursor, finished: bool) -> None:
         try:
@@ -165,7 +183,8 @@ class Program:
     def _open_stages(self, layouts: list[StageLayout], scope: Scope, state: State | None) -> Cursor:
         *earlier, layout = layouts
         if earlier:
-            stream = StreamFeed(lambda saved: self._open_stages(earlier, scope, saved), False, state, layout.seed_rows)
+            opening = functools.partial(self._open_stages, earlier, scope)
+            stream = StreamFeed(layout.feed, scope, state, layout.seed_rows, opening, live=False)
             return Stage(layout, stream, scope, self)
         if layout.group is not None:
             if state is None or "batch" in state:
@@ -186,7 +205,8 @@ class Program:
         if make is not None:
             feed: Feed = make(node, scope, state, layout.seed_rows)
             return feed
-        return StreamFeed(lambda saved: self._open_cursor(node, scope, saved), node.live, state, layout.seed_rows)
+        opening = functools.partial(self._open_cursor, node, scope)
+        return StreamFeed(node, scope, state, layout.seed_rows, opening, node.live)
 
 
 def needs_stage(node: Node, failed: bool) -> bool:

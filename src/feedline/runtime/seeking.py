@@ -12,10 +12,10 @@ from feedline.plan.analysis.ranks import ranks_of
 from feedline.plan.batching import Collate
 from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, rewrite, walk
+from feedline.runtime.epochs import Checkpoint
 from feedline.runtime.program import Program
 from feedline.runtime.stage.steps.build import GivenSteps
 from feedline.runtime.stage.task import Env, Step
-from feedline.runtime.state.checkpoint import Checkpoint
 from feedline.runtime.state.forms import State
 from feedline.runtime.state.rescaling import CannotRescale, rescaled
 from feedline.runtime.trace import Trace
@@ -42,19 +42,6 @@ class Landmarks:
         return self.start if found is None else found()
 
 
-def _run(program: Program, start: Checkpoint, count: int) -> Checkpoint | None:
-    cursor, _ = program.begin(start.seed, start.epoch, start.position)
-    try:
-        left = count
-        while (span := cursor.next(1)) is not None:
-            if len(span) >= left:
-                return replace(start, position=span.mark(left), step=start.step + count)
-            left -= len(span)
-    finally:
-        program.end(cursor, finished=False)
-    return None
-
-
 def _laps(position: State | None) -> list[int]:
     """The lap of each repeat that keeps a position of its own, as one after `batch` does."""
     if position is None:
@@ -70,7 +57,7 @@ def seek(program: Program, start: Checkpoint, count: int) -> Checkpoint | None:
     at: Checkpoint | None = start
     goal, most, laps = start.step + count, count, _laps(start.position)
     with contextlib.suppress(CannotRescale):
-        while by_position and at is not None and goal - at.step > 2 and (at := _run(program, at, 1)) is not None:
+        while by_position and at is not None and goal - at.step > 2 and (at := program.run(at, 1)) is not None:
             if _laps(at.position) != laps:
                 most, laps = count, _laps(at.position)
             if laps and on_error == "replace":
@@ -78,12 +65,12 @@ def seek(program: Program, start: Checkpoint, count: int) -> Checkpoint | None:
             ahead = min(most, goal - at.step - 1)
             position = rescaled(plan, {"replay": ahead, "input": at.position}, ranks_of(plan).count, size)
             # The last one is run, so that the state is just what a pass would have saved.
-            landed = _run(program, replace(at, position=position, step=at.step + ahead), 1)
+            landed = program.run(replace(at, position=position, step=at.step + ahead), 1)
             if landed is None or _laps(landed.position) == laps:
                 at = landed
             else:
                 most = ahead // 2  # A jump stops short at the end of a lap, so that end is found by halving.
-    return _run(program, at, goal - at.step) if at is not None and at.step < goal else at
+    return program.run(at, goal - at.step) if at is not None and at.step < goal else at
 
 
 def refuse_to_disturb(plan: Node, epoch: int, running: bool) -> None:
@@ -123,11 +110,7 @@ def records_of(plan: Node, program: Program, start: Checkpoint, step: int) -> li
             return None
         traced = Program(rewrite(plan, watch), replace(program.settings, workers=0, executor="inline"))
         traced.trace = trace
-        cursor, _ = traced.begin(at.seed, at.epoch, at.position)
-        try:
-            span = cursor.next(1)
-        finally:
-            traced.end(cursor, finished=False)
+        span = traced.first_span(at)
     if span is None:
         return None
     origin = int(span.chunk.origins[0])

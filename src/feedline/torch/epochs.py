@@ -4,11 +4,20 @@ import base64
 import copy
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import torch
 
+from feedline.runtime import fits
 from feedline.usercode.hooks import EpochHooks, keeps_state
+
+
+class _Stored(TypedDict):
+    begun: int | None
+    told: Any
+    samplers: list[dict[str, str]]
+    passes: NotRequired[list[int]]
+    dataset: NotRequired[Any]
 
 
 class UserObjects:
@@ -51,7 +60,7 @@ class UserObjects:
 
     @staticmethod
     def check(state: Any) -> None:
-        if not (isinstance(state, Mapping) and {"begun", "told", "samplers"} <= state.keys()):
+        if not fits(state, _Stored):
             raise ValueError("this is not a state from DataLoader.state_dict(): its 'torch' is missing or damaged")
 
     def load(self, state: Mapping[str, Any], seed: int) -> None:

@@ -116,7 +116,14 @@ class SampleMultiplexer(_Joiner):
 
     def _node(self, build: Build) -> Node:
         label = f"SampleMultiplexer({self.weights}, {self.seed})"
-        return Piped(self._parts(build), self._drawn, label, when_known(sum))
+        return Piped(self._parts(build), self._drawn, label, when_known(sum), carries=self._carries)
+
+    def _carries(self, carry: Any, made: int) -> bool:
+        match carry:
+            case [draws, [*alive]]:
+                known = [part for part in range(len(self.weights)) if part in alive]
+                return alive == known and bool(draws == made + len(self.weights) - len(alive))
+        return False
 
     def _drawn(self, run: Run) -> Iterator[Any]:
         inputs = self._open(run)

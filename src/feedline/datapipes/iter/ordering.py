@@ -168,7 +168,13 @@ class _Part(Planned[Any]):
         key = combine(0, "split", self._seed.value or 0)
         whole, split = build.untold(self.source_datapipe), Split(*self._bounds, key)
         size = split.stop - split.start
-        part = Piped((fixed_order(whole, key),), functools.partial(_kept, split), str(split), lambda _: size)
+        part = Piped(
+            (fixed_order(whole, key),),
+            functools.partial(_kept, split),
+            str(split),
+            lambda _: size,
+            carries=lambda position, made: type(position) is int and made <= position <= split.total,
+        )
         return Reorder(part, Window(SHUFFLE_BUFFER)) if reshuffles(whole) and build.shuffles() else part
 
 

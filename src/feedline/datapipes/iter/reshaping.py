@@ -145,7 +145,13 @@ class Enumerator(Planned[tuple[int, Any]]):
         self.starting_index = checks.integer("starting_index", starting_index)
 
     def _node(self, build: Build) -> Node:
-        return Piped((build.plan(self.source_datapipe),), self._numbered, "enumerate", same_length)
+        return Piped(
+            (build.plan(self.source_datapipe),),
+            self._numbered,
+            "enumerate",
+            same_length,
+            carries=lambda number, made: number == self.starting_index + made,
+        )
 
     def _numbered(self, run: Run) -> Iterator[tuple[int, Any]]:
         for number, element in enumerate(run.open(), self.starting_index if run.carry is None else run.carry):

@@ -143,6 +143,10 @@ class IndexedRecords(IndexedStream[RecordStream], builtin=True):
                 unpacked.append(not opening.as_stored)
         return {"counts": counts, "copied": unpacked} | ({"lost": lost} if lost else {})
 
+    @property
+    def part_starts(self) -> Positions:
+        return self._index.firsts
+
     def __len__(self) -> int:
         return int(self._index.firsts[-1])
 

@@ -56,6 +56,11 @@ class Opening:
         return pass_over(as_utf8(open_content(file, 0, self.compression), self.encoding), offset)
 
 
+class _NoRecord(ValueError):
+    def __str__(self) -> str:
+        return f"no record starts at byte {self.args[0]:,}, as the loaded state says. It or the file is damaged"
+
+
 def _from_byte(file: File, begin: int) -> File:
     """The lines before a range are not counted, so messages say where the count starts."""
     return replace(file, given=f"{file.name}, from byte {begin:,}") if begin else file
@@ -94,7 +99,12 @@ class RecordFiles(RecordStream, builtin=True):
             salvage = functools.partial(sound_content, file, opening.compression)
         if reports:
             report(*opening.notices)
-        with opening.open(file, start) as stream:
+        after_a_line = opening.framing.unit == "line" and opening.offset < start != size
+        if start < opening.offset or (size is not None and start > size):
+            raise _NoRecord(start)
+        with opening.open(file, start - after_a_line) as stream:
+            if after_a_line and stream.read(1) not in (b"\n", b"\r"):
+                raise _NoRecord(start)
             yield from cut_stream(stream, opening.framing, start, place, size, on_blank, salvage)
         if not file.remote:
             file.open().close()
@@ -158,9 +168,28 @@ class RecordFiles(RecordStream, builtin=True):
                     return
                 passed_over = 0
         except LostRest as error:
+            if offset and last is None:
+                raise _NoRecord(offset[0]) from error
             cause = ValueError(f"{explain_error(error)}. The rest of the file cannot be read")
             lost = BadRecord(cause, offset if last is None else [*last[-1:].offset, 1])
             yield lambda: [lost]
+
+    def resumes_at(self, offset: Any, record: int, part: File | None) -> bool:
+        if offset is None:
+            return record == 0
+        if not (isinstance(offset, list | tuple) and len(offset) >= 2 and list(offset[2:]) in ([], [1])):
+            return False
+        if not all(type(number) is int and 0 <= number <= min(offset[0] + 1, 2**62) for number in (*offset, record)):
+            return False
+        if part is None or part.remote or not self.opening(part).as_stored:
+            return True
+        try:
+            with contextlib.closing(self.records(part, offset[:2])) as blocks:
+                return next(blocks, None) is not None
+        except (_NoRecord, LostRest):
+            return False
+        except ValueError:
+            return True  # The pass reports it, at its place.
 
     def has_ranges(self, part: File) -> bool:
         opening = self.opening(part)

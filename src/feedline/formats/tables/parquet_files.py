@@ -242,6 +242,10 @@ class Parquet(ArrowStream, builtin=True):
     def read_tasks(self, part: Part, offset: int | None) -> Iterator[ReadTask]:
         return (functools.partial(self._block, batch, row) for row, batch in self.batches(part, offset or 0))
 
+    def resumes_at(self, offset: Any, record: int, part: Part | None) -> bool:
+        rows = 2**62 if part is None or part.rows is None else part.rows
+        return record == 0 if offset is None else type(offset) is int and record <= offset < rows
+
     def has_ranges(self, part: Part) -> bool:
         return part.group is not None and self._filter is None
 

@@ -66,12 +66,16 @@ class IndexedParquet(IndexedStream[ArrowStream], builtin=True):
                 writer.write_table(pa.Table.from_batches(waiting).combine_chunks())
         return {"counts": counts}
 
+    @property
+    def part_starts(self) -> Positions:
+        return self._index[2]
+
     def __len__(self) -> int:
         count = self.source.count()
         return int(self._index[1][-1]) if count is None else count
 
     def locate(self, index: int) -> str:
-        firsts = self._index[2]
+        firsts = self.part_starts
         part = int(np.searchsorted(firsts, index, side="right")) - 1
         return self.source.locate(self.source.parts()[part], index - int(firsts[part]))
 

@@ -75,6 +75,9 @@ class SqlQuery(StreamSource, builtin=True):
         if done < wanted:
             raise ValueError(f"the query now gives {done:,} rows, and the checkpoint was made after {wanted:,}")
 
+    def resumes_at(self, offset: Any, record: int, part: Any) -> bool:
+        return type(offset) is int and offset == record
+
     def locate(self, part: Any, record: int) -> str:
         return f"row {record:,} of {' '.join(self._query.split())!r:.100}"
 

@@ -12,6 +12,7 @@ from feedline.plan.leaves import Read, Scan
 from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import Select
+from feedline.plan.structure import Sampled, order_of
 
 _MOST_LINES = 24
 _LONGEST_LINE = 240
@@ -23,6 +24,20 @@ def adjustable_batch(plan: Node) -> Group | None:
     while plan.passes_position_on and not isinstance(plan, Group):
         plan = plan.inputs[0]
     return plan if isinstance(plan, Group) and not callable(plan.size) else None
+
+
+def cursor_shape(node: Node) -> str:
+    """Plans of the same shape can read each other's positions, whatever their data and operators."""
+    if node.folds:
+        return "index"
+    if node.row_wise:
+        return cursor_shape(node.inputs[0])
+    if isinstance(node, Sampled):
+        return "sampler"
+    if node.names_inputs:
+        return node.tag.lower()
+    inner = ",".join(map(cursor_shape, node.inputs))
+    return (order_of(node) or node).tag.lower() + (f"({inner})" if inner else "")
 
 
 def _lines(plan: Node, nodes: Iterable[Node]) -> Iterator[tuple[Node, str]]:
@@ -51,6 +66,17 @@ def fingerprint(plan: Node) -> list[str]:
             steps = fingerprint(part)
             lines.append(f"input {name!r} of {mix.id}{_NAME_ENDS}{steps[0]}, in all {digest(*steps)}")
     return lines
+
+
+def all_steps(plan: Node) -> str:
+    """A digest of every line, whichever side of the orders and joins the row-wise steps are on."""
+    nodes, waiting = [], [(plan, list[Node]())]
+    while waiting:
+        node, after = waiting.pop()
+        after = [node, *after] if node.row_wise else after
+        nodes += [] if node.row_wise else [node] if node.inputs else [node, *after]
+        waiting += [(child, after) for child in node.inputs]
+    return digest(*(line for _, line in _lines(plan, nodes)))
 
 
 def agree(saved: list[str], current: list[str]) -> bool:

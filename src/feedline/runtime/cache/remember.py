@@ -16,11 +16,11 @@ from feedline.usercode.copying import snapshot
 class RememberCursor(Cursor):
     """Its state is a count of rows. A resume with nothing in memory reads those rows again, and keeps them."""
 
-    form = ItemCount
+    form, counter = ItemCount, "items"
 
     def __init__(self, node: Remember, scope: Scope, state: ItemCount | None) -> None:
         self._skip = state["items"] if state else 0
-        self._position = 0
+        self._node, self._scope, self._position = node, scope, 0
         self._want = [1]
         self._chunks = _chunks(node, scope, self._want)
 
@@ -32,6 +32,9 @@ class RememberCursor(Cursor):
             if self._position > self._skip:
                 span = Span(chunk, lambda count: {"items": first + count})  # noqa: B023
                 return span.part(max(0, self._skip - first), len(chunk))
+        if self._position < self._skip:
+            self._skip = 0
+            self._scope.out_of_reach(self._node)
         return None
 
     def close(self) -> None:

@@ -18,7 +18,8 @@ from feedline.runtime.cache.store import store_for
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.index.access import Access, Builder, sample_keys
 from feedline.runtime.stage.task import Env, Selection
-from feedline.runtime.stream.cursor import Cursor, Scope, Span, State
+from feedline.runtime.stream.cursor import Cursor, Input, InputStates, Scope, Span, State
+from feedline.runtime.stream.reorder import within
 
 _SPAN_BYTES = 4 * 2**20
 _MOST_ROWS = 4096
@@ -72,7 +73,9 @@ class _WatchedLog:
 
 
 class CacheState(TypedDict):
-    row: int
+    """Without a `row`, the pass began before there was a cache, and ends without it."""
+
+    row: int | None
     input: State | None
 
 
@@ -83,16 +86,28 @@ class CacheCursor(Cursor):
     may have come before it.
     """
 
-    form = CacheState
+    form, counter = CacheState, "row"
+
+    @classmethod
+    def input_states(cls, node: Cached, state: Any) -> InputStates:
+        if state["input"] is None:
+            return None if state["row"] is None else []
+        return [Input(node.input, state["input"], state["row"] or 0)]
 
     def __init__(self, node: Cached, scope: Scope, state: CacheState | None) -> None:
-        self._node, self._lap = node, as_keys(scope.lap)
+        self._node, self._scope, self._lap = node, scope, as_keys(scope.lap)
+        self._unused = state is not None and state["row"] is None
+        if state and self._unused:
+            self.inputs = (scope.open(node.input, state["input"]),)
+            return
         self._store = store_for(node, f"-{scope.env.on_error}")
         self._base = scope.program.bases[next(part.id for part in walk(node) if isinstance(part, Leaf))]
         self._lent = [name in node.lent for name in node.columns]
-        self._row = self._start = state["row"] if state else 0
+        self._row = self._start = (state["row"] or 0) if state else 0
         self._count = self._store.count
         self._piece = 1
+        if self._count is not None and self._start > self._count:
+            scope.out_of_reach(node)
         # A generator may shuffle by itself, and parts of two of its passes would then repeat and lose rows.
         # Release 0.1.0 also kept the rows that followed a bad sample.
         self._may_vary = scope.env.on_error != "raise" or any(part.user_code for part in walk(node) if not part.inputs)
@@ -106,6 +121,8 @@ class CacheCursor(Cursor):
             self.inputs = (beneath.open(node.input, saved),)
 
     def next(self, want: int) -> Span | None:
+        if self._unused:
+            return within(span, row=None) if (span := self.inputs[0].next(want)) else None
         if self._count is not None:
             return self._kept(self._count)
         while (span := self.inputs[0].next(want)) is not None:
@@ -115,6 +132,8 @@ class CacheCursor(Cursor):
                 self._store.put(rows, span.chunk.columns, span.chunk.origins - self._base, renew=self._may_vary)
             if self._row > self._start:
                 return self._passed_on(span, first).part(max(0, self._start - first), len(span))
+        if self._row < self._start:
+            self._scope.out_of_reach(self._node)
         if self._log.failed:
             warn(f"{self._node.describe()} is not used until a pass over its stream has no bad sample")
         elif not self._resumed:

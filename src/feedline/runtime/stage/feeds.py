@@ -5,7 +5,7 @@ import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NotRequired, TypedDict
+from typing import Any, ClassVar, NotRequired, TypedDict
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from feedline.runtime.index.mixing import round_keys
 from feedline.runtime.stage.task import Env, Selection
 from feedline.runtime.state.mix_records import MixRecord, record_at
 from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, State
-from feedline.runtime.stream.iterate import ItemCount
+from feedline.runtime.stream.iterate import ItemCount, IterateCursor
 from feedline.usercode.copying import snapshot
 from feedline.usercode.iterating import Replayed, within_length
 from feedline.usercode.map_style import FIRST_KEY
@@ -50,6 +50,12 @@ class Feed:
     live = False
     absolute = True
     """Whether a mark holds at every position. Otherwise the stage adds the way from the seed group's start."""
+
+    counter: ClassVar[str]
+
+    @classmethod
+    def most_given(cls, node: Node, state: State) -> int:
+        return int(state[cls.counter])
 
     def __init__(self, seed_rows: int | None) -> None:
         self.seed_rows = seed_rows
@@ -88,7 +94,7 @@ def _index_state(node: Node, env: Env, lap: int, position: int) -> State:
 class IndexFeed(Feed):
     """Counts through an indexed plan. Under a shard it saves the position of all ranks together."""
 
-    form = IndexState
+    form, counter = IndexState, "position"
 
     @staticmethod
     def reaches(node: Node, state: State, ranks: int) -> bool:
@@ -135,11 +141,11 @@ def _sampler_state(witness: Witness | None, position: int) -> State:
 
 
 class SamplerFeed(Feed):
-    form = ItemCount
+    form, counter = ItemCount, "items"
 
     @classmethod
     def input_states(cls, node: Node, state: State) -> InputStates:
-        return []
+        return IterateCursor.input_states(node, state)
 
     def __init__(self, node: Sampled, scope: Scope, state: State | None, seed_rows: int | None) -> None:
         super().__init__(seed_rows)
@@ -183,6 +189,8 @@ class SamplerFeed(Feed):
                 name = self._node.describe()
                 message = f"{name} failed at item {self._items.count:,}: {explain_error(error)}."
                 raise data_error(message, name, None, error) from error
+            if start < self.lead and self._witness is not None:
+                self._scope.out_of_reach(self._node)
             return None
         positions, lap = np.arange(start, start + len(items)), as_keys(self._scope.lap)
         # A sampler may repeat an index at any distance, so the position stands in for the occurrence.
@@ -204,6 +212,9 @@ class SamplerFeed(Feed):
         self._items.close()
 
 
+Opening = Callable[[State | None], Cursor]
+
+
 class ReplayState(TypedDict):
     replay: int
     input: State
@@ -215,9 +226,10 @@ class StreamFeed(Feed):
     absolute = False
 
     def __init__(
-        self, open_input: Callable[[State | None], Cursor], live: bool, state: State | None, seed_rows: int | None
+        self, node: Node, scope: Scope, state: State | None, seed_rows: int | None, open_input: Opening, live: bool
     ) -> None:
         super().__init__(seed_rows)
+        self._node, self._scope = node, scope
         if state is not None and "replay" in state:
             self.lead, state = state["replay"], state["input"]
         self.inputs = (open_input(state),)
@@ -232,6 +244,8 @@ class StreamFeed(Feed):
         else:
             span = self._reader.take_units(unit, count, count)
         if span is None:
+            if self._position < self.lead and not self.ended:
+                self._scope.out_of_reach(self._node)
             self.ended = True
             return None
         start, mark = self._position, span.mark

@@ -42,7 +42,7 @@ class Substitutes:
         if not self._owed or self._anchor is None or not any(node.rank_share for node in walk(layout.feed)):
             return None
         whole = _undivided(layout.feed)
-        feed = StreamFeed(lambda state: scope.open(whole, state, failed=True), True, None, layout.seed_rows)
+        feed = StreamFeed(whole, scope, None, layout.seed_rows, lambda _: scope.open(whole, None, failed=True), True)
         with contextlib.closing(feed.inputs[0]):
             while (task := feed.take(1, 1)) is not None:
                 for window in windows:

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any, NotRequired, TypedDict, get_type_hints
 
 from feedline.core import checks
@@ -12,13 +12,22 @@ from feedline.core.describe import digest
 from feedline.core.errors import warn
 from feedline.core.source import Source
 from feedline.io.sizes import Beforehand
-from feedline.plan.analysis.fingerprint import adjustable_batch, agree, differences, fingerprint, outer_mixes, row_order
+from feedline.plan.analysis.fingerprint import (
+    adjustable_batch,
+    agree,
+    cursor_shape,
+    differences,
+    fingerprint,
+    outer_mixes,
+    row_order,
+)
 from feedline.plan.analysis.ranks import Ranks, ranks_of
 from feedline.plan.leaves import Read
 from feedline.plan.mixing import Mix
 from feedline.plan.node import Node, walk
-from feedline.plan.structure import Sampled, order_of
 from feedline.plan.virtual_shards import VirtualShards
+from feedline.runtime.epochs import Checkpoint
+from feedline.runtime.state.cache_changes import Uncached, carried, likeness, uncached
 from feedline.runtime.state.forms import State, fits
 from feedline.runtime.state.merging import merged, settled
 from feedline.runtime.state.mix_changes import CannotChange, change, converted, mix_at
@@ -34,6 +43,13 @@ class StoredMix(TypedDict):
     inputs: dict[str, str]
 
 
+class StoredRanks(TypedDict):
+    count: int
+    index: int
+    fixed_by: str | None
+    alone: bool
+
+
 class Stored(TypedDict):
     version: int
     seed: int
@@ -42,36 +58,12 @@ class Stored(TypedDict):
     shape: str
     plan: list[str]
     batch_size: int | None
-    ranks: State
+    ranks: StoredRanks
     order: NotRequired[str]
     step: NotRequired[int]
     mixes: NotRequired[dict[str, StoredMix]]
     virtual_shards: NotRequired[int]
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    """`position` is None at the start of the epoch."""
-
-    seed: int
-    epoch: int
-    position: State | None
-    step: int = 0
-    """How many rows or batches of the epoch were delivered."""
-
-
-def cursor_shape(node: Node) -> str:
-    """Plans of the same shape can read each other's positions, whatever their data and operators."""
-    if node.folds:
-        return "index"
-    if node.row_wise:
-        return cursor_shape(node.inputs[0])
-    if isinstance(node, Sampled):
-        return "sampler"
-    if node.names_inputs:
-        return node.tag.lower()
-    inner = ",".join(map(cursor_shape, node.inputs))
-    return (order_of(node) or node).tag.lower() + (f"({inner})" if inner else "")
+    uncached: NotRequired[Uncached]
 
 
 class CheckpointFormat:
@@ -121,6 +113,10 @@ class CheckpointFormat:
             for mix in self._mixes
         }
 
+    @functools.cached_property
+    def _uncached(self) -> Uncached:
+        return uncached(self._plan)
+
     def write(self, checkpoint: Checkpoint) -> dict[str, Any]:
         return {
             "version": VERSION,
@@ -133,33 +129,48 @@ class CheckpointFormat:
             "ranks": asdict(self._ranks),
             "order": self._order,
             "step": checkpoint.step,
+            "uncached": dict(self._uncached),
             **({"mixes": copy.deepcopy(self._mix_orders)} if self._mixes else {}),
             **({"virtual_shards": self._virtual.count} if self._virtual else {}),
         }
 
     def read(self, state: Any, strict: bool) -> Checkpoint:
         ranks = _checked(state)
-        if strict and not agree(state["plan"], self._fingerprint):
+        agrees = agree(state["plan"], self._fingerprint)
+        same_order, same_steps = likeness(state, self._plan, self._uncached)
+        if strict and not (agrees or same_steps):
             raise ValueError(
                 "this state was saved from another pipeline or other data:\n"
                 f"{differences(state['plan'], self._fingerprint)}\n"
                 "With strict=False its position is kept if that still means the same rows."
             )
         try:
-            position = self._position(state, ranks)
+            position = self._position(state, ranks, same_order)
         except _NoMeaning as reason:
             if strict:
                 raise ValueError(f"{reason}\nPass strict=False to start epoch {state['epoch']} again.") from None
             warn(f"{reason}\nSo epoch {state['epoch']} starts again")
             position = None
         step = 0 if position is None else state.get("step", position.get("batch", 0))
-        return Checkpoint(state["seed"], state["epoch"], position, step)
+        # Another rank may have had a row more, and a changed mix may lack the rows that were held.
+        as_saved = ranks == self._ranks and state.get("mixes", self._mix_orders) == self._mix_orders
+        return Checkpoint(state["seed"], state["epoch"], position, step, strict if as_saved else None)
 
-    def _position(self, state: Mapping[str, Any], ranks: Ranks) -> State | None:
+    def _position(self, state: Mapping[str, Any], ranks: Ranks, recached: bool) -> State | None:
+        """With `recached`, the plans have other caches, and give the same rows in the same order."""
         if state["position"] is None:
             return None
         position = copy.deepcopy(dict(state["position"]))
         self._check_ranks(ranks)
+        cursors = (state["shape"], state.get("order"), state.get("mixes", {}))
+        if recached and cursors != (self._shape, self._order, self._mix_orders):
+            start = Checkpoint(state["seed"], state["epoch"], position)
+            try:
+                return carried(self._plan, start, state["plan"], ranks.count)
+            except CannotChange as reason:
+                raise _NoMeaning(f"a cache has come or gone, and {reason}.") from None
+            except (Impossible, LookupError, TypeError) as error:
+                raise damaged("position") from error
         # A state from before `order` was saved cannot tell what changed. Only in a mix is the harm great.
         unchanged = state["plan"] == self._fingerprint
         same_rows = unchanged or state.get("order", None if self._mixes else self._order) == self._order
@@ -267,10 +278,8 @@ def _checked(state: Any) -> Ranks:
     for name, form in get_type_hints(Stored).items():
         if (name in state or name in Stored.__required_keys__) and not fits(state.get(name, ...), form):
             raise damaged(name)
-    try:
-        ranks = Ranks(**state["ranks"])
-        if 0 <= ranks.index < ranks.count:
-            return ranks
-    except TypeError:
-        pass
-    raise damaged("ranks")
+    if state["batch_size"] == 0:
+        raise damaged("batch_size")
+    if state["ranks"]["index"] >= state["ranks"]["count"]:
+        raise damaged("ranks")
+    return Ranks(**state["ranks"])

@@ -4,6 +4,7 @@ A step that holds rows, such as a buffer shuffle, resumes by reading them again.
 mix keeps its old setting up to the `reach`, the furthest row that anything delivered has depended on.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
@@ -93,9 +94,25 @@ def is_sound(record: MixRecord) -> bool:
     def sound(each: StoredSetting) -> bool:
         entries = each["schedule"]
         fitting = all(len(entry["weights"]) == len(each["names"]) and sum(entry["weights"]) > 0 for entry in entries)
-        return fitting and bool(entries) and entries[0]["after"] == 0
+        adds_up = each["start"] == sum(each["before"].values())
+        return fitting and adds_up and _rise([entry["after"] for entry in entries])
 
-    return bool(record["course"]) and record["course"][0]["start"] == 0 and all(map(sound, record["course"]))
+    course, tokens = record["course"], record.get("tokens", {})
+    counted = all(count <= tokens.get(name, 0) for name, count in record.get("since", {}).items())
+    if not (counted and _rise([each["start"] for each in course]) and all(map(sound, course))):
+        return False
+    entry = record.get("entry", [0, 0])
+    return len(entry) == 2 and entry[0] <= sum(record["rows"].values()) and entry[1] <= sum(tokens.values())
+
+
+def _rise(amounts: list[int]) -> bool:
+    return amounts[:1] == [0] and all(first < second for first, second in itertools.pairwise(amounts))
+
+
+def agrees(record: MixRecord, mix: Mix) -> bool:
+    """Whether it is sound, and goes on with that mix's inputs and weights."""
+    last = history_of(record)[-1] if is_sound(record) else None
+    return last is not None and (last.names, last.schedule) == (mix.setting.names, mix.setting.schedule)
 
 
 def record_at(course: Course, position: int, keys: Keys) -> MixRecord:

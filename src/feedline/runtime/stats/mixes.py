@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from feedline.plan.analysis.fingerprint import outer_mixes
 from feedline.plan.analysis.ranks import ranks_of
 from feedline.plan.mixing import Mix
 from feedline.plan.node import INFINITE, Node
@@ -43,8 +44,10 @@ def _inputs(mix: Mix, found: list[Place]) -> dict[str, InputStatistics]:
 
 
 def mixes_at(plan: Node, position: State | None) -> list[dict[str, InputStatistics]]:
+    if position is None or not outer_mixes(plan):
+        return []
     found: dict[Mix, list[Place]] = {}
-    for place in () if position is None else places(plan, position, ranks_of(plan).count, lambda *_: None):
+    for place in places(plan, position, ranks_of(plan).count, lambda *_: None):
         if (mix := mix_at(place)) is not None:
             found.setdefault(mix, []).append(place)
     return [_inputs(mix, shards) for mix, shards in found.items()]

@@ -62,6 +62,7 @@ class BestFitCursor(Cursor):
 
     def __init__(self, node: BestFit, scope: Scope, state: BestFitState | None) -> None:
         self._node, self._reaching, self._trace = node, scope.program.reaching, scope.program.trace
+        self._scope = scope
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._reader = Reader(self.inputs[0])
         self._given: int = state["given"] if state else 0
@@ -72,16 +73,20 @@ class BestFitCursor(Cursor):
             reader.fill(node.window)
             if last := reader.buffered < node.window:
                 reader.check()
+            given, self._given = self._given, 0
             if not reader.buffered:
+                if given:
+                    self._scope.out_of_reach(node)
                 return None
             window = reader.look(min(node.window, reader.buffered))
             sizes = sizes_of(node, window.chunk)
             count, pieces = (len(sizes), _best_fit(sizes, node.size)) if last else _fullest(sizes, node.size)
             reader.take(count)
-            given, self._given = self._given, 0
             if len(pieces.begins) and given <= pieces.begins[-1] // node.size:
                 rows = self._rows(window, sizes, pieces, count)
                 return rows.part(given, len(rows))
+            if given:
+                self._scope.out_of_reach(node, input_ended=False)
 
     def _rows(self, window: Span, sizes: Positions, pieces: Pieces, taken: int) -> Span:
         sources, lengths = (np.cumsum(sizes) - sizes)[pieces.owners] + pieces.skipped, pieces.lengths

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from feedline.core.chunk import Chunk, concatenate
+from feedline.core.errors import warn
 from feedline.core.rng import combine
-from feedline.plan.node import Node
+from feedline.plan.node import Node, walk
 from feedline.runtime.failures import FailureLog
 from feedline.runtime.origins import Origins
 from feedline.runtime.settings import Settings
@@ -31,7 +32,17 @@ if TYPE_CHECKING:
 Mark = Callable[[int], State]
 Reaching = Callable[[State, Callable[[], State | None]], State]
 """For a cursor that holds rows: takes its input's state before those, and a way to the state after them."""
-InputStates = Iterable[tuple[Node, State | None]] | None
+
+
+class Input(NamedTuple):
+    """An input's part of a state. By the rest of that state, it has given at least `rows` rows."""
+
+    node: Node
+    state: State | None
+    rows: int = 0
+
+
+InputStates = Iterable[Input] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,16 +91,28 @@ class Cursor:
 
     form: ClassVar[type | None] = None
     """The TypedDict of its state, or None if its input's state is its own."""
+    counter: ClassVar[str] = ""
+    """The key of its state that no number of rows given can exceed."""
     inputs: tuple["Cursor", ...] = ()
+
+    @classmethod
+    def most_given(cls, node: Any, state: Any) -> int | None:
+        """How many rows can have come before a sound state, if it tells."""
+        return state[cls.counter] if cls.counter else None
+
+    @classmethod
+    def least_taken(cls, state: Any, given: int) -> int:
+        """For a cursor that counts nothing itself: how many rows of its input it took to give that many."""
+        return given if cls.form is None else 0
 
     @classmethod
     def input_states(cls, node: Any, state: Any) -> InputStates:
         """The inputs' parts of a state that has the right form, or None if its numbers are out of reach."""
         if cls.form is None:
-            return [(node.input, state)]
+            return [Input(node.input, state)]
         if "inputs" in state:
-            return zip(node.inputs, state["inputs"], strict=True) if len(state["inputs"]) == len(node.inputs) else None
-        return [(node.input, state["input"])] if "input" in state else []
+            return map(Input, node.inputs, state["inputs"]) if len(state["inputs"]) == len(node.inputs) else None
+        return [Input(node.input, state["input"])] if "input" in state else []
 
     def next(self, want: int) -> Span | None:
         """Any number of rows, or None at the end. A live source is asked for no more than `want`."""
@@ -136,6 +159,25 @@ class Scope:
     lap: int = 0
     advice: str | None = None
     shard: VirtualShard | None = None
+    strict: bool | None = None
+    """That of `load_state_dict`, if the pass starts from a state that must be within its reach."""
+
+    def out_of_reach(self, node: Node, input_ended: bool = True) -> None:
+        """A resumed cursor has found that no pass comes to its state. If this returns, it goes on as near as it can.
+
+        It only warns where the saved pass may have had other rows: bad samples need not be bad again, and user code
+        may draw from generators of its own, and so fill a window in another way.
+        """
+        if self.strict is None:
+            return
+        message = f"this pass over {node.describe()} does not come to the position that was loaded"
+        may_vary = not input_ended and any(part.user_code and part.inputs for part in walk(node))
+        if self.strict and self.env.on_error == "raise" and not may_vary:
+            raise ValueError(
+                f"{message}. Either the state is damaged, or the rows are not those that it was saved with. "
+                "Load it with strict=False to go on from the nearest place"
+            )
+        warn(f"{message}, so it goes on from the nearest place. Some rows may be left out or come twice")
 
     @property
     def order_lap(self) -> int:

@@ -11,7 +11,7 @@ from feedline.core import checks
 from feedline.core.chunk import concatenate
 from feedline.plan.batching import BatchInfo, Buckets, Group
 from feedline.runtime.stage.steps.groups import even_edges, group_rows
-from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, Span, State
+from feedline.runtime.stream.cursor import Cursor, Input, InputStates, Mark, Reader, Scope, Span, State
 
 
 class GroupState(TypedDict):
@@ -20,7 +20,11 @@ class GroupState(TypedDict):
 
 
 class GroupCursor(Cursor):
-    form = GroupState
+    form, counter = GroupState, "batch"
+
+    @classmethod
+    def input_states(cls, node: Group, state: GroupState) -> InputStates:
+        return [Input(node.input, state["input"], state["batch"])]
 
     def __init__(self, node: Group, scope: Scope, state: GroupState | None) -> None:
         self._node, self._epoch = node, scope.env.epoch
@@ -73,15 +77,15 @@ class BucketCursor(Cursor):
     axis. In a state without it, `starts` is about those.
     """
 
-    form = BucketState
+    form, counter = BucketState, "batch"
 
     @classmethod
     def input_states(cls, node: Buckets, state: BucketState) -> InputStates:
         whole = len(state["starts"]) == len(state.get("by_first_axis", node.sizes)) == len(node.sizes)
-        return super().input_states(node, state) if whole else None
+        return super().input_states(node, state) if whole and min(state["starts"]) == 0 else None
 
     def __init__(self, node: Buckets, scope: Scope, state: BucketState | None) -> None:
-        self._node, self._reaching = node, scope.program.reaching
+        self._node, self._scope, self._reaching = node, scope, scope.program.reaching
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._buckets: list[list[_Waiting]] = [[] for _ in node.sizes]
         self._starts = state["starts"] if state else [0] * len(node.sizes)
@@ -105,9 +109,17 @@ class BucketCursor(Cursor):
             self._row += 1
             self._position += 1
             if len(self._buckets[bucket]) == node.sizes[bucket]:
+                self._caught_up()
                 return self._emit(bucket)
+        self._caught_up()
         leftover = next((bucket for bucket, rows in enumerate(self._buckets) if rows), None)
         return None if leftover is None or node.drop_remainder else self._emit(leftover)
+
+    def _caught_up(self) -> None:
+        """No bucket fills, and the input does not end, while a resume reads the waiting rows again."""
+        if self._position < max(self._starts):
+            self._scope.out_of_reach(self._node, input_ended=self._ended)
+            self._starts = [min(start, self._position) for start in self._starts]
 
     def _went_earlier(self, span: Span) -> bool:
         if self._position >= self._earlier_end or self._node.timed is None:

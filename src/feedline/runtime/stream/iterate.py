@@ -11,7 +11,7 @@ from feedline.core.describe import qualified_name
 from feedline.core.rng import as_keys, combine, combine_all
 from feedline.plan.leaves import Iterate
 from feedline.runtime.index.access import sample_keys
-from feedline.runtime.stream.cursor import Cursor, Mark, Reaching, Reader, Scope, Span, State
+from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reaching, Reader, Scope, Span, State
 from feedline.usercode.iterating import Replayed
 from feedline.usercode.witness import Witness
 
@@ -27,7 +27,11 @@ class ItemCount(TypedDict):
 
 
 class IterateCursor(Cursor):
-    form = ItemCount
+    form, counter = ItemCount, "items"
+
+    @classmethod
+    def input_states(cls, node: Any, state: Any) -> InputStates:
+        return [] if len(state.get("seen", (0, 0))) == 2 else None
 
     def __init__(self, node: Iterate, scope: Scope, state: ItemCount | None) -> None:
         self._node, self._scope = node, scope
@@ -83,6 +87,9 @@ class Expanding(Cursor):
         while True:
             if self._parent is None:
                 if (parent := self._reader.take(1)) is None:
+                    if self._child:
+                        self._child = 0
+                        self.scope.out_of_reach(self.node)
                     return None
                 self._parent = parent
                 self.start(parent.chunk, self._child)
@@ -144,9 +151,12 @@ class UnbatchCursor(Expanding):
             if len(set(map(len, columns))) > 1:
                 lengths = dict(zip(self.node.columns, map(len, columns), strict=True))
                 raise ValueError(f"the columns have different lengths: {lengths}")
-            self._rest = [column[skip:] for column in columns] if skip < len(columns[0]) else None
         except (TypeError, ValueError) as error:
             self._rest = ("unbatch", error)
+            return
+        if skip > len(columns[0]):
+            self.scope.out_of_reach(self.node, input_ended=False)
+        self._rest = [column[skip:] for column in columns] if skip < len(columns[0]) else None
 
     def children(self, want: int) -> list[Column] | tuple[str, Exception] | None:
         rest, self._rest = self._rest, None

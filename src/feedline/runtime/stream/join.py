@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from feedline.plan.structure import Concat, Zip
 from feedline.runtime.index.access import zip_chunks
-from feedline.runtime.stream.cursor import Cursor, InputStates, Reader, Scope, Span, State
+from feedline.runtime.stream.cursor import Cursor, Input, InputStates, Reader, Scope, Span, State
 from feedline.runtime.stream.reorder import within
 
 
@@ -19,7 +19,7 @@ class ConcatCursor(Cursor):
 
     @classmethod
     def input_states(cls, node: Concat, state: ConcatState) -> InputStates:
-        return [(node.parts[state["part"]], state["input"])] if state["part"] < len(node.parts) else None
+        return [Input(node.parts[state["part"]], state["input"])] if state["part"] < len(node.parts) else None
 
     def __init__(self, node: Concat, scope: Scope, state: ConcatState | None) -> None:
         self._parts, self._scope = node.parts, scope

@@ -17,8 +17,8 @@ from feedline.plan.mix_rounds import ROUND
 from feedline.plan.mixing import Mix
 from feedline.plan.node import Node
 from feedline.runtime.index.mixing import empty_input, round_keys
-from feedline.runtime.state.mix_records import MixRecord, history_of, record_at, stored
-from feedline.runtime.stream.cursor import Cursor, InputStates, Scope, Span, State
+from feedline.runtime.state.mix_records import MixRecord, agrees, history_of, record_at, stored
+from feedline.runtime.stream.cursor import Cursor, Input, InputStates, Scope, Span, State
 from feedline.runtime.stream.interleaving import Strand, buffered_turns, interleave
 
 
@@ -63,9 +63,24 @@ class MixCursor(Cursor):
 
     @classmethod
     def input_states(cls, node: Mix, state: MixState) -> InputStates:
-        if len(state["inputs"]) != len(node.parts) or state["position"] > _resumed(node, state).course().length:
+        record, inputs = state.get("mix"), state["inputs"]
+        if record and not (agrees(record, node) and sum(record["rows"].values()) == state["position"]):
             return None
-        return zip(node.parts, (saved["input"] for saved in state["inputs"]), strict=True)
+        if len(inputs) != len(node.parts) or state["position"] > _resumed(node, state).course().length:
+            return None
+        found = []
+        for name, part, saved in zip(node.setting.names, node.parts, inputs, strict=True):
+            rows = record["rows"].get(name, 0) if record else 0
+            if saved["lap"] > (0 if node.stop == "first" else rows if record else state["position"]):
+                return None
+            if record and node.by is not None and record.get("tokens", {}).get(name, 0) < rows:
+                return None
+            found.append(Input(part, saved["input"], 0 if saved["lap"] else rows))
+        return found
+
+    @classmethod
+    def most_given(cls, node: Mix, state: Any) -> int:
+        return int(state["position"] + state.get("mix", {}).get("skip", 0))
 
     def __init__(self, node: Mix, scope: Scope, state: MixState | None) -> None:
         self._node = node = _resumed(node, state)

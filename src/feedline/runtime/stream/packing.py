@@ -10,7 +10,7 @@ from feedline.core.columns import Array, Column
 from feedline.core.permutation import Positions
 from feedline.core.rng import combine_all
 from feedline.plan.sequences import Pack
-from feedline.runtime.stream.cursor import Cursor, Scope, Span, State, join_spans
+from feedline.runtime.stream.cursor import Cursor, InputStates, Scope, Span, State, join_spans
 from feedline.runtime.trace import Trace
 
 
@@ -89,8 +89,13 @@ class PackCursor(Cursor):
 
     form = PackState
 
+    @classmethod
+    def input_states(cls, node: Pack, state: PackState) -> InputStates:
+        return super().input_states(node, state) if node.split or state["offset"] % node.size == 0 else None
+
     def __init__(self, node: Pack, scope: Scope, state: PackState | None) -> None:
         self._node, self._reaching, self._trace = node, scope.program.reaching, scope.program.trace
+        self._scope = scope
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._spans: deque[Span] = deque()
         self._row = 0
@@ -105,10 +110,13 @@ class PackCursor(Cursor):
             span = self.inputs[0].next(max(1, (want * node.size - self._waiting) // self._typical))
             if span is None:
                 self._ended = True
+                if self._offset and not self._spans:
+                    self._scope.out_of_reach(node)
             else:
                 tokens = sum(map(len, span.chunk.columns[0])) + len(span) * (node.eos is not None)
                 if not self._spans and self._offset and self._offset >= (size := self._first_size(span)):
-                    # After strict=False, a changed tokenizer may have made the unfinished sequence shorter.
+                    # A changed tokenizer may have made the unfinished sequence shorter.
+                    self._scope.out_of_reach(node, input_ended=False)
                     self._waiting, self._offset = self._waiting + self._offset - size, size
                 self._spans.append(span)
                 self._waiting += tokens

@@ -27,7 +27,7 @@ class ParseCursor(Cursor):
     form = ParseState
 
     def __init__(self, node: Parse, scope: Scope, state: ParseState | None) -> None:
-        self._node, self._origins = node, scope.program.origins
+        self._node, self._scope = node, scope
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._reader = Reader(self.inputs[0])
         self._given = state["given"] if state else 0
@@ -36,8 +36,11 @@ class ParseCursor(Cursor):
     def next(self, want: int) -> Span | None:
         while self._spans is None or (span := next(self._spans, None)) is None:
             if (file := self._reader.take(1)) is None:
+                if self._given:
+                    self._given = 0
+                    self._scope.out_of_reach(self._node)
                 return None
-            self._spans = _spans_of(self._node, file, self._given, self._origins.in_file)
+            self._spans = _spans_of(self._node, file, self._given, self._scope.program.origins.in_file)
             self._given = 0
         return span
 

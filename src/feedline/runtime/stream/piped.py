@@ -110,11 +110,15 @@ class _Run:
 
 
 class PipedCursor(Cursor):
-    form = PipedState
+    form, counter = PipedState, "items"
 
     @classmethod
     def input_states(cls, node: Piped, state: PipedState) -> InputStates:
-        return super().input_states(node, state) if state["from"] <= state["items"] else None
+        if made := state["from"]:
+            anchored = _ANCHOR_DISTANCE <= made <= state["items"] and node.carries(state["carry"], made)
+        else:
+            anchored = state["carry"] is None and not any(state["inputs"])
+        return super().input_states(node, state) if anchored else None
 
     def __init__(self, node: Piped, scope: Scope, state: PipedState | None) -> None:
         self._node, self._scope, self._live = node, scope, node.live

@@ -5,7 +5,7 @@ import weakref
 from collections import deque
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from feedline.plan.leaves import ReadBatches
 from feedline.runtime.index.access import sample_keys
 from feedline.runtime.settings import Settings
 from feedline.runtime.stage.window import await_result
-from feedline.runtime.stream.cursor import Cursor, Scope, Span, State, lost_batch
+from feedline.runtime.stream.cursor import Cursor, InputStates, Scope, Span, State, lost_batch
 from feedline.usercode.batches import BatchReader, Reading, Start
 from feedline.usercode.witness import not_repeated
 
@@ -67,15 +67,30 @@ class Readers:
             self.close()
 
 
+class ReaderState(TypedDict):
+    items: int
+    ended: NotRequired[bool]
+    errors: NotRequired[bool]
+    seen: NotRequired[list[int]]
+    dataset: NotRequired[Any]
+    iterator: NotRequired[Any]
+
+
 class ReadersState(TypedDict):
     batch: int
     turn: int
     """The reader that is next."""
-    readers: list[State | None]
+    readers: list[ReaderState | None]
 
 
 class RoundRobin(Cursor):
-    form = ReadersState
+    form, counter = ReadersState, "batch"
+
+    @classmethod
+    def input_states(cls, node: ReadBatches, state: ReadersState) -> InputStates:
+        # A reader that fails when it is opened loses a batch without an item.
+        most = sum(reader["items"] + ("ended" in reader) for reader in state["readers"] if reader)
+        return [] if state["turn"] < len(state["readers"]) and state["batch"] <= most else None
 
     def __init__(self, node: ReadBatches, scope: Scope, state: State | None) -> None:
         self._node, self._scope, self._settings = node, scope, scope.program.settings

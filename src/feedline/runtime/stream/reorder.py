@@ -12,7 +12,7 @@ from feedline.core.rng import as_keys, combine, combine_all
 from feedline.plan.orders import Repeat, Shard, Slice, Split, Window
 from feedline.plan.structure import Reorder
 from feedline.runtime.index.access import order_keys
-from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Scope, Span, State
+from feedline.runtime.stream.cursor import Cursor, Input, InputStates, Mark, Reader, Scope, Span, State
 
 
 class SliceState(TypedDict):
@@ -23,15 +23,12 @@ class SliceState(TypedDict):
 class SliceCursor(Cursor):
     """Keeps rows by their position: take, skip and split."""
 
-    form = SliceState
+    form, counter = SliceState, "position"
 
     @classmethod
     def input_states(cls, node: Any, state: SliceState) -> InputStates:
-        return (
-            super().input_states(node, state)
-            if state["position"] <= node.order.stop or isinstance(node.order, Split)
-            else None
-        )
+        end = node.order.total if isinstance(node.order, Split) else node.order.stop
+        return [Input(node.input, state["input"], state["position"])] if state["position"] <= end else None
 
     def __init__(self, node: Reorder, scope: Scope, state: SliceState | None) -> None:
         assert isinstance(node.order, Slice | Split)
@@ -102,7 +99,7 @@ class RepeatCursor(Cursor):
         return None
 
 
-def within(span: Span, **position: int) -> Span:
+def within(span: Span, **position: int | None) -> Span:
     """The same rows, with marks that also say where the cursor above them is."""
     mark = span.mark
     return Span(span.chunk, lambda count: {**position, "input": mark(count)})
@@ -117,6 +114,10 @@ class ShardCursor(Cursor):
     """Takes one row of each round. Its marks lie between rounds, so they hold for any rank."""
 
     form = ShardState
+
+    @classmethod
+    def least_taken(cls, state: ShardState, given: int) -> int:
+        return given - state.get("skip", 0)  # It may have begun with fewer ranks.
 
     def __init__(self, node: Reorder, scope: Scope, state: ShardState | None) -> None:
         assert isinstance(node.order, Shard)
@@ -162,11 +163,17 @@ class WindowCursor(Cursor):
 
     @classmethod
     def input_states(cls, node: Any, state: WindowState) -> InputStates:
-        return super().input_states(node, state) if state["given"] <= node.order.size else None
+        order, number = node.order, state["round"]
+        read = order.size + (number - 2) * order.step if number > 1 else 0
+        return [Input(node.input, state["input"], read)] if state["given"] <= order.size else None
+
+    @classmethod
+    def most_given(cls, node: Any, state: WindowState) -> int:
+        return int(state["round"] * node.order.step + state["given"])
 
     def __init__(self, node: Reorder, scope: Scope, state: WindowState | None) -> None:
         assert isinstance(node.order, Window)
-        self._order, self._live = node.order, node.live
+        self._node, self._scope, self._order, self._live = node, scope, node.order, node.live
         self._keys = order_keys(node, as_keys(scope.order_lap), scope.env)
         self._reaching = scope.program.reaching
         self.inputs = (scope.open(node.input, state["input"] if state else None, failed=True),)
@@ -205,6 +212,9 @@ class WindowCursor(Cursor):
                 ranked = permute(np.arange(wanted), wanted, choose)
                 parts.append(fresh.chunk.take(ranked[window.held :]))
                 self._held = fresh.chunk.take(ranked[: window.held])
+        saved_round, saved_given = self._resume
+        if (self._last and number < saved_round) or (number == saved_round and saved_given > sum(map(len, parts))):
+            self._scope.out_of_reach(self._node)
         if start is None:
             return False
         self._round += 1
@@ -218,7 +228,6 @@ class WindowCursor(Cursor):
 
         self._outgoing = (pool, order, mark)
         # On a resume, the round before the saved one is read only for the rows that it holds back.
-        saved_round, saved_given = self._resume
         self._given = len(pool) if number < saved_round else saved_given if number == saved_round else 0
         return True
 

@@ -13,8 +13,8 @@ from feedline.core.errors import PipelineMistake, warn
 from feedline.core.notices import Collecting
 from feedline.core.permutation import Positions, permute
 from feedline.core.rng import as_keys, combine
-from feedline.core.source import BadRecord, Block, ParallelStream
-from feedline.formats.divided import Divided
+from feedline.core.source import BadRecord, Block, ParallelStream, StreamSource
+from feedline.formats.divided import Divided, resumes_at
 from feedline.plan.leaves import RECORDS_PER_PART, Scan
 from feedline.runtime.index.access import sample_keys
 from feedline.runtime.notices import tell
@@ -66,8 +66,11 @@ def _parts_and_steps(node: Scan, share: int) -> tuple[Positions, int]:
     return parts, -(-len(parts) // wave) if node.round_rows else len(parts)
 
 
-def _is_in_a_block(state: Any) -> bool:
-    return fits(state, PartState) and len(state["block"]) == 3 and fits(state["block"][1:], list[int])
+def _is_in_a_block(source: StreamSource, state: Any, part: Any = None) -> bool:
+    if not (fits(state, PartState) and len(state["block"]) == 3 and fits(state["block"][1:], list[int])):
+        return False
+    offset, record, used = state["block"]
+    return record + used < RECORDS_PER_PART and resumes_at(source, offset, record, part)
 
 
 class PartCursor(Cursor):
@@ -78,6 +81,7 @@ class PartCursor(Cursor):
         saved: tuple[Any, int, int] = state["block"] if state else (None, 0, 0)
         self._offset, self._record, self._skip = saved
         self._blocks: Iterator[Block | BadRecord] | None = None
+        self._resuming = state is not None
         if ahead is not None:
             self._blocks = ahead.start(part, self._offset)
         self._base = scope.program.bases[node.id] + part * RECORDS_PER_PART
@@ -86,7 +90,7 @@ class PartCursor(Cursor):
 
     def next(self, want: int) -> Span | None:
         while (block := self._read()) is not None:
-            first, offset = self._record, block.offset
+            first, offset, self._resuming = self._record, block.offset, False
             chunk = self._as_chunk(block)
             self._record += len(chunk)
             if isinstance(source := self._node.source, Divided):
@@ -99,6 +103,9 @@ class PartCursor(Cursor):
             self._skip -= skipped
             if skipped < len(chunk):
                 return Span(chunk, lambda count: {"block": [offset, first, count]}).part(skipped, len(chunk))  # noqa: B023
+        if self._resuming or self._skip:
+            self._resuming, self._skip = False, 0
+            self._scope.out_of_reach(self._node)
         return None
 
     def _kept(self, chunk: Chunk, kept: Positions, offset: Any, first: int) -> Span | None:
@@ -162,6 +169,9 @@ class WaveCursor(Cursor):
         self._round: int = state["round"] if state else 0
         self._skip: int = state["given"] if state else 0
         saved = state["parts"] if state else [None] * len(parts)
+        self._node, self._scope = node, scope
+        if not all(map(self._keeps_pace, self._paces, saved)):
+            scope.out_of_reach(node)
         self._starts: list[Callable[[], Any]] = [_constant(start) for start in saved]
         cursors = {
             place: PartCursor(node, scope, saved[place], part, ahead)
@@ -171,6 +181,13 @@ class WaveCursor(Cursor):
         self.inputs = tuple(cursors.values())
         self._readers = {place: Reader(cursor) for place, cursor in cursors.items()}
 
+    def _keeps_pace(self, pace: int, state: Any) -> bool:
+        """Only its last round may be short. A virtual shard may read more records than it keeps."""
+        if state is False:
+            return self._round > 0
+        read, due = sum(state["block"][1:]) if state else 0, self._round * pace // self._total
+        return due + -pace // self._total < read and (read <= due or isinstance(self._node.source, Divided))
+
     def next(self, want: int) -> Span | None:
         while self._readers:
             number, starts, skip = self._round, tuple(self._starts), self._skip
@@ -178,6 +195,8 @@ class WaveCursor(Cursor):
             self._round, self._skip = number + 1, 0
             if (size := sum(map(len, chunks))) > skip:
                 return Span(concatenate(chunks), _round_mark(number, starts)).part(skip, size)
+            if size < skip:
+                self._scope.out_of_reach(self._node)
         return None
 
     def _take(self, place: int) -> Chunk | None:
@@ -206,22 +225,33 @@ class ScanCursor(Cursor):
 
     @classmethod
     def input_states(cls, node: Scan, state: ScanState) -> InputStates:
-        if (share := state.get("share", node.share[1] if node.share else 0)) >= _share_count(node):
+        share = state.get("share", own := node.share[1] if node.share else 0)
+        if share >= _share_count(node) or not (share == own or node.borrows or node.virtual_shards):
             return None
         parts, steps = _parts_and_steps(node, share)
         inner: State = {name: value for name, value in state.items() if name not in ("part", "share", "barren")}
+        if state["part"] >= steps:
+            return None
         if steps == len(parts):
-            sound = _is_in_a_block(inner)
+            known = steps == 1 or not node.shuffle_parts
+            sound = _is_in_a_block(node.source, inner, node.source.parts()[parts[state["part"]]] if known else None)
         else:
-            sound = fits(inner, WaveState) and len(inner["parts"]) == len(parts[state["part"] :: max(1, steps)])
-            sound = sound and all(map(_is_in_a_block, filter(None, inner["parts"])))
-        return [] if sound and state["part"] < steps else None
+            sound = fits(inner, WaveState) and len(inner["parts"]) == len(parts[state["part"] :: steps])
+            sound = sound and all(_is_in_a_block(node.source, each) for each in inner["parts"] if each)
+        return [] if sound else None
+
+    @classmethod
+    def most_given(cls, node: Scan, state: ScanState) -> int | None:
+        first = state["part"] == 0 and "block" in state and not node.borrows
+        return sum(state["block"][1:]) if first else None if node.borrows else node.source.count()
 
     def __init__(self, node: Scan, scope: Scope, state: ScanState | None) -> None:
         self._node, self._scope = node, scope
         shard = scope.shard if node.virtual_shards else None
         self._own = shard.number if shard else node.share[1] if node.share else 0
         self._barren = node.borrows and (shard is None or shard.endless) and (state is None or "barren" in state)
+        if state and state.get("share", self._own) != self._own and not node.borrows:
+            scope.out_of_reach(node)
         self._ahead: ReadAhead | None = None
         self._fetcher = scope.program.settings.fetcher
         self._claims, self._new = PartsAhead(node.source, self._fetcher), list[int]()

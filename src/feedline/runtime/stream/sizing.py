@@ -47,10 +47,11 @@ class BySizeCursor(Cursor):
 
     @classmethod
     def input_states(cls, node: BySize, state: BySizeState) -> InputStates:
-        return super().input_states(node, state) if state["given"] < node.window else None
+        given = state["given"] + state.get("by_first_axis", 0)
+        return super().input_states(node, state) if given < node.window else None
 
     def __init__(self, node: BySize, scope: Scope, state: BySizeState | None) -> None:
-        self._node, self._reaching = node, scope.program.reaching
+        self._node, self._scope, self._reaching = node, scope, scope.program.reaching
         self.inputs = (scope.open(node.input, state["input"] if state else None),)
         self._reader = Reader(self.inputs[0])
         self._given: int = state["given"] if state else 0
@@ -71,12 +72,15 @@ class BySizeCursor(Cursor):
         self._reader.fill(node.window)
         if self._reader.buffered < node.window:
             self._reader.check()
-        if (window := self._reader.take(node.window)) is None:
-            return None
         given, earlier, self._given, self._earlier = self._given, self._earlier, 0, 0
+        if (window := self._reader.take(node.window)) is None:
+            if given or earlier:
+                self._scope.out_of_reach(node)
+            return None
         left, lengths = self._rows_left(window.chunk, earlier), np.asarray(window.chunk.columns[-1], np.float64)
         batches = [left[batch] for batch in _batches(lengths[left], node.max_size)[given:]]
         if not batches:
+            self._scope.out_of_reach(node, input_ended=False)
             return self.next(want)
         rows = window.chunk.take(np.concatenate(batches))
         sizes = np.array([len(batch) for batch in batches])

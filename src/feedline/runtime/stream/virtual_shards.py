@@ -11,7 +11,7 @@ from feedline.plan.structure import Reorder
 from feedline.plan.virtual_shards import Share, VirtualShards
 from feedline.runtime.index.access import size_of
 from feedline.runtime.stage.feeds import IndexFeed
-from feedline.runtime.stream.cursor import Cursor, InputStates, Scope, Span, State, VirtualShard
+from feedline.runtime.stream.cursor import Cursor, Input, InputStates, Scope, Span, State, VirtualShard
 from feedline.runtime.stream.interleaving import Strand, buffered_turns, interleave
 from feedline.runtime.stream.reorder import ShardCursor
 
@@ -43,6 +43,14 @@ class _Shard(Strand):
         given = self.given
         return lambda used, inner: {"given": given + used, "input": inner}
 
+    def catch_up(self) -> None:
+        self.reader.fill(self.skip)
+        if self.reader.buffered < self.skip:
+            self.reader.check()
+            self._scope.out_of_reach(self._node)
+        self.take(min(self.skip, self.reader.buffered))
+        self.skip = 0
+
     def took(self, count: int) -> None:
         self.given += count
 
@@ -60,7 +68,8 @@ class VirtualShardsCursor(Cursor):
     @classmethod
     def input_states(cls, node: VirtualShards, state: ShardsState) -> InputStates:
         own = [state["shards"].get(str(shard)) for shard in node.own]
-        return None if None in own else [(node.input, shard["input"]) for shard in own if shard]
+        running = [shard for shard in own if shard and not shard.get("ended")]
+        return None if None in own else [Input(node.input, shard["input"], shard["given"]) for shard in running]
 
     def __init__(self, node: VirtualShards, scope: Scope, state: ShardsState | None) -> None:
         self._names, self._live, endless = list(map(str, node.own)), node.live, node.endless
@@ -79,11 +88,8 @@ class VirtualShardsCursor(Cursor):
 
     def next(self, want: int) -> Span | None:
         while running := [number for number, shard in enumerate(self._shards) if not shard.ended]:
-            for shard in (self._shards[number] for number in running):
-                # Opened together, they all read ahead.
-                shard.reader.fill(shard.skip)
-                shard.take(min(shard.skip, shard.reader.buffered))
-                shard.skip = 0
+            for number in running:
+                self._shards[number].catch_up()  # Opened together, they all read ahead.
             count = want if self._live else max(want, len(running))
             given = np.array([self._shards[number].given for number in running])
             turns = given[:, None] + np.arange(count if np.ptp(given) > 1 else count // len(running) + 2)
@@ -117,6 +123,8 @@ class ShareFeed(IndexFeed):
     def __init__(self, node: Share, scope: Scope, state: State | None, seed_rows: int | None) -> None:
         own, beneath = _dealing(node, scope)
         assert scope.shard is not None
+        if state and state["position"] % node.order.count != scope.shard.number:
+            scope.out_of_reach(node)
         super().__init__(node.dealing, beneath, state or {"position": scope.shard.number}, seed_rows)
         self._size, self._state = size_of(own), lambda position: {"position": position}
         self.ended = self.lead >= self._size
