@@ -266,17 +266,34 @@ class Serial:
         return [self.record(node, node.to_row(item), lap, at) for at, item in enumerate(node.open())]
 
     def scan(self, node, lap):
-        parts, (count, index), rows = node.source.parts(), node.share or (1, 0), []
-        order = list(range(index, len(parts), count))
+        source, (count, index), widest = node.source, node.share or (1, 0), 32
+        order = list(range(index, len(source.parts()), count))
+        if node.virtual_shards:
+            order, widest = source.parts_of(self.virtual_shard).tolist(), max(1, 32 // node.virtual_shards)
         if node.shuffle_parts:
-            order = [order[at] for at in permutation(len(order), combine(self.salt(node.id), lap, "parts"))]
-        assert not (node.round_rows or node.virtual_shards), "parts that are interleaved or divided have no reference"
-        for part in order:
-            records = []
-            for block in node.source.read(parts[part], None):
-                records += [None] if isinstance(block, BadRecord) else zip(*block.columns, strict=True)
-            rows += [self.record(node, values, lap, part, at) if values else BAD for at, values in enumerate(records)]
-        return rows
+            key = combine(self.salt(node.id), self.order_lap(lap), "parts")
+            order = [order[at] for at in permutation(len(order), key)]
+        waves = math.ceil(len(order) / widest) if node.round_rows else len(order)
+        return [row for wave in range(waves) for row in self.side_by_side(node, lap, order[wave::waves])]
+
+    def part(self, node, lap, part):
+        records, name = [], node.source.parts()[part]
+        for block in node.source.read(name, None):
+            records += [None] if isinstance(block, BadRecord) else zip(*block.columns, strict=True)
+        rows = [self.record(node, values, lap, part, at) if values else BAD for at, values in enumerate(records)]
+        kept = node.source.kept(name, np.arange(len(rows))) if node.virtual_shards else None
+        return rows if kept is None else [rows[at] for at in kept]
+
+    def side_by_side(self, node, lap, parts):
+        """In rounds, in which each part has its share of `round_rows` by weight, and at least a sixteenth of a row."""
+        if len(parts) == 1:
+            return self.part(node, lap, *parts)
+        weights = [node.source.weight(node.source.parts()[part]) for part in parts]
+        total, turns = max(1, sum(weights)), []
+        for place, (part, weight) in enumerate(zip(parts, weights, strict=True)):
+            pace = Fraction(max(weight * node.round_rows, math.ceil(total / 16)), total)
+            turns += [(math.ceil(n / pace), place, n, row) for n, row in enumerate(self.part(node, lap, part), 1)]
+        return [row for *_, row in sorted(turns, key=lambda turn: turn[:3])]
 
     # Row by row
 
@@ -383,10 +400,11 @@ class Serial:
 
     # Orders
 
+    def order_lap(self, lap):
+        return lap if self.virtual_shard is None else combine(lap, "shard", self.virtual_shard)
+
     def order_key(self, node, lap):
-        if self.virtual_shard is not None:
-            lap = combine(lap, "shard", self.virtual_shard)
-        return combine(self.salt(node.id), lap) if node.frozen is None else node.frozen
+        return combine(self.salt(node.id), self.order_lap(lap)) if node.frozen is None else node.frozen
 
     def reorder(self, node, lap):
         return self.method(node.order)(node, self.rows(node.input, lap), self.order_key(node, lap), lap)
