@@ -217,3 +217,20 @@ def test_one_unusual_row_and_one_bad_row_leave_the_others_as_they_are(odd, place
     assert [(name, y) for name, _, y in rows] == [(f"row {index}", index) for index in range(40) if index != 5]
     for _, x, y in rows:
         np.testing.assert_array_equal(x, odd if y == place else np.full(2, float(y)), strict=True)
+
+
+@pytest.mark.parametrize("kind", ["tensor", "detached", "from_numpy", "view"])
+@pytest.mark.parametrize(
+    ("build", "step"),
+    [
+        (lambda fill: DataLoader(Rows(fill, 64), None, device="cpu"), 1),
+        (lambda fill: DataLoader(range(64), 1, collate_fn=lambda rows: fill(*rows), device="cpu"), 1),
+        (lambda fill: DataLoader(counting(), 1, collate_fn=lambda rows: fill(*rows)), 1),
+        (lambda fill: DataLoader(Stream(fill, 64), None, distributed=True), 2),
+        (lambda fill: DataLoader(Stream(int, 64), 1, collate_fn=lambda rows: fill(*rows), distributed=True), 2),
+    ],
+)
+def test_without_workers_a_batch_is_not_filled_again_before_the_loop_has_seen_it(build, step, kind, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", str(step))
+    monkeypatch.setenv("RANK", "0")
+    assert [int(batch[0]) for batch in build(refilling(kind, 0))] == list(range(0, 64, step))

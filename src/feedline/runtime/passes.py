@@ -89,7 +89,8 @@ class Passes:
         self.program = program
         self.errors: list[DataError] = []
         self._deliver = deliver
-        self._early = early
+        # On this thread, a `collate_fn` may fill the memory of the batch before, as it may under torch.
+        self._early = early and (program.wholly_built_in or program.plan.named or bool(program.settings.workers))
         self._quiet = purpose == Purpose.LOOK
         self._run_on = program.wholly_built_in and purpose == Purpose.EPOCHS
         self._restored, self._epochs = Checkpoint(seed, 0, None), EpochCounter()

@@ -68,6 +68,8 @@ class BatchReader:
         self._items: Iterator[Any] | None = None
         self._count = 0
         self._has_worker = True
+        self.may_refill = not (stacks and batch_size)
+        """Whether the user's code may fill the memory of one batch again for the next."""
 
     def __call__(self, start: Start | None) -> Reading:
         if start is not None and start.asking:

@@ -21,6 +21,7 @@ from feedline.runtime.settings import Settings
 from feedline.runtime.stage.window import await_result
 from feedline.runtime.stream.cursor import Cursor, InputStates, Scope, Span, State, lost_batch
 from feedline.usercode.batches import BatchReader, Reading, Start
+from feedline.usercode.copying import owned
 from feedline.usercode.witness import not_repeated
 
 if TYPE_CHECKING:
@@ -137,7 +138,10 @@ class RoundRobin(Cursor):
     def _read(self, reader: int) -> Reading:
         if self._group is None:
             first, self._waiting = not self._waiting, {reader: deque()}
-            return self._inline(self._start(reader) if first else None)
+            reading = self._inline(self._start(reader) if first else None)
+            if reading.batches and self._inline.may_refill and self._node is not self._scope.program.plan:
+                reading.batches[0] = owned(reading.batches)  # The other ranks' batches are read before it is given.
+            return reading
         if self._probing and getattr(self._settings.initializer, "worker_init_fn", None) is not None:
             # Worker 0 may be given the share that the dataset had anyway, so the change shows only in another.
             question = self._group.submit(self._readers.reader, replace(self._start(1), asking=True), 1)

@@ -93,7 +93,7 @@ class CollateGroups(Step):
                     batches.append(self.collator.collate(self.names, members, BatchInfo(env.epoch, int(numbers[row]))))
                 if self.user and (self.named or row + 1 < len(chunk)):
                     # The user's function may fill the same arrays for the next batch.
-                    batches[-1] = owned(batches, -1, members, views=False)
+                    batches[-1] = owned(batches, -1, members, views=not self.named)
                 for notice in notices:
                     place = _origin(origins[row], notice.place) if isinstance(notice.place, int) else notice.place
                     report(replace(notice, place=place))
