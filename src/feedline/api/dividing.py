@@ -9,7 +9,7 @@ from feedline.formats.divided import divided, weights_of
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.leaves import Scan
 from feedline.plan.mixing import Mix
-from feedline.plan.node import Node, check_distinct, walk
+from feedline.plan.node import Node, beneath, check_distinct, walk
 from feedline.plan.orders import Shard, Window
 from feedline.plan.rowwise import Map
 from feedline.plan.sequences import dealt_by_size
@@ -70,9 +70,8 @@ def _warn_if_unequal(scan: Scan, count: int) -> None:
 
 def _beneath_maps(plan: Node, shard: Shard, deal: Callable[[Node], Node]) -> Node:
     """On a stream, a rank would otherwise compute the rows of all the others too."""
-    if isinstance(plan, Map) and not plan.indexed and shard.mask_column not in plan.input.columns:
-        return plan.with_inputs([_beneath_maps(plan.input, shard, deal)])
-    return deal(plan)
+    mask = shard.mask_column
+    return beneath(plan, lambda node: isinstance(node, Map) and not (node.indexed or mask in node.input.columns), deal)
 
 
 def virtually_sharded(plan: Node, shard: Shard, count: int) -> Node:

@@ -18,8 +18,8 @@ from feedline.core.rng import combine
 from feedline.core.transform import seeded_calls
 from feedline.datapipes.streams import Loan, adopted
 from feedline.plan.analysis.ranks import shares
-from feedline.plan.node import INFINITE, Node
-from feedline.plan.orders import Permute, Shard, Window
+from feedline.plan.node import INFINITE, Node, beneath
+from feedline.plan.orders import Order, Permute, Shard, Window
 from feedline.plan.pipes import Declared, Parse, Piped, Run
 from feedline.plan.rowwise import Filter, Map
 from feedline.plan.structure import Reorder
@@ -131,24 +131,21 @@ class Build:
 
 def shuffled(node: Node) -> Node:
     """The best shuffle that needs no more than a buffer: of all indices, or of the files and then through a buffer."""
-    if isinstance(node, Map | Filter | Declared):
-        return node.with_inputs([shuffled(node.input)])
-    if node.indexed and node.length() != INFINITE:
-        return Reorder(node, Permute())
-    return Reorder(_files_shuffled(node), Window(SHUFFLE_BUFFER))
+    return beneath(node, lambda step: isinstance(step, Map | Filter | Declared), _shuffled_here)
 
 
-def buffered(node: Node, size: int) -> Node:
-    """The buffer goes beneath one-to-one steps, where it holds a path or a line instead of what is made of it."""
-    if isinstance(node, Map):
-        return node.with_inputs([buffered(node.input, size)])
-    return Reorder(node, Window(size))
+def _shuffled_here(node: Node) -> Node:
+    def permuted(rows: Node) -> Node:
+        return Reorder(rows, Permute()) if rows.indexed and rows.length() != INFINITE else rows
+
+    if (whole := permuted(node)) is not node:
+        return whole
+    return Reorder(beneath(node, lambda step: isinstance(step, Map | Filter | Parse), permuted), Window(SHUFFLE_BUFFER))
 
 
-def _files_shuffled(node: Node) -> Node:
-    if isinstance(node, Map | Filter | Parse):
-        return node.with_inputs([_files_shuffled(node.input)])
-    return Reorder(node, Permute()) if node.indexed and node.length() != INFINITE else node
+def beneath_maps(node: Node, order: Order) -> Node:
+    """There a buffer holds a path or a line instead of what is made of it, and a worker computes only its own."""
+    return beneath(node, lambda step: isinstance(step, Map), lambda rows: Reorder(rows, order))
 
 
 def held_pipes(pipe: Any) -> Iterator[Any]:
@@ -264,11 +261,6 @@ def iterate(pipe: Any, make: Callable[[Build], Node]) -> Iterator[Any]:
 
 def run_inline(plan: Node, seed: int, epoch: int) -> Iterator[Any]:
     return one_pass(plan, seed, epoch, workers=0)
-
-
-def beneath_maps(plan: Node, shard: Shard) -> Node:
-    """Otherwise each would compute the elements of all the others too."""
-    return plan.with_inputs([beneath_maps(plan.input, shard)]) if isinstance(plan, Map) else Reorder(plan, shard)
 
 
 def _seed_and_epochs(pipe: Any, plan: Node, build: Build, worker: Any) -> tuple[int, Seed | int]:

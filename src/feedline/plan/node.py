@@ -284,6 +284,11 @@ def rewrite(node: Node, rule: Callable[[Node], Node], into: Callable[[Node], boo
     return done[0]
 
 
+def beneath(node: Node, passes: Callable[[Node], bool], add: Callable[[Node], Node]) -> Node:
+    """The plan with what `add` makes put beneath its last steps, as far down as they let it pass."""
+    return node.with_inputs([beneath(node.inputs[0], passes, add)]) if passes(node) else add(node)
+
+
 def number(plan: Node, prefix: str = "") -> Node:
     ids = Ids(prefix)
     return rewrite(plan, lambda node: node.numbered(ids), lambda node: not node.names_inputs)

@@ -10,9 +10,8 @@ from feedline.core import checks
 from feedline.core.rng import combine
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.batching import Collate
-from feedline.plan.node import Node
+from feedline.plan.node import Node, beneath
 from feedline.plan.orders import Shard
-from feedline.plan.rowwise import RowWise
 from feedline.plan.structure import Reorder
 from feedline.runtime import SEED_BITS, choose_seed
 from feedline.usercode.torch_loader import unaware_of_workers
@@ -22,9 +21,11 @@ _EPOCH_BITS = 31
 
 def _share(plan: Node, shard: Shard) -> Node:
     """A worker's rows. On a stream, the cut is made before the maps, so that no row is computed twice."""
-    if isinstance(plan, RowWise) and not isinstance(plan, Collate) and not plan.indexed:
-        return plan.with_inputs([_share(plan.input, shard)])
-    return Reorder(plan, shard)
+    return beneath(
+        plan,
+        lambda node: node.row_wise and not isinstance(node, Collate) and not node.indexed,
+        lambda node: Reorder(node, shard),
+    )
 
 
 class PlanDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]

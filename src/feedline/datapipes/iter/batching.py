@@ -12,10 +12,11 @@ from feedline.core.docstrings import shared_args
 from feedline.core.transform import Transform
 from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import DataChunk, IterDataPipe, Planned, as_pipe, functional_datapipe
-from feedline.datapipes.planning import Build, buffered
+from feedline.datapipes.planning import Build, beneath_maps
 from feedline.datapipes.steps import Call, expanded, mapped
 from feedline.plan.batching import BatchInfo, Collate, Collator, Group
 from feedline.plan.node import Node
+from feedline.plan.orders import Window
 from feedline.plan.pipes import Piped, Run, with_length
 
 
@@ -171,7 +172,11 @@ class BucketBatcher(Planned[DataChunk[Any]]):
         return node
 
     def _mixed(self, node: Node, size: int) -> Node:
-        return unbatched(mapped(batched(node, size), ShuffleMembers())) if self._in_pools else buffered(node, size)
+        return (
+            unbatched(mapped(batched(node, size), ShuffleMembers()))
+            if self._in_pools
+            else beneath_maps(node, Window(size))
+        )
 
 
 @functional_datapipe("groupby")

@@ -14,7 +14,7 @@ from feedline.core.launchers import job_ranks
 from feedline.core.rng import combine
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.batching import UnBatcher
-from feedline.datapipes.planning import SHUFFLE_BUFFER, Build, Seed, beneath_maps, buffered
+from feedline.datapipes.planning import SHUFFLE_BUFFER, Build, Seed, beneath_maps
 from feedline.datapipes.steps import when_known
 from feedline.plan.analysis.reshuffling import fixed_order, reshuffles
 from feedline.plan.node import INFINITE, Node
@@ -46,7 +46,7 @@ class Shuffler(Planned[Any]):
 
     def _node(self, build: Build) -> Node:
         node = build.plan(self.datapipe)
-        return buffered(node, self.buffer_size) if build.shuffles(self._default) else node
+        return beneath_maps(node, Window(self.buffer_size)) if build.shuffles(self._default) else node
 
 
 @functional_datapipe("sharding_filter")
