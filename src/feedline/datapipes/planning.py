@@ -20,8 +20,8 @@ from feedline.datapipes.streams import Loan, adopted
 from feedline.plan.analysis.ranks import shares
 from feedline.plan.node import INFINITE, Node, beneath
 from feedline.plan.orders import Order, Permute, Shard, Window
-from feedline.plan.pipes import Declared, Parse, Piped, Run
-from feedline.plan.rowwise import Filter, Map
+from feedline.plan.pipes import Piped, Run
+from feedline.plan.rowwise import Map
 from feedline.plan.structure import Reorder
 from feedline.runtime import SEED_BITS, EpochCounter, choose_seed
 from feedline.usercode import torch_loader
@@ -131,7 +131,7 @@ class Build:
 
 def shuffled(node: Node) -> Node:
     """The best shuffle that needs no more than a buffer: of all indices, or of the files and then through a buffer."""
-    return beneath(node, lambda step: isinstance(step, Map | Filter | Declared), _shuffled_here)
+    return beneath(node, lambda step: step.shuffles_beneath, _shuffled_here)
 
 
 def _shuffled_here(node: Node) -> Node:
@@ -140,7 +140,7 @@ def _shuffled_here(node: Node) -> Node:
 
     if (whole := permuted(node)) is not node:
         return whole
-    return Reorder(beneath(node, lambda step: isinstance(step, Map | Filter | Parse), permuted), Window(SHUFFLE_BUFFER))
+    return Reorder(beneath(node, lambda step: step.keeps_files_apart, permuted), Window(SHUFFLE_BUFFER))
 
 
 def beneath_maps(node: Node, order: Order) -> Node:

@@ -47,6 +47,10 @@ class Node:
     """It treats each row alone, so a stage runs it as steps on any worker."""
     selects: ClassVar[bool] = False
     """It chooses among the rows of an input with random access as it goes, so it is the feed of a stage."""
+    shuffles_beneath: ClassVar[bool] = False
+    """A pipe that is told to shuffle does so beneath it."""
+    keeps_files_apart: ClassVar[bool] = False
+    """Each of its rows comes from one row of its input, so a pipe can shuffle its files beneath it."""
 
     @property
     def inputs(self) -> tuple["Node", ...]:

@@ -118,7 +118,7 @@ class Parse(Unary):
     """Replaces each `(name, stream)` by what `read` finds in it, a block at a time. `unit` is what `places` count."""
 
     tag = "Parse"
-    may_fail = True
+    may_fail = keeps_files_apart = True
 
     read: Callable[[Any, Any], Generator[Parsed, None, None]]
     label: str
@@ -198,6 +198,7 @@ class Declared(Unary):
     """Its input, with the length that the user says it has."""
 
     tag = "Declared"
+    shuffles_beneath = True
 
     size: int
 

@@ -62,7 +62,7 @@ class Map(OneToOne):
     """Passes the columns `reads` through `ops`. The results take their places, or come first if the count differs."""
 
     tag = "Map"
-    ignores_order = True
+    ignores_order = shuffles_beneath = keeps_files_apart = True
 
     ops: tuple[Op | Fused, ...]
     reads: tuple[str, ...]
@@ -178,7 +178,7 @@ class Filter(RowWise):
     tag = "Filter"
     drops_rows = True
     counts_alike = False
-    ignores_order = True
+    ignores_order = shuffles_beneath = keeps_files_apart = True
     predicate: Callable[..., Any]
     reads: tuple[str, ...]
     parallel: Parallel = field(default_factory=Parallel)
