@@ -7,6 +7,7 @@ are cut differently after a resume, and an index puts records of many files side
 import contextlib
 import copy
 import functools
+import itertools
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Self
@@ -185,7 +186,7 @@ class RecordFiles(RecordStream, builtin=True):
             return True
         try:
             with contextlib.closing(self.records(part, offset[:2])) as blocks:
-                return next(blocks, None) is not None
+                return any(first.offset[0] == offset[0] for first in itertools.islice(blocks, 1))
         except (_NoRecord, LostRest):
             return False
         except ValueError:
