@@ -66,7 +66,7 @@ def test_a_schema_gives_types_and_shapes_also_from_its_file(saved, tmp_path):
     schema = schema_of(text=("string", []), n=(np.uint8, []), box=("float32", [-1, 2]))
     (tmp_path / "schema.json").write_text(schema.to_json(), "utf-16")
     for given in (schema, tmp_path / "schema.json"):
-        assert_same(list(fl.TFRecordDataset(path, given)), [(np.float32([[1, 2], [3, 4]]), np.uint8(3), "中")], "rows")
+        assert_same(list(fl.TFRecordDataset(path, given)), [("中", np.uint8(3), np.float32([[1, 2], [3, 4]]))], "rows")
     assert fl.GeneratorDataset([("a", 1, [[1, 2]])], schema=schema).get_col_names() == ["text", "n", "box"]
 
 
