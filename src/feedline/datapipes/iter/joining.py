@@ -9,8 +9,10 @@ from typing import Any
 
 from feedline.core import checks
 from feedline.core.describe import qualified_name
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import warn
 from feedline.core.rng import GOLDEN, Rng, combine
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.crossing import as_tuples
 from feedline.datapipes.planning import Build
@@ -39,7 +41,13 @@ class _Joiner(Planned[Any]):
 
 @functional_datapipe("concat")
 class Concater(_Joiner):
-    """The elements of one pipe after those of another. Also written `+`."""
+    """The elements of one pipe after those of another. Also written `+`.
+
+    As a method, it is `pipe.concat`.
+
+    Args:
+        *datapipes: the pipes to read, in order.
+    """
 
     def _node(self, build: Build) -> Node:
         return Concat(self._parts(build))
@@ -47,7 +55,13 @@ class Concater(_Joiner):
 
 @functional_datapipe("zip")
 class Zipper(_Joiner):
-    """Tuples with an element of each pipe, until the shortest ends."""
+    """Tuples with an element of each pipe, until the shortest ends.
+
+    As a method, it is `pipe.zip`.
+
+    Args:
+        *datapipes: the pipes to read side by side.
+    """
 
     def _node(self, build: Build) -> Node:
         named = (Select(part, ELEMENT, (f"pipe {number}",)) for number, part in enumerate(self._parts(build)))
@@ -56,7 +70,14 @@ class Zipper(_Joiner):
 
 @functional_datapipe("zip_longest")
 class ZipperLongest(_Joiner):
-    """Tuples with an element of each pipe, or `fill_value` for those that have ended, until the longest ends."""
+    """Tuples with an element of each pipe, or `fill_value` for those that have ended, until the longest ends.
+
+    As a method, it is `pipe.zip_longest`.
+
+    Args:
+        *datapipes: the pipes to read side by side.
+        fill_value: what stands in for the element of a pipe that has ended.
+    """
 
     def __init__(self, *datapipes: IterDataPipe[Any], fill_value: Any = None) -> None:
         super().__init__(*datapipes)
@@ -73,7 +94,13 @@ class ZipperLongest(_Joiner):
 
 @functional_datapipe("mux")
 class Multiplexer(_Joiner):
-    """An element of each pipe in turn, in whole rounds, until the shortest ends."""
+    """An element of each pipe in turn, in whole rounds, until the shortest ends.
+
+    As a method, it is `pipe.mux`.
+
+    Args:
+        *datapipes: the pipes to take turns, in order.
+    """
 
     def _node(self, build: Build) -> Node:
         return Piped(self._parts(build), self._rounds, "mux", when_known(lambda lengths: min(lengths) * len(lengths)))
@@ -88,7 +115,13 @@ class Multiplexer(_Joiner):
 
 @functional_datapipe("mux_longest")
 class MultiplexerLongest(_Joiner):
-    """An element of each pipe in turn, until all have ended."""
+    """An element of each pipe in turn, until all have ended.
+
+    As a method, it is `pipe.mux_longest`.
+
+    Args:
+        *datapipes: the pipes to take turns, in order.
+    """
 
     def _node(self, build: Build) -> Node:
         return Piped(self._parts(build), self._rounds, "mux_longest", when_known(sum))
@@ -105,7 +138,13 @@ class MultiplexerLongest(_Joiner):
 
 
 class SampleMultiplexer(_Joiner):
-    """Draws the pipe of each next element by weight, until all have ended. Each epoch draws anew."""
+    """Draws the pipe of each next element by weight, until all have ended. Each epoch draws anew.
+
+    Args:
+        pipes_to_weights_dict: `{pipe: weight}`, with weights above 0 on any scale. Every element still arrives once, so
+            the weights decide only how early.
+        seed: an integer that decides the draws, in place of the loader's seed.
+    """
 
     def __init__(self, pipes_to_weights_dict: Mapping[IterDataPipe[Any], float], seed: int | None = None) -> None:
         if not isinstance(pipes_to_weights_dict, Mapping):
@@ -147,8 +186,22 @@ def _merged(merge_fn: Callable[[Any, Any], Any] | None, keep_key: bool, key: Any
 
 
 @functional_datapipe("zip_with_iter")
+@shared_args(PIPE)
 class IterKeyZipper(Planned[Any]):
-    """Pairs each element with the one of `ref_datapipe` that has its key. Up to `buffer_size` of those may wait."""
+    """Pairs each element with the element of another pipe that has the same key. A missing partner is an error.
+
+    As a method, it is `pipe.zip_with_iter`.
+
+    Args:
+        source_datapipe: shared; see help().
+        ref_datapipe: the pipe that holds the partners, in roughly the same order. Each is used once.
+        key_fn: a function from an element to its key.
+        ref_key_fn: a function from a partner to its key. By default it is `key_fn`.
+        keep_key: shared; see help().
+        buffer_size: the most partners that may wait, or None for no limit. Beyond it, the oldest is dropped with a
+            warning.
+        merge_fn: shared; see help().
+    """
 
     def __init__(
         self,
@@ -205,8 +258,18 @@ def _looked_up(table: Any, key_fn: Callable[[Any], Any], merge: Callable[..., An
 
 
 @functional_datapipe("zip_with_map")
+@shared_args(PIPE)
 class MapKeyZipper(Planned[Any]):
-    """Pairs each element with `map_datapipe[key_fn(element)]`."""
+    """Pairs each element with the one that its key looks up in a map pipe. A missing key is an error.
+
+    As a method, it is `pipe.zip_with_map`.
+
+    Args:
+        source_iterdatapipe: shared; see help().
+        map_datapipe: a `MapDataPipe`, or anything else that can be indexed, such as a dict.
+        key_fn: a function from an element to the key to look up.
+        merge_fn, keep_key: shared; see help().
+    """
 
     def __init__(
         self,

@@ -10,8 +10,10 @@ import numpy as np
 from feedline.api.dividing import sharded
 from feedline.api.sharding import shard_numbers
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.launchers import job_ranks
 from feedline.core.rng import combine
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.iter.batching import UnBatcher
 from feedline.datapipes.planning import SHUFFLE_BUFFER, Build, Seed, beneath_maps
@@ -26,10 +28,17 @@ from feedline.usercode.copying import snapshot
 
 
 @functional_datapipe("shuffle")
+@shared_args(PIPE)
 class Shuffler(Planned[Any]):
-    """Shuffles anew in each epoch, within a buffer of `buffer_size` elements.
+    """Shuffles the elements anew in each epoch. A loader that is given `shuffle=False` turns it off.
 
-    Only a loader that is given `shuffle=False` turns it off. With `default=False`, only `shuffle=True` turns it on.
+    As a method, it is `pipe.shuffle`.
+
+    Args:
+        datapipe: shared; see help().
+        buffer_size: the number of elements that are mixed at a time. A small buffer cannot mix data that is sorted.
+        unbatch_level: how many levels of batches to take apart first, or -1 for all.
+        default: whether it shuffles where the loader does not say. With False, only `shuffle=True` turns it on.
     """
 
     def __init__(
@@ -50,8 +59,17 @@ class Shuffler(Planned[Any]):
 
 
 @functional_datapipe("sharding_filter")
+@shared_args(PIPE)
 class ShardingFilter(Planned[Any]):
-    """In a distributed job, keeps this rank's share of the elements. Workers need no filter."""
+    """In a distributed job, keeps this rank's share of the elements. Workers need no filter.
+
+    As a method, it is `pipe.sharding_filter`.
+
+    Args:
+        source_datapipe: shared; see help().
+        sharding_group_filter: torch's `SHARDING_PRIORITIES.MULTIPROCESSING` keeps it from dividing among ranks. Any
+            other value changes nothing.
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], sharding_group_filter: Any = None) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
@@ -60,7 +78,13 @@ class ShardingFilter(Planned[Any]):
         self._share: tuple[int, int] | None = None
 
     def apply_sharding(self, num_of_instances: int, instance_id: int, sharding_group: Any = None) -> None:
-        """Sets the number of ranks and this one's, in place of the job's."""
+        """Sets the number of ranks and this one's, in place of the job's.
+
+        Args:
+            num_of_instances: the number of ranks that share the elements.
+            instance_id: this rank's number, from 0.
+            sharding_group: accepted for torch's loader and ignored.
+        """
         # In its workers, torch's loader calls this with numbers that count them too.
         if torch_loader.worker() is None:
             self._share = shard_numbers(num_of_instances, instance_id)
@@ -78,8 +102,16 @@ class ShardingFilter(Planned[Any]):
 
 
 @functional_datapipe("header")
+@shared_args(PIPE)
 class Header(Planned[Any]):
-    """The first `limit` elements. If the input's length is not known, `len` is `limit`."""
+    """Gives only the first elements. If the input's length is not known, `len` is `limit`.
+
+    As a method, it is `pipe.header`.
+
+    Args:
+        source_datapipe: shared; see help().
+        limit: the most elements to give, or None for all.
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], limit: int | None = 10) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
@@ -94,8 +126,16 @@ class Header(Planned[Any]):
 
 
 @functional_datapipe("set_length")
+@shared_args(PIPE)
 class LengthSetter(Planned[Any]):
-    """Declares what `len` gives. The elements stay as they are."""
+    """Declares what `len` gives. The elements stay as they are.
+
+    As a method, it is `pipe.set_length`.
+
+    Args:
+        source_datapipe: shared; see help().
+        length: the number of elements to declare, which is not checked.
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], length: int) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
@@ -106,8 +146,16 @@ class LengthSetter(Planned[Any]):
 
 
 @functional_datapipe("cycle")
+@shared_args(PIPE)
 class Cycler(Planned[Any]):
-    """Goes through its input `count` times, or without end, reshuffled and augmented anew each time."""
+    """Goes through its input several times. Earlier shuffles and random steps draw anew each time.
+
+    As a method, it is `pipe.cycle`.
+
+    Args:
+        source_datapipe: shared; see help().
+        count: how many times to go through it. None means without end.
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], count: int | None = None) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
@@ -119,8 +167,16 @@ class Cycler(Planned[Any]):
 
 
 @functional_datapipe("repeat")
+@shared_args(PIPE)
 class Repeater(Planned[Any]):
-    """Gives each element `times` times in a row."""
+    """Gives each element several times in a row.
+
+    As a method, it is `pipe.repeat`.
+
+    Args:
+        source_datapipe: shared; see help().
+        times: how often each element is given, at least 1.
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], times: int) -> None:
         self.source_datapipe, self.times = (
@@ -140,8 +196,16 @@ class Repeater(Planned[Any]):
 
 
 @functional_datapipe("prefetch")
+@shared_args(PIPE)
 class Prefetcher(Planned[Any]):
-    """Lets a live source be read `buffer_size` elements at a time. Everything else is read ahead in any case."""
+    """Lets a source without `__len__` be read ahead. Other sources are read ahead in any case. It starts no thread.
+
+    As a method, it is `pipe.prefetch`.
+
+    Args:
+        source_datapipe: shared; see help().
+        buffer_size: the number of elements to ask the source for at a time.
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], buffer_size: int = 10) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
@@ -192,8 +256,19 @@ def _kept(split: Split, run: Run) -> Iterator[Any]:
 
 
 @functional_datapipe("random_split")
+@shared_args(PIPE)
 class RandomSplitter(IterDataPipe[Any]):
-    """A list of disjoint pipes, one for each of `weights`, or only that of `target`. They keep their input's order."""
+    """Splits the elements at random into a list of disjoint pipes. Each keeps the order of the input.
+
+    As a method, it is `pipe.random_split`.
+
+    Args:
+        source_datapipe: shared; see help().
+        weights: `{name: weight}` for each part, on any scale, such as `{"train": 0.9, "valid": 0.1}`.
+        seed: the integer that decides which part each element belongs to.
+        total_length: the number of elements in the input. It is required if the input has no `len`.
+        target: the name of one part. Only its pipe is returned then, not a list.
+    """
 
     def __new__(
         cls,

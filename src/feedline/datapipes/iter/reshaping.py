@@ -5,7 +5,9 @@ from collections.abc import Collection, Hashable, Iterator, Sequence, Set
 from typing import Any
 
 from feedline.core import checks
+from feedline.core.docstrings import shared_args
 from feedline.core.errors import warn
+from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import BuiltIn, mapped, same_length
@@ -54,8 +56,16 @@ def _chosen(step: str, keep: bool, indices: Sequence[Any], element: Any) -> Any:
 
 
 @functional_datapipe("drop")
+@shared_args(PIPE)
 class Dropper(_Reshaper):
-    """Takes the items at `indices` out of each tuple, list or dict."""
+    """Takes some items out of each tuple, list or dict.
+
+    As a method, it is `pipe.drop`.
+
+    Args:
+        datapipe: shared; see help().
+        indices: the index or key of the item to take out, or a list of them.
+    """
 
     def __init__(self, datapipe: IterDataPipe[Any], indices: Hashable | list[Hashable]) -> None:
         super().__init__(datapipe, BuiltIn("drop", _chosen, "drop", False, _as_list(indices)))
@@ -70,8 +80,18 @@ def _sliced(index: Any, stop: int | None, step: int | None, element: Any) -> Any
 
 
 @functional_datapipe("slice")
+@shared_args(PIPE)
 class Slicer(_Reshaper):
-    """Keeps `element[index:stop:step]`, or the items at a list of indices or keys."""
+    """Keeps some items of each tuple, list or dict.
+
+    As a method, it is `pipe.slice`.
+
+    Args:
+        datapipe: shared; see help().
+        index: where the slice starts, or a dict's key, or a list of the indices or keys to keep.
+        stop: the index that the slice ends before. By default it runs to the end.
+        step: the distance between the items of the slice, by default 1.
+    """
 
     def __init__(
         self, datapipe: IterDataPipe[Any], index: Any, stop: int | None = None, step: int | None = None
@@ -102,8 +122,16 @@ def _flattened(indices: Sequence[Any], element: Any) -> Any:
 
 
 @functional_datapipe("flatten")
+@shared_args(PIPE)
 class Flattener(_Reshaper):
-    """Puts the items of the containers at `indices`, by default of all, in those containers' places."""
+    """Flattens each tuple, list or dict by one level, putting the items of inner containers in their place.
+
+    As a method, it is `pipe.flatten`.
+
+    Args:
+        datapipe: shared; see help().
+        indices: the index or key of the inner container to flatten, or a list of them. By default all.
+    """
 
     def __init__(self, datapipe: IterDataPipe[Any], indices: Hashable | list[Hashable] | None = None) -> None:
         super().__init__(datapipe, BuiltIn("flatten", _flattened, _as_list(indices)))
@@ -124,8 +152,17 @@ def _by_column(names: Sequence[str], batch: Any) -> dict[str, list[Any]]:
 
 
 @functional_datapipe("rows2columnar")
+@shared_args(PIPE)
 class Rows2Columnar(_Reshaper):
-    """Turns each batch of dicts or sequences into a dict of lists."""
+    """Turns each batch of dicts or sequences into a dict of lists.
+
+    As a method, it is `pipe.rows2columnar`.
+
+    Args:
+        source_datapipe: shared; see help().
+        column_names: the keys of the result. They name the values of sequences, which need them, and choose among those
+            of dicts.
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], column_names: Collection[str] | None = None) -> None:
         given: Any = column_names or ()
@@ -137,8 +174,16 @@ class Rows2Columnar(_Reshaper):
 
 
 @functional_datapipe("enumerate")
+@shared_args(PIPE)
 class Enumerator(Planned[tuple[int, Any]]):
-    """`(number, element)`, counted over the whole stream for any number of workers."""
+    """Gives `(number, element)` pairs, counted over the whole stream for any number of workers.
+
+    As a method, it is `pipe.enumerate`.
+
+    Args:
+        source_datapipe: shared; see help().
+        starting_index: the number of the first element.
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], starting_index: int = 0) -> None:
         self.source_datapipe = as_pipe("source_datapipe", source_datapipe)
@@ -169,8 +214,16 @@ def _with_index(name: str, pair: tuple[int, Any]) -> Any:
 
 
 @functional_datapipe("add_index")
+@shared_args(PIPE)
 class IndexAdder(_Reshaper):
-    """Adds each dict's number to it, as `index_name`."""
+    """Adds a running number, from 0, to each element. The elements must be dicts.
+
+    As a method, it is `pipe.add_index`.
+
+    Args:
+        source_datapipe: shared; see help().
+        index_name: the key under which the number is stored.
+    """
 
     def __init__(self, source_datapipe: IterDataPipe[Any], index_name: str = "index") -> None:
         super().__init__(Enumerator(source_datapipe), BuiltIn("add_index", _with_index, index_name))
