@@ -79,8 +79,8 @@ class UnBatcher(Planned[Any]):
     As a method, it is `pipe.unbatch`.
 
     Args:
-        unbatch_level: how many levels of nested lists to take apart, or -1 for all.
         datapipe: shared; see help().
+        unbatch_level: how many levels of nested lists to take apart, or -1 for all.
     """
 
     def __init__(self, datapipe: IterDataPipe[Any], unbatch_level: int = 1) -> None:
@@ -127,6 +127,7 @@ class BucketBatcher(Planned[DataChunk[Any]]):
     As a method, it is `pipe.bucketbatch`.
 
     Args:
+        datapipe, batch_size, drop_last: shared; see help().
         batch_num: the number of batches in a bucket.
         bucket_num: the number of buckets that the elements are shuffled within first.
         sort_key: a function that is given a whole bucket as a list, and returns it sorted. It is not a key of one
@@ -134,7 +135,6 @@ class BucketBatcher(Planned[DataChunk[Any]]):
         use_in_batch_shuffle: True shuffles within consecutive pools, and the sorted batches within runs of
             `bucket_num`, so not at all if that is 1. False uses sliding buffers, which mix the batches too.
         in_batch_shuffle: an older name of `use_in_batch_shuffle`, which overrules it if given.
-        datapipe, batch_size, drop_last: shared; see help().
     """
 
     def __init__(
@@ -187,14 +187,15 @@ class Grouper(Planned[Any]):
     As a method, it is `pipe.groupby`.
 
     Args:
+        datapipe: shared; see help().
         group_key_fn: a function from an element to its key, which must be hashable.
+        keep_key: shared; see help().
         buffer_size: the most elements that may wait, or None for no limit. When that many do, the largest group is
             given.
         group_size: the number of members at which a group is complete, and is given at once.
         guaranteed_group_size: the fewest members that a group may have when a full buffer pushes it out. It needs
             `group_size`, which is also its default.
         drop_remaining: True leaves out a group that is pushed out with too few members. With False, that is an error.
-        datapipe, keep_key: shared; see help().
     """
 
     def __init__(
@@ -264,6 +265,7 @@ class MaxTokenBucketizer(Planned[DataChunk[Any]]):
     As a method, it is `pipe.max_token_bucketize`.
 
     Args:
+        datapipe: shared; see help().
         max_token_count: the most tokens that a batch may hold.
         len_fn: a function from an element to its number of tokens.
         min_len: the least length to keep. Shorter elements are left out without a warning.
@@ -271,7 +273,6 @@ class MaxTokenBucketizer(Planned[DataChunk[Any]]):
             warning.
         buffer_size: the number of waiting elements among which the shortest is chosen.
         include_padding: True counts each member as being as long as the longest in its batch.
-        datapipe: shared; see help().
     """
 
     def __init__(
