@@ -128,6 +128,16 @@ def test_the_rest_is_an_error_before_any_row(name, path, value):
         next(iter(loader))
 
 
+def test_an_offset_inside_an_item_of_a_json_array_is_refused(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"x": n} for n in range(9)]))
+    text, rest = saved(loader := fl.JsonDataset(tmp_path / "a.json").loader())
+    rest = list(rest)
+    with pytest.raises(ValueError, match="no pass over .* comes to that place"):
+        loader.load_state_dict(changed(text, ("block", 0, 0), 3))
+    loader.load_state_dict(json.loads(text))
+    assert list(loader) == rest == [(5,), (6,), (7,), (8,)]
+
+
 @pytest.mark.parametrize("on_error", ["skip", "replace"])
 def test_a_wrong_byte_offset_is_never_skipped_as_a_bad_record(on_error):
     text, _ = saved(stored.DATASETS["tar"]().loader(on_error=on_error))

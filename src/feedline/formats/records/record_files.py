@@ -187,10 +187,8 @@ class RecordFiles(RecordStream, builtin=True):
         try:
             with contextlib.closing(self.records(part, offset[:2])) as blocks:
                 return any(first.offset[0] == offset[0] for first in itertools.islice(blocks, 1))
-        except (_NoRecord, LostRest):
-            return False
         except ValueError:
-            return True  # The pass reports it, at its place.
+            return False  # The records before any damage come first, so there is none here.
 
     def has_ranges(self, part: File) -> bool:
         opening = self.opening(part)
