@@ -35,7 +35,12 @@ ON_WAVES = [
     audio.MFCC(8000, 13, melkwargs={"n_mels": 20}),
     *(audio.BandBiquad(8000, 900), audio.BassBiquad(8000, 6), audio.TrebleBiquad(8000, -6), audio.DeemphBiquad(44100)),
     *(audio.RiaaBiquad(48000), audio.Contrast(), audio.DCShift(0.7, 0.05), audio.Overdrive(), audio.Dither()),
-    *(audio.Dither("GPDF", True), audio.Flanger(8000, regen=40), audio.Phaser(8000), audio.Vad(8000)),
+    *(
+        audio.Dither(audio.DensityFunction.GPDF, True),
+        audio.Flanger(8000, regen=40),
+        audio.Phaser(8000),
+        audio.Vad(8000),
+    ),
     *(audio.DetectPitchFrequency(8000, win_length=4), audio.SpectralCentroid(8000), audio.LFCC(8000, 20, 13)),
 ]
 CASES = [

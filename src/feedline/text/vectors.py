@@ -11,10 +11,13 @@ from feedline.core.columns import Array
 from feedline.core.describe import Described, digest
 from feedline.core.spec import Spec
 from feedline.core.transform import Transform
+from feedline.io.compression import compression_of
 from feedline.io.files import PathLike
 from feedline.io.paths import existing_file
 from feedline.io.text import numbered_lines
 from feedline.text.strings import many_strings
+
+_FASTTEXT_MODEL = (793712314).to_bytes(4, "little")
 
 
 def _is_number(text: str) -> bool:
@@ -51,6 +54,10 @@ class Vectors(Described, builtin=True):
         """
         path = existing_file("file_path", file_path)
         limit = checks.optional_integer("max_vectors", max_vectors, 0)
+        with open(path, "rb") as file:
+            head = file.read(10)
+        if compression_of(head) or head.startswith((b"PK\3\4", _FASTTEXT_MODEL)):
+            raise ValueError(f"{path} is a model or an archive; give the unpacked text file, a .vec or a .txt")
         found: dict[str, Array] = {}
         width = 0
         for number, line in numbered_lines(path):
