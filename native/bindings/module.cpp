@@ -30,7 +30,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   module.attr("jpeg_version") = FEEDLINE_TEXT(LIBJPEG_TURBO_VERSION);
   module.attr("jpeg_clashes") = !libjpeg_accepts_us();
-  module.def("simd", [] { return feedline::use_avx2() ? "avx2" : "portable"; });
+  module.def("simd", [] { return feedline::use_avx2() ? "avx2" : feedline::use_neon() ? "neon" : "portable"; });
   module.def("allow_simd", feedline::allow_simd);
   feedline::bind_keys(module);
   feedline::bind_files(module);

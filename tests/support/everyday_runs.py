@@ -113,7 +113,7 @@ def digests(folder):
     numbers = fl.NumpySlicesDataset({"n": np.arange(40)}, shuffle=False)
     for name in ("saved.mindrecord", "saved.parquet"):
         notes.save(str(folder / name), file_type=name.partition(".")[2])
-    pipe = datapipes.iter.FileLister(str(folder / "notes"), recursive=True).open_files(encoding="utf-8")
+    pipe = datapipes.iter.FileLister(str(folder / "notes"), recursive=True).open_files()
     datasets = {
         "photos": photos,
         "stream": notes.batch(7),

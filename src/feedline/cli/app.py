@@ -1,6 +1,7 @@
 """Puts the commands together, and turns a user's mistake into one line instead of a traceback."""
 
 import contextlib
+import io
 import os
 import sys
 import warnings
@@ -12,6 +13,7 @@ import typer
 from feedline.cli import check, convert, demo, info, launch, preview, profile, run
 from feedline.cli.terminal import errors
 from feedline.core.errors import DataError
+from feedline.core.system import POSIX
 
 app = typer.Typer(
     help="A fast, deterministic, resumable input pipeline for model training.",
@@ -47,5 +49,8 @@ def main() -> None:
         launch.run(arguments)
         sys.exit(0)
     warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, io.TextIOWrapper) and not POSIX:
+        # Redirected output has a regional code page, which lacks the characters of many file names.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with _mistakes_as_one_line():
         app(prog_name="feedline")

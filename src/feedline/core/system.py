@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable
 
 POSIX = hasattr(os, "fork")
+TEXT_ENCODING = None if POSIX else "utf-8"
+"""Where the user names none. Windows' own default is a regional code page, which misreads UTF-8 in silence."""
 
 
 def at_fork(**hooks: Callable[[], object]) -> None:

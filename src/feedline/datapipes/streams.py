@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from feedline.core.errors import PipelineMistake
+from feedline.core.system import TEXT_ENCODING
 from feedline.io.files import File
 from feedline.io.local import BUFFER_BYTES
 
@@ -33,7 +34,7 @@ class AsText:
     newline: str | None = None
 
     def __call__(self, file: Any) -> Any:
-        return io.TextIOWrapper(file, self.encoding, newline=self.newline)
+        return io.TextIOWrapper(file, self.encoding or TEXT_ENCODING, newline=self.newline)
 
 
 class StreamWrapper:

@@ -19,6 +19,7 @@ from feedline.core.docstrings import shared_args
 from feedline.core.errors import PipelineMistake
 from feedline.core.permutation import Positions
 from feedline.core.source import Source
+from feedline.core.system import TEXT_ENCODING
 from feedline.datapipes.arguments import PIPE
 from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_datapipe
 from feedline.datapipes.planning import Build
@@ -340,7 +341,7 @@ def write_file(path: str, mode: str, data: Any, check: Callable[[str], None] | N
     """A file that is written anew appears whole or not at all, and only after `check` has passed its draft."""
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     with drafted(path) if "w" in mode else contextlib.nullcontext(path) as draft:
-        with open(draft, mode) as file:
+        with open(draft, mode, encoding=None if "b" in mode else TEXT_ENCODING) as file:
             write_into(file, data)
         if check is not None:
             check(draft)
