@@ -311,9 +311,9 @@ def test_caching_after_a_random_operator_warns_and_keeps_one_draw():
 
 
 def test_steps_that_cannot_be_kept_are_named():
-    with pytest.warns(fl.FeedlineWarning, match=r"does not keep the results of Map\(x: negative\)"):
-        dataset = numbers().batch(4).map(np.negative).cache()
-    assert_same(epochs(dataset), epochs(numbers().batch(4).map(np.negative)))
+    with pytest.warns(fl.FeedlineWarning, match=r"does not keep the results of Map\(x: flip\)"):
+        dataset = numbers().batch(4).map(np.flip).cache()
+    assert_same(epochs(dataset), epochs(numbers().batch(4).map(np.flip)))
 
 
 def test_caches_and_mixes_go_through_json():
