@@ -17,6 +17,8 @@ from benchmarks.versions import imported_versions
 
 ROOT = Path(__file__).resolve().parents[1]
 SUITES = sorted(path.stem for path in (ROOT / "benchmarks" / "suites").glob("*.py"))
+FAR_BEHIND = 0.6
+"""A contender with less than this share of the best other's speed in the first round is not run again."""
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "AWS_EC2_METADATA_DISABLED": "true", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
@@ -45,6 +47,9 @@ def compare(suite: str, case: Case, data: Path, rounds: int) -> dict[str, object
             for name in reversed(names) if number % 2 else names:
                 figure, versions[name] = measure(suite, case, name, Path(folder))
                 figures[name].append(figure)
+            if number == 0:
+                merit = {name: figures[name][0] ** (-1 if case.lower_is_better else 1) for name in names[1:]}
+                names[1:] = [name for name in merit if merit[name] >= FAR_BEHIND * max(merit.values())]
     medians = {name: statistics.median(values) for name, values in figures.items()}
     best = (min if case.lower_is_better else max)(names[1:], key=medians.__getitem__)
     pairs = zip(figures[names[0]], figures[best], strict=True)
