@@ -29,7 +29,7 @@ MAIN = """Dataset Dataset.map Dataset.filter Dataset.shuffle Dataset.split Datas
     TokenDataset Transform Source Sampler vision.Decode vision.Resize vision.RandomResizedCrop vision.Normalize
     vision.Joint video.RandomClip audio.Decode audio.MelSpectrogram text.Tokenize feature.Standardize
     datapipes.IterDataPipe datapipes.iter.Mapper datapipes.iter.FileOpener"""
-INTERNAL = {"feedline.core.native", "feedline.deferred", "feedline.torch.lowering"}
+INTERNAL = {"feedline.core.native", "feedline.torch.lowering"}
 FILLER = {"a", "an", "the", "of", "to", "for", "as", "in", "see", "same", "is", "it", "and", "or"}
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import random
+import warnings
 
 import pytest
 
@@ -127,3 +128,13 @@ def test_skipping_a_broken_or_missing_file_goes_on_with_the_next(tmp_path):
     with pytest.warns(fl.FeedlineWarning):
         assert list(rows) == [["1"], ["4"]]
     assert sorted(error.operator for error in rows.errors) == ["open_files", "parse_csv(strict=True)"]
+
+
+def test_bytes_that_the_default_drops_are_reported(tmp_path):
+    (tmp_path / "old.csv").write_bytes("tea,1\ncafé,2\nmilk,3\n".encode("latin-1"))
+    files = dp.iter.IterableWrapper([str(tmp_path / "old.csv")]).open_files("b")
+    with pytest.warns(fl.FeedlineWarning, match=r"line 2 of .*old.csv: bytes that are not utf-8 .* 0xe9. Pass the"):
+        assert list(files.parse_csv()) == [["tea", "1"], ["caf", "2"], ["milk", "3"]]
+    with warnings.catch_warnings(action="error"):
+        assert list(files.parse_csv(encoding="latin-1"))[1] == ["café", "2"]
+        assert list(files.parse_csv(errors="replace"))[1] == ["caf\ufffd", "2"]

@@ -18,7 +18,7 @@ PIPE = {
     "skip_lines": "the number of lines to leave out at the start of each file.",
     "decode": "True turns the lines of a binary stream into text. A text stream is decoded already.",
     "encoding": "the text encoding that `decode` uses. For a text stream, give it to `open_files` instead.",
-    "errors": """what `decode` does with bytes that are not in that encoding. "ignore" drops them without a warning,
+    "errors": """what `decode` does with bytes that are not in that encoding. "ignore" drops them with a warning,
         "replace" marks them, and "strict" raises an error.""",
     "return_path": "True gives each result in a pair, after the name of its file.",
     "sequence_length": "the number of items in each element.",

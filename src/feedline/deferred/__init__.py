@@ -9,8 +9,11 @@ the first call that needs pixels decodes the region that is left. Three rules ke
 - When the block ends, the images that are still alive get their pixels, and Pillow gets its functions back.
 """
 
-from feedline.deferred.block import Deferring, Visits, expect_images
-from feedline.deferred.state import current, file_of, with_file
-from feedline.deferred.tally import Tally, summary
-
-__all__ = ["Deferring", "Tally", "Visits", "current", "expect_images", "file_of", "summary", "with_file"]
+from feedline.deferred.block import Deferring as Deferring
+from feedline.deferred.block import Visits as Visits
+from feedline.deferred.block import expect_images as expect_images
+from feedline.deferred.state import current as current
+from feedline.deferred.state import file_of as file_of
+from feedline.deferred.state import with_file as with_file
+from feedline.deferred.tally import Tally as Tally
+from feedline.deferred.tally import summary as summary

@@ -56,10 +56,18 @@ class _Lines:
     def _decoded(self, block: list[bytes], encoding: str, errors: str) -> list[str]:
         decoded: list[str] = []
         try:
-            decoded.extend(line.decode(encoding, errors) for line in block)
-        except UnicodeDecodeError:
-            self.count += len(decoded)
-            raise
+            decoded.extend(line.decode(encoding) for line in block)
+        except UnicodeDecodeError as error:
+            if errors == "ignore":
+                finding = f"bytes that are not {encoding} are dropped, such as {error.object[error.start]:#04x}"
+                advice = 'Pass the file\'s encoding, or errors="replace" or "strict"'
+                place = f"line {self.count + len(decoded) + 1:,} of {self.name}"
+                report(Notice("dropped bytes", finding, advice, place))
+            try:
+                decoded.extend(line.decode(encoding, errors) for line in block[len(decoded) :])
+            except UnicodeDecodeError:
+                self.count += len(decoded)
+                raise
         return decoded
 
     def _undecodable_line(self) -> int:
