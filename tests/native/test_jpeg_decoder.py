@@ -1,6 +1,7 @@
 """The native decoder alone, with no Pillow behind it, gives Pillow's pixels for every region."""
 
 import numpy as np
+import PIL
 import pytest
 
 from feedline import vision
@@ -124,6 +125,7 @@ def test_a_file_that_is_cut_short_below_the_region_is_refused(options):
         assert np.array_equal(decoded(intact, (0, 0, 8, 8)), corner)
 
 
+@pytest.mark.skipif(PIL.__version__.startswith("10.1."), reason="this Pillow cannot write restart markers")
 def test_restart_markers_may_be_padded_but_not_out_of_turn():
     data = encoded(textured(200, 200), quality=90, restart_marker_rows=1)
     assert_regions_match(data.replace(b"\xff\xd3", b"\xff\xff\xff\xd3"), factors=[1])

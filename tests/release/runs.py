@@ -268,7 +268,8 @@ def digest(batches):
 
 
 def start(name):
-    seed_torch(11)
+    # A run that takes its seed from torch must not go on without it.
+    (torch.manual_seed if "seed from torch" in name else seed_torch)(11)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fl.FeedlineWarning)
         return RUNS[name]()

@@ -1,8 +1,11 @@
 """What a checkpoint must agree with: one line for each node, so that a refusal can show what differs."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from feedline.core.describe import digest
 from feedline.plan.analysis.ranks import shares
@@ -86,7 +89,18 @@ def agree(saved: list[str], current: list[str]) -> bool:
     first, second = (
         [line for line in lines if line.partition(_NAME_ENDS)[0] not in alone] for lines in (saved, current)
     )
-    return first == second
+    return len(first) == len(second) and all(map(_same_line, first, second))
+
+
+def _same_line(one: str, other: str) -> bool:
+    """Older releases of NumPy give their ufuncs no qualified name, so that a line has "ufunc" in its place."""
+    if one == other:
+        return True
+    words = [re.split(r"(\w+)", line) for line in (one, other)]
+    return len(words[0]) == len(words[1]) and all(
+        a == b or ("ufunc" in (a, b) and isinstance(vars(np).get(b if a == "ufunc" else a), np.ufunc))
+        for a, b in zip(*words, strict=True)
+    )
 
 
 def outer_mixes(plan: Node) -> list[Mix]:
