@@ -8,6 +8,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import PIL
 import pytest
 from PIL import Image, ImageEnhance, ImageFile, ImageOps, JpegImagePlugin
 
@@ -26,7 +27,10 @@ from tests.deferred.pictures import (
     textured,
 )
 
-pytestmark = pytest.mark.skipif(not native.ACTIVE, reason="needs the kernels")
+pytestmark = [
+    pytest.mark.skipif(not native.ACTIVE, reason="needs the kernels"),
+    pytest.mark.skipif(PIL.__version__.startswith("10."), reason="images are deferred from Pillow 11 on"),
+]
 FILE = photograph()
 
 
