@@ -12,7 +12,7 @@ from PIL import Image
 
 from feedline.core.columns import Array
 from feedline.core.rng import Rng
-from feedline.vision.edits import Change, Edit, edit_image
+from feedline.vision.edits import WARP_CHANGES, Edit, edit_image
 from feedline.vision.image import ImageTransform, fill_for, like
 from feedline.vision.modes import Border, Inter
 from feedline.vision.resample import resample
@@ -113,9 +113,20 @@ class Warp(Move):
     interpolation: Inter = Inter.NEAREST
     fill: Colour = BLACK
 
+    def as_edits(self, height: int, width: int) -> list[Edit] | None:
+        """The same warp for the edit kernel, if that can do it on an image of this size."""
+        if len(self.coefficients) != 6 or self._size != (height, width):
+            return None
+        a, b, c, d, e, f = map(abs, self.coefficients)
+        # Pillow finds nearest pixels in 16.16 fixed point, as the kernel does, unless that would overflow.
+        if max(a * width + b * height + c, d * width + e * height + f) >= 32_000:
+            return None
+        return [Edit(WARP_CHANGES[self.interpolation], self.coefficients)]
+
     def pixels(self, pixels: Array) -> Array:
-        if len(self.coefficients) == 6 and self.interpolation is Inter.BILINEAR and pixels.shape[:2] == self._size:
-            return edit_image(pixels, [Edit(Change.WARP_BILINEAR, self.coefficients)], self.fill)
+        # What can be fused takes the kernel here too, since Pillow's Arm wheel rounds in another way.
+        if edits := self.as_edits(*pixels.shape[:2]):
+            return edit_image(pixels, edits, self.fill)
         return warp(pixels, self.coefficients, self._size, self.interpolation, self.fill)
 
     @property

@@ -9,7 +9,7 @@ from feedline.core.docstrings import shared_args
 from feedline.core.rng import Rng
 from feedline.vision.arguments import IMAGE
 from feedline.vision.edit_kernel import EditKernel, NativeEdit
-from feedline.vision.edits import WARP_CHANGES, Edit, for_kernel
+from feedline.vision.edits import for_kernel
 from feedline.vision.image import LONGEST_SIDE, fill_colour
 from feedline.vision.modes import Inter
 from feedline.vision.moves import Geometric, Move, Tilt, Warp
@@ -43,12 +43,8 @@ class Warping(Geometric, builtin=True):
     def native_edits(self, height: int, width: int, rng: Rng) -> list[NativeEdit] | None:
         (move,) = self.moves(height, width, rng)
         assert isinstance(move, Warp)
-        a, b, c, d, e, f = map(abs, move.coefficients)
-        # Pillow finds nearest pixels in 16.16 fixed point, as the kernel does, unless that would overflow.
-        fixed_point = max(a * width + b * height + c, d * width + e * height + f) < 32_000
-        if (move.height, move.width) != (height, width) or (move.interpolation is Inter.NEAREST and not fixed_point):
-            return None
-        return for_kernel([Edit(WARP_CHANGES[move.interpolation], move.coefficients)], move.fill)
+        edits = move.as_edits(height, width)
+        return None if edits is None else for_kernel(edits, move.fill)
 
 
 class Turning(Warping, builtin=True):
