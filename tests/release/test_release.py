@@ -5,6 +5,7 @@ import shutil
 import sys
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 import feedline as fl
@@ -96,6 +97,11 @@ def test_runs_give_the_same_batches(name, expected):
 @each("runs", lambda entry: entry["state"])
 def test_checkpoints_resume(name, expected):
     loader = runs.start(name)
+    if name == "index, mixed" and not hasattr(np.negative, "__qualname__"):
+        # The state names a ufunc beneath a mix, and this NumPy cannot tell that it is the same one.
+        with pytest.raises(ValueError, match=r"saved: Map\(x: negative\)"):
+            loader.load_state_dict(expected["state"])
+        return
     loader.load_state_dict(expected["state"])
     assert runs.digest(runs.some(loader)) == expected["rest"]
 
