@@ -403,3 +403,21 @@ def test_partitions_that_are_not_read_are_told(tmp_path, saved, source, name, co
     rows, told = read(lambda: source(files))
     assert len(rows) == 2 and len(told) == 1 and "the partition 'year' is not read" in told[0]
     assert read(lambda: source(files[:1]))[1] == []
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_cr_cr_lf_is_one_line_end_wherever_blocks_are_cut(saved, monkeypatch, quote):
+    monkeypatch.setattr(framing, "BLOCK_BYTES", 61)
+    lines = ["a,b", *(f"{quote}{n}{quote},x" for n in range(300))]
+    clean, doubled = saved("a.csv", "\n".join(lines)), saved("b.csv", "\r\r\n".join([*lines, ""]))
+    assert read(table(doubled)) == ([(str(n), "x") for n in range(300)], []) == read(table(clean))
+    assert read(lambda: fl.TextFileDataset(doubled, shuffle=False)) == ([(line,) for line in lines], [])
+    _, (told,) = read(table(saved("c.csv", "a,b\r\r\n1,2\r\r\n\r\r\n3,4\r\r\n")))
+    assert "a blank row is left out." in told
+
+
+@pytest.mark.parametrize("values", [[1, True, 3], [0.5, False, None], [[1, 2], [3, True], [4, 5]]])
+def test_json_flags_among_numbers_are_told(saved, values):
+    path = saved("a.jsonl", "".join(json.dumps({"a": value, "b": True, "c": [1, "x"]}) + "\n" for value in values))
+    _, (told,) = read(lambda: fl.JsonLinesDataset(path))
+    assert told.startswith(f"line 2 of {path}: column 'a' mixes numbers with true or false")

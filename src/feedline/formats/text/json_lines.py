@@ -16,11 +16,20 @@ from feedline.core import checks
 from feedline.core.columns import Column
 from feedline.core.errors import DataError, warn
 from feedline.core.exact import EXACT_FLOATS
-from feedline.core.notices import Guess
+from feedline.core.notices import Guess, Notice, report
 from feedline.formats.records.framing import BLOCK_BYTES, Records
 from feedline.formats.tables.arrow_columns import arrow, field_at, to_column
 from feedline.formats.tables.partitions import report_unread_partitions
-from feedline.formats.text.json_values import Path, arrow_schema, conformed, first_misfit, kind_of, path_of, value_at
+from feedline.formats.text.json_values import (
+    Path,
+    arrow_schema,
+    conformed,
+    first_flag_among_numbers,
+    first_misfit,
+    kind_of,
+    path_of,
+    value_at,
+)
 from feedline.formats.text.lines import check_text, decoded, joined
 from feedline.formats.text.text_files import TextRecords
 from feedline.io.files import Paths, StorageOptions, find_files, looking_at
@@ -127,6 +136,9 @@ class JsonLines(TextRecords, builtin=True):
         path, kind = self._paths[name], self._kinds[name]
         values = [row.get(name) for row in rows] if path == (name,) else [value_at(row, name, path) for row in rows]
         if kind is None:
+            if (row := first_flag_among_numbers(values)) is not None:
+                finding = f"column {name!r} mixes numbers with true or false, which a batch turns into 1 or 0"
+                report(Notice(f"flags in {name!r}", finding, "Give the column one type in the file", row))
             return values
         if (row := first_misfit(values, kind)) is not None:
             usual = f"lists of {kind[0]}" if kind[1] else kind[0]

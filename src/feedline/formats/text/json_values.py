@@ -64,6 +64,16 @@ def first_misfit(values: list[Any], kind: tuple[str, bool]) -> int | None:
     return next(row for row, value in enumerate(values) if not _all_fit([value], kind))
 
 
+def first_flag_among_numbers(values: list[Any]) -> int | None:
+    """The first row with true or false, if there are numbers too. A batch would make it 1 or 0."""
+    types = set(map(type, values))
+    if list in types:
+        types.update(map(type, itertools.chain.from_iterable(value for value in values if type(value) is list)))
+    if bool not in types or not types & {int, float}:
+        return None
+    return next(row for row, value in enumerate(values) if bool in map(type, value if type(value) is list else [value]))
+
+
 def _all_fit(values: list[Any], kind: tuple[str, bool]) -> bool:
     name, lists = kind
     types = set(map(type, values))

@@ -42,6 +42,8 @@ class Lines:
             if final and self.loose_end:
                 ending = _patterns(None, self.lone_cr)[2].findall(data, len(filled := data.rstrip(b"\r\n")))
                 blank = blank[blank < lines - len(ending) + bool(filled)]
+            if self.on_blank == "report" and self.lone_cr and len(blank) and b"\r\r\n" in data:
+                blank = blank[~self._ends_a_doubled_break(data, self._line_starts(data, used)[blank])]
             if self.on_blank == "keep":
                 starts = self._line_starts(data, used)[blank]
                 rows = np.stack([starts, starts, blank], axis=1)
@@ -69,6 +71,13 @@ class Lines:
         starts = self._line_starts(data, used)[:lines]
         before = np.searchsorted(spans[:, 0], starts, side="right") - 1
         return np.flatnonzero((before < 0) | (starts > ends[before]))
+
+    @staticmethod
+    def _ends_a_doubled_break(data: bytes, starts: Array) -> Array:
+        """CR CR LF, which Python's `csv` writes on Windows, holds no blank line. Its first CR may lie before `data`."""
+        padded = np.frombuffer(b"\r" + data + b"\0\0", np.uint8)
+        doubled: Array = (padded[starts] == 13) & (padded[starts + 1] == 13) & (padded[starts + 2] == 10)
+        return doubled
 
     def _line_starts(self, data: bytes, used: int) -> Array:
         array = np.frombuffer(data, np.uint8, used)

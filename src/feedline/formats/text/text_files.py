@@ -33,7 +33,7 @@ def _refuse_other_kinds(head: bytes, assumed: bool) -> None:
 
 
 class TextRecords(RecordFiles, builtin=True):
-    """Lines end at LF or CRLF, or at CR in a file that begins with no LF at all."""
+    """Lines end at LF, CRLF or CR CR LF, or at CR in a file that begins with no LF at all."""
 
     unit = "line"
     blank = b""
@@ -96,4 +96,6 @@ class TextFile(TextRecords, builtin=True):
         return super().framing_settings() + ["keep_blank"] * self._keep_blank
 
     def parse(self, records: Records) -> Sequence[Column]:
-        return [decoded(joined(records)).split("\n")[1:]]
+        text = decoded(joined(records))
+        lines = text.split("\n")[1:]
+        return [[line.removesuffix("\r") for line in lines] if "\r" in text else lines]
