@@ -40,3 +40,14 @@ def test_a_wrong_folder_says_what_is_expected(folder):
         fl.ImageFolderDataset(folder / "9")
     with pytest.raises(ValueError, match=r"names \['dog'\]"):
         fl.ImageFolderDataset(folder, class_indexing={"dog": 0})
+
+
+@pytest.mark.filterwarnings("error")
+def test_splits_in_the_place_of_classes_are_told(tmp_path):
+    for name in ["set/Train/cat/a.jpg", "set/val/cat/b.jpg", "vehicles/train/c.jpg"]:
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(name)
+    with pytest.warns(fl.FeedlineWarning, match="look like splits.*Pass one split, such as .*Train"):
+        fl.ImageFolderDataset(tmp_path / "set")
+    assert len(fl.ImageFolderDataset(tmp_path / "set", class_indexing={"Train": 0, "val": 1})) == 2
+    assert len(fl.ImageFolderDataset(tmp_path / "vehicles")) == 1

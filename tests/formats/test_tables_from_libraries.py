@@ -205,3 +205,10 @@ def test_filters_leave_row_groups_unread_and_are_checked_at_once(partitioned):
 def test_a_polars_struct_series_keeps_its_keys():
     rows = [{"a": 1, "b": 2.5}, {"a": 3, "b": 4.5}]
     assert [row for (row,) in fl.NumpySlicesDataset({"meta": pl.Series(rows)}, shuffle=False)] == rows
+
+
+@pytest.mark.parametrize("kind, values", [(pl.Int128, [1, 2]), (pl.List(pl.Int128), [[1], [2]])])
+@pytest.mark.parametrize("make", [fl.from_arrow, fl.NumpySlicesDataset, lambda f: fl.NumpySlicesDataset(f.to_dict())])
+def test_128_bit_integers_are_refused_by_name(make, kind, values):
+    with pytest.raises(TypeError, match=r"column 'wide' is .*Int128.*cast it to Int64"):
+        make(pl.DataFrame({"a": [1, 2], "wide": pl.Series(values, dtype=kind)}))

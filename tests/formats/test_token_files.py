@@ -128,3 +128,11 @@ def test_convert_tokenizes(tmp_path):
     end = fl.text.Tokenize(tokenizer, add_special_tokens=False)("mat")
     expected = np.concatenate([part for line in lines for part in (fl.text.Tokenize(tokenizer)(line), end)])
     assert rows_of(fl.TokenDataset(tmp_path / "a", len(expected))) == [expected.tolist()]
+
+
+def test_text_is_read_as_tokens_only_byte_by_byte(tmp_path):
+    (path := tmp_path / "corpus.TXT").write_text("abcd")
+    for dtype in (None, "uint16"):
+        with pytest.raises(fl.DataError, match=r"corpus\.TXT.*feedline convert"):
+            fl.TokenDataset(path, 2, dtype=dtype)
+    assert rows_of(fl.TokenDataset(path, 2, dtype="uint8")) == [[97, 98], [99, 100]]

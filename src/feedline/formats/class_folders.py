@@ -17,6 +17,7 @@ from feedline.io.paths import with_slashes
 _OTHER_KIND = "files of another kind"
 _NO_CLASS = "files outside the class folders"
 _NO_NUMBER = f"{listing.DANGLING}, and which get no class number"
+_SPLITS = frozenset(("train", "val", "valid", "validation", "dev", "eval", "test"))
 _BESIDE_SAMPLES = frozenset(
     b"txt md rst pdf html csv tsv json jsonl xml yaml yml toml ini cfg db log lab srt vtt xmp aae py sh ipynb md5 sha1 "
     b"sha256 bak tmp dvc url lnk zip tar gz tgz".split()
@@ -106,8 +107,19 @@ class ClassFolders:
                 f"own, as in {root / 'cat' / '001'}{endings[0]}{listed.left_out.clause()}"
             )
         listed.left_out.report(str(root), "extensions= chooses the kinds of file, and class_indexing= fixes the labels")
+        if not class_indexing:
+            _warn_of_splits(root, self.classes, next(names[0] for names in found if names))
         self.labels = np.repeat(np.array(list(self.classes.values()), np.int32), list(map(len, found)))
         self.files = FileList(root, [name for names in found for name in names])
+
+
+def _warn_of_splits(root: File, classes: Collection[str], sample: bytes) -> None:
+    names = {name.lower(): name for name in classes}
+    if "train" in names and names.keys() <= _SPLITS and sample.count(b"/") > 1:
+        warn(
+            f"the classes of {root} are {list(classes)}, which look like splits with the real classes inside them. "
+            f"Pass one split, such as {root / names['train']}, or class_indexing= if these are the classes"
+        )
 
 
 def file_endings(extensions: Collection[str]) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from feedline.core import checks
 from feedline.core.docstrings import shared_args
 from feedline.formats.tables.arrow_columns import arrow
 from feedline.formats.tables.arrow_table import ArrowTable, HuggingFace, HuggingFaceStream
+from feedline.formats.tables.arrow_types import exported_table
 from feedline.formats.tables.sql import SqlQuery
 
 
@@ -70,7 +71,7 @@ def from_arrow(
     if not isinstance(table, pa.Table):
         if not (isinstance(table, pa.RecordBatch) or hasattr(table, "__arrow_c_stream__")):
             raise TypeError(f"table must be an Arrow table or a data frame, not {type(table).__name__}")
-        table = pa.table(table)
+        table = exported_table(table)
     source = ArrowTable(table)
     return from_source(source, shuffle=shuffle, num_samples=num_samples, num_shards=num_shards, shard_id=shard_id)
 

@@ -13,8 +13,8 @@ from feedline.core.permutation import Positions
 from feedline.core.source import Source
 from feedline.core.spec import Spec
 from feedline.formats.packed import Texts, packed
-from feedline.formats.tables.arrow_columns import arrow, to_column
-from feedline.formats.tables.arrow_types import without_views
+from feedline.formats.tables.arrow_columns import to_column
+from feedline.formats.tables.arrow_types import exported_table, refuse_128_bits, without_views
 
 
 def as_column(name: str, values: Any) -> Column:
@@ -26,6 +26,7 @@ def as_column(name: str, values: Any) -> Column:
     if hasattr(values, "to_list") and getattr(getattr(values, "dtype", None), "fields", None):
         return as_values(values.to_list())  # As an array, a Polars struct would lose its keys.
     if hasattr(values, "__array__"):
+        refuse_128_bits(name, getattr(values, "dtype", None))
         array = np.asarray(values)
         if array.dtype.hasobject and hasattr(values, "isna"):
             array = _with_none(array, np.asarray(values.isna()))
@@ -81,7 +82,7 @@ def _frame_columns(data: Any) -> dict[str, Column] | None:
     """The columns of a Polars frame, an Arrow table or the like, and None for anything else."""
     if not (hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")):
         return None
-    table = arrow().table(data)
+    table = exported_table(data)
     arrays = (array.cast(without_views(array.type)) for array in table.columns)
     return dict(zip(checks.names("the table", table.column_names), map(to_column, arrays), strict=True))
 

@@ -1,9 +1,23 @@
 """Finds columns in Arrow schemas, and one type for a column that several files store differently."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from feedline.formats.tables.arrow_columns import arrow
+
+
+def refuse_128_bits(name: str, kind: Any) -> None:
+    """Polars has integers that neither Arrow nor NumPy can hold."""
+    if type(kind).__module__.startswith("polars") and "Int128" in str(kind):
+        raise TypeError(f"column {name!r} is {kind}, and NumPy has no 128-bit integers; cast it to Int64 or String")
+
+
+def exported_table(frame: Any) -> Any:
+    """The Arrow table of a record batch or a data frame."""
+    if isinstance(schema := getattr(frame, "schema", None), Mapping):
+        for name, kind in schema.items():
+            refuse_128_bits(name, kind)
+    return arrow().table(frame)
 
 
 def without_views(kind: Any) -> Any:

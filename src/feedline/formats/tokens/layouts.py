@@ -18,6 +18,7 @@ _LLM_C_TYPES: dict[bytes, np.dtype[Any]] = {
     struct.pack("<2i", 20240801, 7): np.dtype("<u4"),
 }
 _COMPRESSED = (".gz", ".zst", ".zstd", ".bz2", ".xz", ".zip", ".npz")
+_NOT_TOKENS = (".txt", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".arrow")
 
 
 class Layout(NamedTuple):
@@ -61,6 +62,9 @@ def _check_narrow(head: bytes) -> None:
 def layout_of(file: File, dtype: np.dtype[Any] | None) -> Layout:
     if file.path.lower().endswith(_COMPRESSED):
         raise ValueError("it is compressed, so its rows cannot be read in any order; unpack it first")
+    # Bytes of text can be tokens, but only for someone who says so.
+    if file.path.lower().endswith(_NOT_TOKENS) and (dtype is None or dtype.itemsize > 1):
+        raise ValueError("by its name it holds text or a table, not bare token ids; `feedline convert` makes those")
     head = file.read(0, _HEAD_BYTES)
     if (layout := _declared(file, head)) is None:
         if dtype is None:
