@@ -186,3 +186,12 @@ def test_arrays_in_a_tar_are_no_faults(feedline):
     fl.NumpySlicesDataset(columns).save("arrays.tar", file_type="tar")
     report = checked(feedline, "arrays.tar")
     assert (report["faults"], report["classes"], report["sizes"]["image"]["largest"]) == ([], {"7": 2}, [5, 4, 1])
+
+
+def test_messages_speak_of_the_command_line(feedline, tmp_path):
+    assert "train.py:NAME" in feedline("check", "train.py").err
+    assert "to_json() writes a plan" in feedline("run", "train.py").err
+    assert feedline("convert", "photos", "a.tar").code == 0
+    assert "pass --overwrite" in feedline("convert", "photos", "a.tar").err
+    (tmp_path / "one.csv").write_text("a,label\nx,1\n")
+    assert feedline("check", "one.csv").out.strip().startswith("1 readable sample (csv), 0 faults\n1 class:")

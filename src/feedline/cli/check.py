@@ -16,6 +16,7 @@ from feedline.cli.data_paths import Data, recognize
 from feedline.cli.targets import Format, as_dataset, is_script, load_target
 from feedline.cli.terminal import AsJson, out, print_json, progress_bar
 from feedline.core import native
+from feedline.core.describe import counted
 from feedline.core.notices import Collecting, Notice, report, summarized
 from feedline.formats.audio_folder import AUDIO_EXTENSIONS
 from feedline.formats.images.image_folder import IMAGE_EXTENSIONS
@@ -238,12 +239,15 @@ def _print(format: str, findings: _Findings) -> None:
         out.print(fault["reason"], style="red")
     for warning in findings.warnings:
         out.print(warning, style="yellow")
-    warned = f", {len(findings.warnings):,} warnings" * bool(findings.warnings)
-    out.print(f"{findings.rows:,} readable samples ({format}), {len(findings.faults):,} faults{warned}")
+    warned = f", {counted(len(findings.warnings), 'warning')}" * bool(findings.warnings)
+    out.print(
+        f"{counted(findings.rows, 'readable sample')} ({format}), {counted(len(findings.faults), 'fault')}{warned}"
+    )
     if findings.classes:
         shown = sorted(findings.classes.items())[:_MOST_CLASSES_SHOWN]
         more = ", ... (--json lists all)" * (len(findings.classes) > len(shown))
-        out.print(f"{len(findings.classes):,} classes: {', '.join(f'{name} {count:,}' for name, count in shown)}{more}")
+        classes = counted(len(findings.classes), "class", "classes")
+        out.print(f"{classes}: {', '.join(f'{name} {count:,}' for name, count in shown)}{more}")
     for name, (low, high) in findings.sizes.items():
         sides = (str(least) if least == most else f"{least}-{most}" for least, most in zip(low, high, strict=True))
         out.print(f"size of {name}: {' x '.join(sides)}")

@@ -60,7 +60,10 @@ def convert(
         dataset = _tokenized(dataset, tokenizer, column, eos, alone=kind == "tokens")
     elif kind == "tokens" and "text" in (columns := dataset.get_col_names()) and "input_ids" not in columns:
         raise ValueError(f"{source} holds text; pass --tokenizer to turn it into tokens")
-    dataset.save(destination, files, kind, overwrite=overwrite)
+    try:
+        dataset.save(destination, files, kind, overwrite=overwrite)
+    except FileExistsError as error:
+        raise FileExistsError(str(error).replace("overwrite=True", "--overwrite")) from None
     out.print(f"Converted {source} ({data.format}) to {destination} ({kind}{f', {files} files' * (files > 1)})")
     if tokenizer is not None and kind == "tokens" and eos is None:
         out.print("No token was added to mark the end of each document; --eos adds one.")

@@ -229,7 +229,8 @@ def recognize(path: str, format: str | None = None) -> Data:
         formats = formats & _LOOSE.keys() if media > others else formats - _LOOSE.keys()
     if len(formats) != 1:
         seen = f"holds several formats ({', '.join(sorted(formats))})" if formats else "has no known format"
-        raise ValueError(f"{path} {seen}. Pass --format, one of {', '.join(_readers())}")
+        script = f". To check a dataset that this script makes, write {path}:NAME" * path.endswith(".py")
+        raise ValueError(f"{path} {seen}. Pass --format, one of {', '.join(_readers())}{script}")
     (chosen,) = formats
     left_out.report(path, "Restore those that you need")
     return Data(chosen, [file for file, kind in kinds.items() if kind == chosen] or list(kinds))

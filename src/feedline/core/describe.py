@@ -32,6 +32,11 @@ def qualified_name(value: Any) -> str:
     return str(getattr(value, "__qualname__", None) or type(value).__qualname__)
 
 
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """For messages: "1 file", "2,048 files"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def describe(value: Any) -> str:
     if isinstance(value, Described):
         return repr(value)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from feedline.core.describe import counted
 from feedline.core.errors import warn
 from feedline.core.permutation import Positions
 from feedline.core.rng import GOLDEN, as_keys
@@ -81,8 +82,9 @@ class Divided(StreamSource, builtin=True):
         self._ranged: dict[int, bool] = {}
         if 0 < _WASTEFUL * len(source.parts()) <= shards and not any(map(self._is_range, self._parts[:1])):
             warn(
-                f"{self.label} has {len(source.parts())} parts for {shards} virtual shards, and they cannot be read "
-                "from the middle, so each shard reads far more than it keeps. Use more files, or uncompressed ones"
+                f"{self.label} has {counted(len(source.parts()), 'part')} for {shards} virtual shards, and cannot read "
+                "a part from the middle, so each shard reads far more than it keeps. "
+                "Use more files, or uncompressed ones"
             )
 
     @property

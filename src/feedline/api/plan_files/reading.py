@@ -163,6 +163,8 @@ def from_json(text: str | bytes) -> Dataset:
             raise ValueError(f"this plan has format version {plan['feedline_plan']}, and needs a newer feedline")
         return _dataset(_fields(plan, "feedline_plan", "steps", "$schema").get("steps"))
     except json.JSONDecodeError as error:
-        raise ValueError(f"this is not JSON: {error}. Pass the plan's text, not its path") from error
+        looks_like_a_path = not error.pos and "\n" not in error.doc
+        advice = "Pass the plan's text, not its path" if looks_like_a_path else "Dataset.to_json() writes a plan"
+        raise ValueError(f"this is not JSON: {error}. {advice}") from error
     except RecursionError as error:
         raise ValueError("this plan is nested more deeply than Python's recursion limit allows") from error
