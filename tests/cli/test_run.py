@@ -26,13 +26,29 @@ def test_the_safetensors_stream_has_the_loaders_batches_and_states_and_then_the_
     assert end["__error__"].startswith("DataError: OneHot failed on index 4")
 
 
-def test_a_consumer_may_leave_early():
-    with subprocess.Popen([*RUN, "--arrow"], stdin=PIPE, stdout=PIPE, stderr=PIPE) as child:
+@pytest.mark.parametrize("flag", ["--arrow", "--safetensors"])
+def test_a_consumer_may_leave_early(flag):
+    with subprocess.Popen([*RUN, flag], stdin=PIPE, stdout=PIPE, stderr=PIPE) as child:
         child.stdin.write(fl.NumpySlicesDataset({"n": np.ones((4, 9000))}).repeat().batch(2).to_json().encode())
         child.stdin.close()
         assert len(child.stdout.read(100)) == 100
         child.stdout.close()
         assert (child.stderr.read(), child.wait()) == (b"", 0)
+
+
+def test_a_broken_pipe_inside_the_pipeline_is_a_failure():
+    script = """if True:
+        import feedline.cli.app
+        def lost(loader):
+            raise BrokenPipeError("the server has gone")
+        feedline.Loader.__iter__ = lost
+        feedline.cli.app.main()
+    """
+    plan = fl.NumpySlicesDataset([1]).to_json().encode()
+    done = subprocess.run([sys.executable, "-c", script, "run", "-", "--safetensors"], input=plan, capture_output=True)
+    ((end, _),) = frames(done.stdout)
+    assert end["__error__"] == "BrokenPipeError: the server has gone"
+    assert done.returncode == 2 and b"the server has gone" in done.stderr
 
 
 def test_only_one_stream_can_be_asked_for():

@@ -1,6 +1,7 @@
 """`feedline run`."""
 
 import contextlib
+import io
 import json
 import os
 import sys
@@ -25,12 +26,24 @@ def _read_state(state: str) -> Any:
         raise ValueError(f"--state {state:.300} is not JSON: {error}") from error
 
 
+class _ConsumerLeft(Exception):
+    """Unlike a BrokenPipeError, the pipeline cannot have raised it."""
+
+
+class _ToConsumer(io.FileIO):
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError as error:
+            raise _ConsumerLeft from error
+
+
 @contextlib.contextmanager
 def _standard_output(flag: str) -> Iterator[BinaryIO]:
     """Standard output, for the stream alone. A consumer that leaves early is no error."""
     if sys.stdout.isatty():
         raise ValueError(f"{flag} writes binary data; send it to a pipe or a file")
-    with contextlib.suppress(BrokenPipeError), open(os.dup(1), "wb") as sink:
+    with contextlib.suppress(_ConsumerLeft), io.BufferedWriter(_ToConsumer(os.dup(1), "wb")) as sink:
         # Whatever a library prints from now on must not land inside the stream.
         os.dup2(2, 1)
         yield sink
