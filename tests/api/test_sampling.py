@@ -58,6 +58,17 @@ def test_a_concatenation_is_dealt_out_without_repeats(make, expected):
     assert [rows(make().use_sampler(fl.DistributedSampler(4, rank, False))) for rank in range(4)] == expected
 
 
+@pytest.mark.parametrize("randomize", [False, True])
+def test_a_part_of_a_split_is_sampled_among_its_own_rows(randomize):
+    def part():
+        return numbers().split([3, 7], randomize, seed=5)[1]
+
+    own = rows(part().use_sampler(fl.SequentialSampler()))
+    assert sorted(own) == sorted(rows(part())) and (randomize or own == [3, 4, 5, 6, 7, 8, 9])
+    shard = part().use_sampler(fl.RandomSampler()).use_sampler(fl.DistributedSampler(2, 1, False))
+    assert rows(shard) == rows(shard) == rows(fl.from_json(shard.to_json())) == [*own[1::2], own[0]]
+
+
 def test_what_cannot_be_sampled_is_refused_and_stays_as_it_was():
     data = numbers(3, shuffle=False)
     with pytest.raises(ValueError, match=r"result of batch\(\)"):

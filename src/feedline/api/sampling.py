@@ -1,8 +1,9 @@
 """The `Dataset` methods that change its sampler. Unlike all others they work in place, as MindSpore's do."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from feedline.api.base import DatasetBase
+from feedline.api.calls import Call
 from feedline.api.dividing import sharded
 from feedline.api.lineage import own_changes
 from feedline.core import checks
@@ -40,27 +41,28 @@ class SamplingMethods(DatasetBase):
     """The rows that its last sampler chooses from, once that has been changed."""
 
     def use_sampler(self, new_sampler: Sampler) -> "Dataset":
-        """Replaces the last sampler of a source, or samples a concatenation. It changes this dataset, and returns it.
+        """Replaces the last sampler of a source, or samples a concatenation or a part from `split`.
 
-        Datasets that were built on this one change too, but loaders and iterators that exist already do not.
+        It changes this dataset, and returns it. Datasets that were built on this one change too, but loaders and
+        iterators that exist already do not.
 
         Args:
             new_sampler: it takes the place of the source's `sampler`, `shuffle`, `num_samples` and `num_shards`. On a
                 concatenation, a `DistributedSampler` without shuffling deals out each row once, in stored order.
 
         Raises:
-            ValueError: if the rows have no random access, or this is neither a source nor a concatenation.
+            ValueError: if the rows have no random access, or this dataset is the result of another step.
         """
         checks.instance("new_sampler", new_sampler, Sampler)
         *earlier, made_by = self._calls[: len(self._calls) - len(own_changes(self))]
-        if earlier and made_by.name != "concat":
+        if earlier and made_by.name not in ("concat", "split"):
             raise ValueError(
                 f"use_sampler replaces the sampler of a source, but this is the result of {made_by.name}(). "
                 "Call it on the source, or call add_sampler to choose among these rows"
             )
-        rows = self._unsampled or (self._plan if earlier else self._beneath_sampler(made_by))
+        rows = self._unsampled or self._beneath_sampler(made_by)
         plain = isinstance(new_sampler, DistributedSampler) and not (new_sampler.shuffle or new_sampler.child_sampler)
-        if earlier and plain:
+        if made_by.name == "concat" and plain:
             return self._sample(rows, _dealt_out(rows, cast(DistributedSampler, new_sampler)))
         return self._sample(rows, new_sampler.apply(_indexed(rows, "use_sampler")))
 
@@ -78,11 +80,15 @@ class SamplingMethods(DatasetBase):
         checks.instance("new_sampler", new_sampler, Sampler)
         return self._sample(self._plan, new_sampler.apply(_indexed(self._plan, "add_sampler")))
 
-    def _beneath_sampler(self, source: Any) -> Node:
+    def _beneath_sampler(self, made_by: Call) -> Node:
+        if made_by.name == "concat":
+            return self._plan
+        if made_by.name == "split":
+            return stored_order(self._plan)
         if self._plan.grouped:
             raise ValueError("use_sampler cannot replace a batch_sampler; make a new dataset")
         rows = _all_rows(self._plan)
-        given = (value for value in (*source.args, *source.kwargs.values()) if isinstance(value, Sampler))
+        given = (value for value in (*made_by.args, *made_by.kwargs.values()) if isinstance(value, Sampler))
         child = next((sampler.child_sampler for sampler in given), None)
         return child.apply(rows) if child else rows
 
