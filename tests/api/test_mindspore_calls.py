@@ -219,3 +219,16 @@ def test_debug_mode_runs_here_shows_each_step_and_changes_no_draw(capsys):
     config.set_debug_mode(True)
     rows(make())
     assert "Output of TypeCast:\n  column 0: float64 of shape (2, 2, 3)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_an_iterable_whose_length_is_wrong_gives_all_its_rows_and_a_warning(size):
+    class Three:
+        def __iter__(self):
+            return iter(np.arange(3))
+
+        def __len__(self):
+            return size
+
+    with pytest.warns(fl.FeedlineWarning, match=f"Three gave 3 rows, but its __len__ is {size}"):
+        assert rows(fl.GeneratorDataset(Three(), "x")) == [0, 1, 2]

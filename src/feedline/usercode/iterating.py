@@ -29,6 +29,18 @@ def within_length(sampler: Iterable[Any]) -> Iterator[Any]:
         given = size or 0
 
 
+def _against_length(owner: Any, items: Iterable[Any]) -> Iterator[Any]:
+    """All the items, with a warning if they are not as many as `len(owner)`, on which a loop's schedule may rest."""
+    count = 0
+    for item in items:
+        count += 1
+        yield item
+    if (size := length_of(owner)) not in (None, count):
+        warn(
+            f"{qualified_name(owner)} gave {count:,} rows, but its __len__ is {size:,}, so the dataset's size is wrong"
+        )
+
+
 class Replayed:
     """A user's iterator with its own global generators, wound forward by `skip` items when first used."""
 
@@ -111,3 +123,10 @@ class Reopen:
             "this iterator was used by an earlier pass, and cannot start again. "
             "Pass the generator function itself, or an object whose __iter__ starts anew"
         )
+
+
+class ReopenSized(Reopen):
+    """For a source with a `__len__`, which the dataset reports as its size."""
+
+    def __call__(self) -> Iterable[Any]:
+        return _against_length(self.owner, super().__call__())

@@ -25,7 +25,7 @@ from feedline.plan.structure import Reorder, Sampled
 from feedline.transforms.casting import TypeCast
 from feedline.usercode.hooks import EpochHooks
 from feedline.usercode.indexed import IndexedObject, RowShape
-from feedline.usercode.iterating import Reopen
+from feedline.usercode.iterating import Reopen, ReopenSized
 from feedline.usercode.remembering import Remembered, runs_once
 
 _STREAM_WINDOW = 4096
@@ -126,7 +126,8 @@ class GeneratorDataset(Dataset):
                     "shuffle=True has no effect on a source without __getitem__ and __len__, so the rows come in "
                     "order. To shuffle them, call .shuffle(buffer_size) on the dataset"
                 )
-            start = Remembered(source) if runs_once(source) else Reopen(source)
+            sized = hasattr(source, "__len__") and not isinstance(source, Dataset)
+            start = Remembered(source) if runs_once(source) else (ReopenSized if sized else Reopen)(source)
             rows = Iterate(start, RowShape(names).copied, names, source, EpochHooks(source))
             super().__init__(_cast(shard_and_limit(rows, num_samples, num_shards, shard_id), column_types))
             return
