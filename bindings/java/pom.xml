@@ -6,7 +6,7 @@
 
   <groupId>feedline</groupId>
   <artifactId>feedline</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>feedline</name>
   <description>Builds feedline plans and reads their batches from Java.</description>
 
