@@ -1,6 +1,7 @@
 """A fast, deterministic, resumable input pipeline for model training."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from feedline import config, debug, transforms, vision
@@ -160,6 +161,8 @@ _SOURCES = {
     "api.sources.tokens": ("TokenDataset",),
     "api.sources.video_folder": ("VideoFolderDataset",),
 }
+
+sys.meta_path.append(_left_out.MissingModules())
 
 if not TYPE_CHECKING:
 

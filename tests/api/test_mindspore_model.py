@@ -55,6 +55,20 @@ def test_a_loaders_state_resumes_inside_an_epoch(ms):
     assert ms.train.Model().train(3, resumed, initial_epoch=1) == [epochs(2, 3)[1][2:], epochs(3, 3)[2]]
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_script_for_mindspore_may_treat_text_as_an_array_and_ask_any_length(ms, tmp_path, workers):
+    (tmp_path / "lines.txt").write_text("a b\nskip\nc d\n")
+    fl.config.set_iterator_output("mindspore")
+    lines = fl.TextFileDataset(tmp_path / "lines.txt", shuffle=False).filter(lambda line: line.item() != "skip")
+    upper = fl.transforms.Compose([lambda line: line.tolist().upper()])
+    words = lines.map([lambda line: line, upper, lambda line: np.array(line.item().split())])
+    with words.loader(workers=workers) as loader:
+        assert [each.tolist() for (each,) in loader] == [["A", "B"], ["C", "D"]]
+    assert len(words) == 2
+    with pytest.raises(TypeError):
+        len(words.repeat())
+
+
 def test_a_generator_is_counted_once(ms):
     starts = []
 

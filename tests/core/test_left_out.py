@@ -30,6 +30,31 @@ def test_an_import_gives_the_advice_too():
         from feedline import Nothing  # noqa: F401
 
 
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("import feedline.engine as de", "are in feedline itself"),
+        ("from feedline.engine.datasets import Dataset", "are in feedline itself"),
+        ("from feedline import samplers", "are in feedline itself"),
+        ("from feedline.callback import DSCallback", "set_epoch"),
+        ("import feedline.transforms.vision.c_transforms", "are in feedline.vision"),
+        ("import feedline.vision.py_transforms_util", "Call an operator"),
+        ("import feedline.nothing", "No module named 'feedline.nothing'"),
+        ("import json.engine", "No module named 'json.engine'"),
+    ],
+)
+def test_so_does_the_import_of_a_module(line, advice):
+    with pytest.raises(ImportError, match=advice):
+        exec(line, {})
+
+
+def test_map_takes_callbacks_only_if_there_are_none():
+    data, cast = fl.NumpySlicesDataset([1]), fl.transforms.TypeCast("int8")
+    assert data.map(cast, callbacks=[]).to_json() == data.map(cast).to_json()
+    with pytest.raises(ValueError, match="set_epoch"):
+        data.map(cast, callbacks=object())
+
+
 def test_other_errors_of_an_attribute_stay_as_they_are():
     class Own(fl.Sampler):
         @property

@@ -9,12 +9,14 @@ from feedline.api.arguments import STEP
 from feedline.api.base import DatasetBase, inline_rows, parallel, plan_of
 from feedline.api.caching import cached
 from feedline.api.scales import warn_of_unscaled_pixels
-from feedline.core import checks
+from feedline.core import checks, config
+from feedline.core.describe import qualified_name
 from feedline.core.docstrings import shared_args
 from feedline.core.errors import DataError, FeedlineWarning, PipelineMistake
+from feedline.core.left_out import refuse_callbacks
 from feedline.core.notices import Collecting
 from feedline.core.rng import Rng
-from feedline.core.transform import Function, as_transform
+from feedline.core.transform import Function, as_transform, with_numpy_text
 from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import Filter, Map, Op, Select
@@ -48,6 +50,14 @@ class _RandomFunction(Function, builtin=True):
     def compute(self, *values: Any, rng: Rng | None = None) -> Any:
         assert rng is not None
         return self.function(*values, rng.numpy())
+
+
+class _MindSporePredicate:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.__qualname__ = function, qualified_name(function)
+
+    def __call__(self, *values: Any) -> Any:
+        return self.function(*with_numpy_text(values))
 
 
 def _is_rows(result: Any) -> bool:
@@ -121,6 +131,7 @@ class MappingMethods(DatasetBase):
         cache: Any = None,
         offload: bool | None = None,
         column_order: Names | None = None,
+        callbacks: Any = None,
     ) -> "Dataset":
         """Passes columns through an operator or a function, or through a list that mixes them.
 
@@ -136,6 +147,7 @@ class MappingMethods(DatasetBase):
             cache: a `DatasetCache` that keeps the results, as `cache()` after this step would.
             offload: accepted for MindSpore scripts and ignored. See `device` of `loader`.
             column_order: the columns to keep afterwards, in order, as `project` would.
+            callbacks: MindSpore's dataset callbacks are left out, so it must be None or empty.
 
         Example:
             >>> import feedline as fl
@@ -143,6 +155,7 @@ class MappingMethods(DatasetBase):
             >>> [int(total) for (total,) in pairs.map(lambda a, b: a + b, ["a", "b"], "total")]
             [11, 22]
         """
+        refuse_callbacks(callbacks)
         given = operations if isinstance(operations, list | tuple) else [operations]
         if not given:
             raise ValueError("operations must not be empty")
@@ -223,7 +236,10 @@ class MappingMethods(DatasetBase):
         """
         reads = self._plan.columns if input_columns is None else self._columns("input_columns", input_columns)
         hint = parallel(num_parallel_workers)
-        return self._derive(Filter(self._plan, checks.function("predicate", predicate), reads, hint))
+        checks.function("predicate", predicate)
+        if config.get_iterator_output() == "mindspore":
+            predicate = _MindSporePredicate(predicate)
+        return self._derive(Filter(self._plan, predicate, reads, hint))
 
     def flat_map(self, func: Callable[..., Any], *, output_columns: Names | None = None) -> "Dataset":
         """Replaces each row by any number of rows.

@@ -1,6 +1,7 @@
 """The names of MindSpore that feedline leaves out, each with the nearest way to do the same.
 
-A module's `__getattr__` raises `missing(__name__, name)`, and a class's calls `missing_member`.
+A module's `__getattr__` raises `missing(__name__, name)`, and a class's calls `missing_member`. Python asks
+neither for a submodule, so `MissingModules` answers those imports.
 """
 
 import opcode
@@ -163,6 +164,21 @@ def missing(module: str, name: str) -> Exception:
         return AttributeError(f"module {module!r} has no attribute {name!r}", name=name)
     # `from ... import` would put its own words in the place of an AttributeError's.
     return ImportError(message, name=module) if _asked_by_from_import() else AttributeError(message)
+
+
+class MissingModules:
+    """A finder for the end of `sys.meta_path`, where only the imports arrive that are about to fail."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        owner, _, last = name.rpartition(".")
+        package, _, family = owner.partition(".")
+        if package == "feedline" and (message := _message(owner, last, _MODULES.get(family, {}))):
+            raise ModuleNotFoundError(message, name=name)
+
+
+def refuse_callbacks(callbacks: object) -> None:
+    if callbacks:
+        raise ValueError(f"feedline leaves out MindSpore's dataset callbacks. {_NO_BARRIER}.")
 
 
 def missing_member(owner: object, kind: str, name: str) -> Any:

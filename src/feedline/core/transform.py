@@ -2,8 +2,10 @@
 
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from feedline.core import config
 from feedline.core.describe import Described, qualified_name
@@ -165,6 +167,16 @@ class Function(Transform, builtin=True):
         return self.label
 
 
+def with_numpy_text(values: Iterable[Any]) -> Iterator[Any]:
+    """Each text is a `str` still, but one with `.item()` and `.tolist()`, which code written for MindSpore calls."""
+    return (np.str_(value) if type(value) is str else value for value in values)
+
+
+class _MindSporeFunction(Function, builtin=True):
+    def compute(self, *values: Any) -> Any:
+        return self.function(*with_numpy_text(values))
+
+
 def as_transform(name: str, operation: Any) -> Transform:
     if isinstance(operation, Transform):
         if type(operation).compute is Transform.compute:
@@ -174,7 +186,7 @@ def as_transform(name: str, operation: Any) -> Transform:
         raise TypeError(f"{name} holds the class {operation.__name__}; pass an instance, {operation.__name__}(...)")
     if not callable(operation):
         raise TypeError(f"{name} must hold operators or functions, not {operation!r}")
-    return Function(operation)
+    return (_MindSporeFunction if config.get_iterator_output() == "mindspore" else Function)(operation)
 
 
 class _Calls(threading.local):

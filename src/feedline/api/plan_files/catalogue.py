@@ -13,8 +13,9 @@ from feedline.core.describe import Described
 
 VERSION = 1
 
-LEFT_OUT = frozenset({"self", "storage_options"})
-"""Storage options hold secrets, and can name code to load. The machine that runs a plan supplies its own."""
+LEFT_OUT = frozenset({"self", "storage_options", "callbacks"})
+"""Storage options hold secrets, and can name code to load. The machine that runs a plan supplies its own. The
+callbacks of `map` are always empty."""
 
 _NEED_CODE = frozenset(
     {"GeneratorDataset", "SQLDataset", "filter", "flat_map", "map_rows", "random_map", "text.PythonTokenizer"}
