@@ -1,4 +1,6 @@
-"""Notices a `Normalize` whose means are on another scale than its pixels."""
+"""Notices image operators that expect another scale or layout than their pixels have."""
+
+import itertools
 
 import numpy as np
 
@@ -8,7 +10,9 @@ from feedline.plan.node import Node
 from feedline.plan.rowwise import Map
 from feedline.transforms.casting import TypeCast
 from feedline.vision.image import ImageTransform
-from feedline.vision.tensors import HWC2CHW, Normalize
+from feedline.vision.tensors import HWC2CHW, Normalize, ToTensor
+
+_SURELY_LEVELS = 10
 
 
 def _is_8_bit(node: Node, column: str, operators: int | None = None) -> bool:
@@ -28,6 +32,7 @@ def _is_8_bit(node: Node, column: str, operators: int | None = None) -> bool:
 
 
 def warn_of_unscaled_pixels(node: Map) -> None:
+    _warn_of_steps_after_to_tensor(node)
     for place, step in enumerate(node.transforms):
         if not (isinstance(step, Normalize) and len(node.reads) == 1 and node.reads == node.writes):
             continue
@@ -36,3 +41,13 @@ def warn_of_unscaled_pixels(node: Map) -> None:
                 "Normalize has means from 0 to 1, but its pixels are from 0 to 255. "
                 "Add Rescale(1 / 255, 0) before it, or multiply mean and std by 255"
             )
+
+
+def _warn_of_steps_after_to_tensor(node: Map) -> None:
+    for before, step in itertools.pairwise(node.transforms):
+        if not isinstance(before, ToTensor):
+            continue
+        if isinstance(step, HWC2CHW):
+            warn("ToTensor has put the channels first already, so HWC2CHW after it puts the width first. Leave it out")
+        elif isinstance(step, Normalize) and min(step.mean.min(), step.std.min()) > _SURELY_LEVELS:
+            warn("Normalize has means from 0 to 255, but ToTensor gives 0 to 1. Divide mean and std by 255")

@@ -10,6 +10,7 @@ from feedline.api.base import DatasetBase
 from feedline.api.batching import LENGTH_COLUMN, checked_padding
 from feedline.core import checks
 from feedline.core.docstrings import shared_args
+from feedline.core.errors import warn
 from feedline.core.transform import Function
 from feedline.plan.analysis.time_axes import FIRST_AXIS, TimedColumn, time_axis
 from feedline.plan.batching import Collate
@@ -114,6 +115,11 @@ class SequenceMethods(DatasetBase):
         reads = (*per_token, *(() if keep in ((), []) else self._columns("keep", keep)))
         if twice := [name for name in reads if reads.count(name) > 1]:
             raise ValueError(f"{twice[0]!r} may be named in only one of column, aligned and keep")
+        if "labels" in self._plan.columns and "labels" not in reads:
+            warn(
+                "pack drops the column 'labels', so a model would also learn the tokens that it masks. "
+                'Pass aligned={"labels": -100} to keep it, or leave it out with project() first'
+            )
         checked = Map(Select(self._plan, reads, reads), (Op(Tokens()),), tokens, tokens)
         options = (
             Map(checked, (Op(Aligned(pads)),), per_token, per_token) if pads else checked,

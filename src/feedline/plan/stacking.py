@@ -88,6 +88,13 @@ def _left_as_list(name: str, values: list[Any]) -> list[Any]:
     return values
 
 
+def _advice_on_shapes(array: Array) -> str:
+    if array.ndim != 1:
+        return "Resize or crop it to one shape first, use padded_batch, or name it in ragged="
+    decode = "If these are the bytes of files, decode them first. Otherwise use" if array.dtype == np.uint8 else "Use"
+    return f"{decode} padded_batch, or name it in ragged="
+
+
 def stack_values(name: str, values: Column) -> Any:
     """One column of a batch: an array where the values are arrays, numbers, images or text, and otherwise a list."""
     values = stacked(values)
@@ -104,7 +111,7 @@ def stack_values(name: str, values: Column) -> Any:
     arrays = _arrays(name, values)
     for member, array in enumerate(arrays):
         if array.shape != arrays[0].shape:
-            advice = "Resize or crop it first, use padded_batch, or name it in ragged="
+            advice = _advice_on_shapes(array)
             raise _unequal(name, f"shape {arrays[0].shape}", f"shape {array.shape}", member, advice)
     return np.stack(arrays, dtype=_batch_type(name, arrays, len(arrays) * arrays[0].size), casting="unsafe")
 
