@@ -65,6 +65,10 @@ def test_a_script_for_mindspore_may_treat_text_as_an_array_and_ask_any_length(ms
     with words.loader(workers=workers) as loader:
         assert [each.tolist() for (each,) in loader] == [["A", "B"], ["C", "D"]]
     assert len(words) == 2
+    assert len(lines.flat_map(lambda line: line.item().split())) == 4
+    assert len(list(lines.bucket_batch_by_length(["text"], [2], [1, 2], lambda line: len(line.item())))) == 1
+    lengths = lines.batch(2, per_batch_map=lambda texts, info: ([len(each.item()) for each in texts],))
+    assert [each.tolist() for (each,) in lengths.loader(workers=0)] == [[3, 3]]
     with pytest.raises(TypeError):
         len(words.repeat())
 

@@ -10,6 +10,7 @@ from feedline.api.arguments import STEP
 from feedline.api.base import DatasetBase, parallel
 from feedline.core import checks
 from feedline.core.docstrings import shared_args
+from feedline.core.numpy_text import given_numpy_text
 from feedline.core.transform import Function, Transform
 from feedline.plan import collators
 from feedline.plan.analysis.time_axes import FIRST_AXIS, TimedColumn, time_axis
@@ -50,7 +51,7 @@ def with_lengths(plan: Node, reads: tuple[str, ...], function: Callable[..., Any
     """The plan with a last column of lengths, which the workers compute."""
     own = _WithLength()
     own.time = time_axis(plan, reads[0])
-    measure = Op(own if function is None else _WithUserLength(function))
+    measure = Op(own if function is None else _WithUserLength(given_numpy_text(function)))
     columns = (*plan.columns, LENGTH_COLUMN)
     return Select(Map(plan, (measure,), reads, (*reads, LENGTH_COLUMN)), columns, columns)
 
@@ -148,7 +149,8 @@ class BatchingMethods(DatasetBase):
         if per_batch_map is not None:
             reads = columns if input_columns is None else self._columns("input_columns", input_columns)
             writes = reads if output_columns is None else checks.names("output_columns", output_columns)
-            collator = collators.PerBatchMap(checks.function("per_batch_map", per_batch_map), reads, writes, lists)
+            function = given_numpy_text(checks.function("per_batch_map", per_batch_map))
+            collator = collators.PerBatchMap(function, reads, writes, lists)
         elif input_columns is not None or (output_columns is not None and collate_fn is None):
             raise ValueError("input_columns and output_columns describe per_batch_map, which is not given")
         elif collate_fn is not None:

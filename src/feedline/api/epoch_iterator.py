@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
-import numpy as np
-
 from feedline.api.mindspore_model import as_tensor
 from feedline.core import checks
+from feedline.core.numpy_text import numpy_text
 
 
 class EpochIterator:
@@ -39,9 +38,7 @@ class EpochIterator:
         return [self._convert(value) for value in row]
 
     def _convert(self, value: Any) -> Any:
-        if type(value) is str:
-            return np.str_(value)  # A `str` still, but one that has `.item()`, which code written for MindSpore calls.
-        return as_tensor(value) if self._tensors else value
+        return numpy_text(as_tensor(value) if self._tensors else value)
 
     def get_col_names(self) -> list[str]:
         """The names of the columns, in order."""

@@ -9,14 +9,14 @@ from feedline.api.arguments import STEP
 from feedline.api.base import DatasetBase, inline_rows, parallel, plan_of
 from feedline.api.caching import cached
 from feedline.api.scales import warn_of_unscaled_pixels
-from feedline.core import checks, config
-from feedline.core.describe import qualified_name
+from feedline.core import checks
 from feedline.core.docstrings import shared_args
 from feedline.core.errors import DataError, FeedlineWarning, PipelineMistake
 from feedline.core.left_out import refuse_callbacks
 from feedline.core.notices import Collecting
+from feedline.core.numpy_text import given_numpy_text
 from feedline.core.rng import Rng
-from feedline.core.transform import Function, as_transform, with_numpy_text
+from feedline.core.transform import Function, as_transform
 from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import Filter, Map, Op, Select
@@ -50,14 +50,6 @@ class _RandomFunction(Function, builtin=True):
     def compute(self, *values: Any, rng: Rng | None = None) -> Any:
         assert rng is not None
         return self.function(*values, rng.numpy())
-
-
-class _MindSporePredicate:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self.__qualname__ = function, qualified_name(function)
-
-    def __call__(self, *values: Any) -> Any:
-        return self.function(*with_numpy_text(values))
 
 
 def _is_rows(result: Any) -> bool:
@@ -236,9 +228,7 @@ class MappingMethods(DatasetBase):
         """
         reads = self._plan.columns if input_columns is None else self._columns("input_columns", input_columns)
         hint = parallel(num_parallel_workers)
-        checks.function("predicate", predicate)
-        if config.get_iterator_output() == "mindspore":
-            predicate = _MindSporePredicate(predicate)
+        predicate = given_numpy_text(checks.function("predicate", predicate))
         return self._derive(Filter(self._plan, predicate, reads, hint))
 
     def flat_map(self, func: Callable[..., Any], *, output_columns: Names | None = None) -> "Dataset":
@@ -250,7 +240,7 @@ class MappingMethods(DatasetBase):
             output_columns: the columns of the new rows. Without them, the first row is read now and `func` is tried on
                 it.
         """
-        checks.function("func", func)
+        func = given_numpy_text(checks.function("func", func))
         if output_columns is not None:
             columns = checks.names("output_columns", output_columns)
         else:

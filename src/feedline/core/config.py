@@ -119,8 +119,8 @@ def chosen_on_error() -> str:
 def set_iterator_output(output: str) -> None:
     """Sets what `create_tuple_iterator`, `create_dict_iterator` and `for row in dataset` give. Loaders do not change.
 
-    With "mindspore", `len(dataset)` also counts the rows if it must, and the functions that you then pass to `map` and
-    `filter` get text as `numpy.str_`.
+    With "mindspore", `len(dataset)` also counts the rows if it must, and the functions that you then pass to `map`,
+    `filter`, `flat_map` and the batching steps get text as `numpy.str_`.
 
     Args:
         output: "numpy", the default, or "mindspore" for its tensors. An iterator that is made with `output_numpy=True`

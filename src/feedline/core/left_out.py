@@ -110,7 +110,13 @@ _MODULES: dict[str, Mapping[str, str]] = {
     },
     "mindrecord": {
         "FAILED SUCCESS": "A call that fails raises an error, so there is no status to check",
-        "MindRecordException ParamMissError ParamTypeError ParamValueError": (
+        "DbConnectionError MindRecordException MRMAddIndexError MRMAddSchemaError MRMBuildSchemaError MRMCloseError "
+        "MRMCommitError MRMDefineBlobError MRMDefineCategoryError MRMDefineIndexError MRMFetchCandidateFieldsError "
+        "MRMFetchDataError MRMFinishError MRMGenerateIndexError MRMGetMetaError MRMIndexGeneratorError "
+        "MRMInitSegmentError MRMInvalidHeaderSizeError MRMInvalidPageSizeError MRMInvalidSchemaError MRMLaunchError "
+        "MRMOpenError MRMOpenForAppendError MRMReadCategoryInfoError MRMSetHeaderError MRMUnsupportedSchemaError "
+        "MRMValidateDataError MRMWriteDatasetError ParamMissError ParamTypeError ParamValueError PathNotExistsError "
+        "UnknownError common": (
             "Catch ValueError or TypeError for a bad argument, and feedline.DataError for a bad row or file"
         ),
         "MindPage": "Read the file with MindDataset, and choose rows with filter()",

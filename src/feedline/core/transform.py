@@ -2,15 +2,14 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from feedline.core import config
 from feedline.core.describe import Described, qualified_name
 from feedline.core.kernel import Kernel
 from feedline.core.left_out import NoDevice
+from feedline.core.numpy_text import given_numpy_text
 from feedline.core.rng import Rng, combine
 from feedline.core.spec import Spec
 
@@ -167,16 +166,6 @@ class Function(Transform, builtin=True):
         return self.label
 
 
-def with_numpy_text(values: Iterable[Any]) -> Iterator[Any]:
-    """Each text is a `str` still, but one with `.item()` and `.tolist()`, which code written for MindSpore calls."""
-    return (np.str_(value) if type(value) is str else value for value in values)
-
-
-class _MindSporeFunction(Function, builtin=True):
-    def compute(self, *values: Any) -> Any:
-        return self.function(*with_numpy_text(values))
-
-
 def as_transform(name: str, operation: Any) -> Transform:
     if isinstance(operation, Transform):
         if type(operation).compute is Transform.compute:
@@ -186,7 +175,7 @@ def as_transform(name: str, operation: Any) -> Transform:
         raise TypeError(f"{name} holds the class {operation.__name__}; pass an instance, {operation.__name__}(...)")
     if not callable(operation):
         raise TypeError(f"{name} must hold operators or functions, not {operation!r}")
-    return (_MindSporeFunction if config.get_iterator_output() == "mindspore" else Function)(operation)
+    return Function(given_numpy_text(operation))
 
 
 class _Calls(threading.local):
