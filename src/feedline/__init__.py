@@ -1,4 +1,9 @@
-"""A fast, deterministic, resumable input pipeline for model training."""
+"""A fast, deterministic, resumable input pipeline for model training.
+
+Start from a source, such as `ImageFolderDataset`, `CSVDataset` or `GeneratorDataset`. Chain the methods of `Dataset`,
+such as `map`, `shuffle` and `batch`, and loop over its `loader()`. The operators for `map` are in `vision`, `audio`,
+`video`, `text`, `feature` and `transforms`. For a PyTorch dataset, use `feedline.torch.DataLoader`.
+"""
 
 import importlib
 import sys

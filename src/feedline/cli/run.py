@@ -15,6 +15,7 @@ import typer
 import feedline as fl
 from feedline.cli.targets import load_plan
 from feedline.cli.terminal import AsJson, out, print_json
+from feedline.core.describe import counted
 from feedline.formats.tables.batch_stream import BatchStream
 from feedline.formats.tables.safetensors_stream import SafetensorsStream
 
@@ -71,7 +72,8 @@ def _count(loader: fl.Loader, epochs: int, as_json: bool) -> None:
     if as_json:
         print_json({"batches": count, "seconds": seconds})
     else:
-        out.print(f"{count:,} batches in {seconds:.2f} s. Pass --arrow or --safetensors to get them.")
+        batches = counted(count, "batch", "batches")
+        out.print(f"{batches} in {seconds:.2f} s. Pass --arrow or --safetensors to get them.")
 
 
 def run(
