@@ -10,7 +10,7 @@ import re
 import pytest
 
 _LIBRARIES = (
-    *("albumentations", "cv2", "datasets", "jax", "jieba", "moto", "pandas", "polars", "sentencepiece"),
+    *("aiohttp", "albumentations", "cv2", "datasets", "jax", "jieba", "moto", "pandas", "polars", "sentencepiece"),
     *("tifffile", "tokenizers", "torch", "torchvision", "transformers", "webdataset"),
 )
 ABSENT = [name for name in _LIBRARIES if importlib.util.find_spec(name) is None]

@@ -195,3 +195,9 @@ def test_a_clip_from_a_server_is_read_from_its_place_in_the_file():
         assert any(0.68 < begin / len(data) < 0.72 for _, begin in server.requests)
         server.files["long.mp4"] = numbered(20)
         assert numbers(video.Decode(-1)(f"{server.url}/long.mp4")) == [19]
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm():
+    data = numbered(5, "matroska")
+    assert b"Lavf" in data
+    assert numbers(video.Decode()(data.replace(b"Lavf", b"\xe9" * 4))) == [0, 1, 2, 3, 4]

@@ -132,10 +132,12 @@ def open_container(media: Media, unknown: str, *, probe: bool = False) -> Iterat
     """
     av = pyav("Decoding this format")
     options = _OPTIONS if probe else {**_OPTIONS, "codec_whitelist": "none"}
+    # PyAV 18 fails on tags that are not UTF-8 unless it is told otherwise. Later versions have no such argument.
+    lenient = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
     container = None
     with media.stream() as stream:
         try:
-            with av.open(stream, "r", container_options=options, metadata_errors="ignore") as container:
+            with av.open(stream, "r", container_options=options, **lenient) as container:
                 yield container
         except av.FFmpegError as error:
             # Also ENOMEM and EIO, which demuxers give for absurd sizes in a header and for a file that is cut.
