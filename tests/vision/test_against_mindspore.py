@@ -90,7 +90,7 @@ RANDOM = [
     ("RandomPosterize((2, 5))", "op(ramp).max()"),
     ("RandomLighting(0.3)", "op(ones * 100)[0, 0, 0]"),
     ("RandomPerspective(0.6, 0.8, Inter.NEAREST)", "np.mean(op(ToPIL()(ones.repeat(4, 0).repeat(4, 1))))"),
-    ("RandomResizedCrop(8, interpolation=Inter.NEAREST)", "np.ptp(op(ramp))"),
+    ("RandomResizedCrop(8, interpolation=Inter.NEAREST)", "np.ptp(op(ramp.reshape(256, 1, 3).repeat(256, 1)))"),
     ("RandomCrop(30, 3, True)", "op(ones).mean()"),
     ("UniformAugment([Invert(), Posterize(1), Solarize(7)], 2)", "op(ramp).sum()"),
     ("RandomSelectSubpolicy([[(Invert(), 0.5), (Posterize(1), 0.8)], [(Solarize(7), 0.3)]])", "op(ramp).sum()"),
