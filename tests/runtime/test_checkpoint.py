@@ -38,9 +38,15 @@ def loaded(dataset, state, strict=True, **settings):
 
 
 @pytest.mark.filterwarnings("ignore::feedline.FeedlineWarning")
+def skip_if_this_numpy_cannot_load(name):
+    if name == "index, mixed" and not hasattr(np.negative, "__qualname__"):
+        pytest.skip("the sample names a ufunc beneath a mix, and this NumPy gives ufuncs no name")
+
+
 class TestStoredStates:
     @pytest.mark.parametrize("name", stored.LOADERS)
     def test_format_1_goes_on_with_the_same_rows(self, name):
+        skip_if_this_numpy_cannot_load(name)
         loader = stored.LOADERS[name]()
         loader.load_state_dict(SAMPLES[name]["state"])
         assert stored.plain(list(itertools.islice(loader, stored.AFTER))) == SAMPLES[name]["next"]
@@ -106,7 +112,7 @@ def test_moved_data_is_the_same_and_changed_data_is_not(tmp_path):
 
 def test_without_strict_a_position_is_kept_where_it_has_a_meaning():
     state, rest = state_after(numbers(), 5)
-    with pytest.raises(ValueError, match=r"now:   Map\(x: negative\)"):
+    with pytest.raises(ValueError, match=rf"now:   Map\(x: {getattr(np.negative, '__qualname__', 'ufunc')}\)"):
         loaded(numbers().map(np.negative), state)
     assert list(loaded(numbers().map(np.negative), state, strict=False)) == [(-x,) for (x,) in rest]
     with pytest.raises(ValueError, match="another pipeline"):
@@ -185,6 +191,7 @@ def _numbers_in(value, path=()):
 
 @pytest.mark.parametrize("name", stored.LOADERS)
 def test_a_position_with_a_missing_or_negative_number_is_refused_when_it_is_loaded(name):
+    skip_if_this_numpy_cannot_load(name)
     paths = _numbers_in(SAMPLES[name]["state"]["position"]) + [(key,) for key in SAMPLES[name]["state"]["position"]]
     loader = stored.LOADERS[name]()
     for path, damage in itertools.product(paths, (-1, "3", ...)):

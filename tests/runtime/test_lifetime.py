@@ -18,15 +18,17 @@ from feedline.testing import assert_same
 from tests.support.images import write_image_folder
 from tests.support.plans import Dawdle, numbers
 
+OF_OTHER_TESTS = set()
+
 
 def workers():
-    return [thread for thread in threading.enumerate() if thread.name.startswith("feedline")]
+    return [thread for thread in set(threading.enumerate()) - OF_OTHER_TESTS if thread.name.startswith("feedline")]
 
 
 @pytest.fixture(autouse=True)
-def _earlier_threads_are_gone():
-    for thread in workers():
-        thread.join(5)
+def _only_this_tests_threads_count():
+    """A loader that another test has dropped keeps its threads until it is collected."""
+    OF_OTHER_TESTS.update(threading.enumerate())
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from feedline.core import workspace
+from feedline.core.condition import Condition
 from feedline.core.workspace import ThreadTime
 from feedline.runtime.stage.task import TaskFunction, TaskInput, TaskResult
 from feedline.runtime.workers.buffers import BufferPool
@@ -31,10 +32,10 @@ class _Shared:
 class ThreadPool:
     def __init__(self, buffers: BufferPool) -> None:
         self._buffers = buffers
-        self._changed = threading.Condition()
+        self._changed = Condition()
         self._queue: deque[tuple[TaskFunction, TaskInput, Future[TaskResult]]] = deque()
         self._shared: deque[_Shared] = deque()
-        self._threads: list[threading.Thread] = []
+        self._threads: set[threading.Thread] = set()
         self._asked: dict[TaskFunction, int] = {}
         self._size = 0
         self._closing = False
@@ -53,8 +54,8 @@ class ThreadPool:
         self._changed.notify_all()
         while len(self._threads) < self._size and not self._closing:
             thread = threading.Thread(target=self._serve, name="feedline-worker", daemon=True)
-            self._threads.append(thread)
-            thread.start()
+            thread.start()  # First, so that Ctrl-C here leaves no thread on the list that will never run.
+            self._threads.add(thread)
 
     def _share(self, job: Callable[[], None]) -> None:
         """The oldest batch gets every thread, so it is ready soonest and few batches are half done."""
@@ -102,7 +103,7 @@ class ThreadPool:
         with self._changed:
             self._changed.wait_for(lambda: self._shared or self._queue or self._closing, _LINGER_SECONDS)
             if not (self._shared or self._queue) or len(self._threads) > self._size:
-                self._threads.remove(threading.current_thread())
+                self._threads.discard(threading.current_thread())
                 return False
             item = self._shared[0] if self._shared else self._queue.popleft()
         if isinstance(item, _Shared):
