@@ -17,7 +17,7 @@ PACKAGES = {
     "zephon": ["--no-deps", "zephon", "backports.zstd", "optree", "tenacity", "wrapt"],
     "litdata": ["--no-deps", "litdata", "obstore"],
     "grain-text": ["grain"],
-    "release": [f"git+{ROOT.as_uri()}@{RELEASE}"],
+    "release": [f"git+{ROOT.as_uri()}@{RELEASE}", "pyarrow"],
 }
 BESIDE_TORCH = ("decord", "torchcodec", "zephon", "litdata", "grain-text")
 """These also see this interpreter's packages, so that torch is not installed again."""
