@@ -105,7 +105,7 @@ def test_a_filter_whose_input_cannot_be_kept_stays_above_the_shuffle():
 
 
 @pytest.mark.parametrize("stop", ["first", "all"])
-def test_a_mix_of_cached_file_streams_has_a_length_and_the_order_that_goes_with_it(stop, tmp_path, where):
+def test_a_mix_of_cached_file_streams_keeps_its_order_and_gains_random_access(stop, tmp_path, where):
     for name, values in {"a": range(9), "b": range(100, 130)}.items():
         (tmp_path / f"{name}.jsonl").write_text("".join(f'{{"x": {x}}}\n' for x in values))
     parts = [fl.JsonLinesDataset(tmp_path / f"{name}.jsonl") for name in "ab"]
@@ -113,7 +113,8 @@ def test_a_mix_of_cached_file_streams_has_a_length_and_the_order_that_goes_with_
     counted = fl.mix([numbers(9, False), numbers(30, False).map(lambda x: x + 100)], stop=stop)
     for cached in (plain.cache(**where), fl.mix([part.cache(**where) for part in parts], stop=stop)):
         assert len(cached) == len(counted)
-        assert epochs(cached) == epochs(counted)
+        assert epochs(cached) == epochs(plain)
+        assert cached[-1] == counted[-1] and len(cached.sample_with(1)) == len(counted)
         assert_same(epochs(cached.shuffle()), epochs(plain.shuffle()))
 
 

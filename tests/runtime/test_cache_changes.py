@@ -1,6 +1,8 @@
-"""An epoch goes on where it was when a cache is added or removed."""
+"""A cache changes no order, and an epoch goes on where it was when one is added or removed."""
 
+import dataclasses
 import functools
+import gzip
 import itertools
 import json
 
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
+from tests.support import cached_files
 from tests.support import stored_pipelines as stored
 
 pytestmark = pytest.mark.filterwarnings("error::feedline.FeedlineWarning")
@@ -31,11 +34,12 @@ def shuffling():
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("rows")
-    sizes = {"a0": 7, "a1": 0, "a2": 12, "b0": 23, "c0": 400, "d0": 500}
-    for number, (name, size) in enumerate(sizes.items()):
-        (folder / f"{name}.jsonl").write_text("".join(f'{{"x": {1000 * number + x}}}\n' for x in range(size)))
-    return lambda name: fl.JsonLinesDataset(folder / f"{name}?.jsonl")
+    return cached_files.lay_out(tmp_path_factory.mktemp("rows"))
+
+
+def epochs(dataset, count=3):
+    with dataset.loader(seed=3) as loader:
+        return [stored.plain(list(loader)) for _ in range(count)]
 
 
 def check(old, new, steps, epoch=0):
@@ -66,17 +70,35 @@ PIPELINES = {
     "shard": lambda a, b, cache: cache(a).shard(3, 1, remainder="uneven").map(stored.same).batch(2),
     "concat": lambda a, b, cache: cache(a) + cache(b),
     "zip": lambda a, b, cache: cache(a).zip(cache(b).rename("x", "y")).batch(2).skip(1),
+    "padded shard": lambda a, b, cache: cache(a).map(stored.same).shard(3, 2),
+    "mix": lambda a, b, cache: cache(fl.mix([a, b]).map(stored.same)),
+    "mix of caches": lambda a, b, cache: fl.mix({"a": cache(a), "b": cache(b)}, stop="all").shuffle(6).repeat(2),
+    "shard of a mix": lambda a, b, cache: cache(fl.mix([a, b], stop="all")).map(stored.same).shard(3, 2),
     "endless mix": lambda a, b, cache: cache(fl.mix({"a": a, "b": b}, stop="never")).take(60),
     "pack": lambda a, b, cache: cache(a.map(stored.tokens)).pack(4, "x"),
 }
 
 
+AFTER_A_SHUFFLE = pytest.mark.filterwarnings("ignore:.*(after a shuffle|shuffles by itself|results of Filter)")
+
+
 @pytest.mark.parametrize(
-    ("name", "source"), [*itertools.product(PIPELINES, ["generator", "files"]), ("orders", "parquet")]
+    ("name", "source"),
+    [
+        *itertools.product(PIPELINES, ["generator", "files"]),
+        *(pytest.param(name, "shuffled", marks=AFTER_A_SHUFFLE) for name in PIPELINES),
+        ("orders", "parquet"),
+    ],
 )
 def test_the_rest_of_the_epoch_is_the_same(name, source, files):
-    a = {"generator": stored.generator, "files": lambda: files("a"), "parquet": stored.DATASETS["parquet"]}[source]()
+    a = {
+        "generator": stored.generator,
+        "files": lambda: files("a"),
+        "shuffled": lambda: files("a", shuffle=fl.Shuffle.PARTIAL),
+        "parquet": stored.DATASETS["parquet"],
+    }[source]()
     build = functools.partial(PIPELINES[name], a, files("b"))
+    assert epochs(build(fl.Dataset.cache)) == epochs(build(keep))
     # In its second epoch, a stream's cache is full.
     for old, new, epoch in ((keep, fl.Dataset.cache, 0), (fl.Dataset.cache, keep, 0), (fl.Dataset.cache, keep, 1)):
         results = list(check(build(old), build(new), (1, 7, 19), epoch))
@@ -92,15 +114,47 @@ def test_a_generator_that_shuffles_ends_its_epoch_in_that_order_and_then_fills_t
 
 @pytest.mark.parametrize("stop", ["first", "all"])
 @pytest.mark.parametrize("adding", [True, False])
-def test_the_last_round_of_a_mix_of_files_loses_and_repeats_no_row(stop, adding, files):
+def test_a_mix_of_files_goes_on_in_its_last_round(stop, adding, files):
     plain = fl.mix([files("c"), files("d")], stop=stop).map(stored.same)
     old, new = (plain, plain.cache()) if adding else (plain.cache(), plain)
-    for before, expected, rest in check(old, new, (100, 700, 780)):
-        assert len(before) > 256 or rest[:300] == expected[:300]
-        rows = [x for (x,) in before + rest]
-        c, d = ([x % 1000 for x in rows if x // 1000 == number] for number in (4, 5))
-        assert c == [at % 400 for at in range(len(c))] and d == [at % 500 for at in range(len(d))]
-        assert len(c) >= 390 and (stop == "first" or len(d) >= 500)
+    results = list(check(old, new, (100, 700, 780)))
+    assert len(results) == 3 and all(rest == expected for _, expected, rest in results)
+
+
+@pytest.mark.parametrize("shuffle", [fl.Shuffle.PARTIAL, fl.Shuffle.FILES, fl.Shuffle.INFILE])
+def test_many_shuffled_files_keep_their_order_and_their_position(shuffle, files):
+    plain = files("w", shuffle=shuffle)
+    repeated, cached = plain.repeat(2).batch(500), plain.cache().repeat(2).batch(500)
+    assert epochs(cached, 2) == epochs(repeated, 2)
+    for old, new in ((repeated, cached), (cached, repeated)):
+        results = list(check(old, new, (3, 30, 55, 70)))
+        assert len(results) == 4 and all(rest == expected for _, expected, rest in results)
+
+
+@pytest.mark.parametrize("adding", [True, False])
+def test_files_that_are_read_side_by_side_go_on_from_any_round(adding, files):
+    plain = files("w", shuffle=fl.Shuffle.PARTIAL)
+    plain = plain._derive(dataclasses.replace(plain._plan.input, round_rows=300))  # Without the buffer after them.
+    old, new = (plain, plain.cache()) if adding else (plain.cache(), plain)
+    results = list(check(old.batch(250), new.batch(250), (1, 2, 20, 33, 35, 36, 37, 60, 71)))
+    assert len(results) == 9 and all(rest == expected for _, expected, rest in results)
+
+
+@pytest.mark.parametrize("shuffle", [False, True, *fl.Shuffle])
+def test_the_cache_argument_keeps_the_order_too(shuffle, tmp_path):
+    for number in range(3):
+        (tmp_path / f"{number}.txt.gz").write_bytes(gzip.compress(b"".join(b"%d %d\n" % (number, x) for x in range(9))))
+    make = functools.partial(fl.TextFileDataset, tmp_path / "*.gz", shuffle=shuffle, num_shards=2, shard_id=1)
+    assert epochs(make(cache=fl.DatasetCache())) == epochs(make())
+
+
+@pytest.mark.parametrize("name", cached_files.RELEASED)
+def test_a_run_that_began_with_the_release_keeps_the_order_that_its_cache_gave(name, files):
+    sample, dataset = json.loads(cached_files.STATES.read_text())[name], cached_files.RELEASED[name](files)
+    loader, again = dataset.loader(), dataset.loader()
+    loader.load_state_dict(sample["state"])
+    again.load_state_dict(json.loads(json.dumps(loader.state_dict())))
+    assert cached_files.following(loader) == cached_files.following(again) == sample["next"]
 
 
 @pytest.mark.parametrize(("name", "cached"), [("csv", True), ("window", True), ("cached stream", False)])

@@ -1,17 +1,16 @@
 """Where in a plan its rows are divided among ranks or virtual shards: as near to the sources as its steps allow."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from feedline.core.errors import warn
 from feedline.core.source import ParallelStream
 from feedline.formats.divided import divided, weights_of
 from feedline.plan.analysis.ranks import shares
+from feedline.plan.analysis.stream_order import beneath_maps
 from feedline.plan.leaves import Scan
 from feedline.plan.mixing import Mix
-from feedline.plan.node import Node, beneath, check_distinct, walk
+from feedline.plan.node import Node, check_distinct, walk
 from feedline.plan.orders import Shard, Window
-from feedline.plan.rowwise import Map
 from feedline.plan.sequences import dealt_by_size
 from feedline.plan.structure import Concat, Reorder
 from feedline.plan.virtual_shards import ShareOfIndex, ShareOfStream, VirtualShards
@@ -37,7 +36,7 @@ def sharded(plan: Node, shard: Shard) -> Node:
             for scan in scans:
                 _warn_if_unequal(scan, shard.count)
             return by_parts or plan
-    return _beneath_maps(plan, shard, lambda node: dealt_by_size(node, shard) or Reorder(node, shard))
+    return beneath_maps(plan, shard, lambda node: dealt_by_size(node, shard) or Reorder(node, shard))
 
 
 def _by_parts(node: Node, shard: Shard, borrows: bool) -> Node | None:
@@ -68,12 +67,6 @@ def _warn_if_unequal(scan: Scan, count: int) -> None:
         )
 
 
-def _beneath_maps(plan: Node, shard: Shard, deal: Callable[[Node], Node]) -> Node:
-    """On a stream, a rank would otherwise compute the rows of all the others too."""
-    mask = shard.mask_column
-    return beneath(plan, lambda node: isinstance(node, Map) and not (node.indexed or mask in node.input.columns), deal)
-
-
 def virtually_sharded(plan: Node, shard: Shard, count: int) -> Node:
     _check(plan, shard)
     order = replace(shard, count=count, index=0)
@@ -82,7 +75,7 @@ def virtually_sharded(plan: Node, shard: Shard, count: int) -> Node:
 
 
 def _dealt(plan: Node, order: Shard) -> Node:
-    return _beneath_maps(plan, order, lambda node: (ShareOfIndex if node.indexed else ShareOfStream)(node, order))
+    return beneath_maps(plan, order, lambda node: (ShareOfIndex if node.indexed else ShareOfStream)(node, order))
 
 
 def _reaches_a_source(node: Node) -> bool:

@@ -15,9 +15,9 @@ from feedline.core.errors import DataError, warn
 from feedline.io.fetching import MEMORY, Fetcher
 from feedline.io.file_cache import cache_settings
 from feedline.optimizer.offload_to_device import offload_to_device
-from feedline.plan.analysis.fingerprint import fingerprint
 from feedline.plan.analysis.ranks import shares, warn_if_out_of_step
 from feedline.plan.analysis.reshuffling import across_files
+from feedline.plan.analysis.stream_order import in_stream_order
 from feedline.plan.node import INFINITE, Node, number
 from feedline.plan.rowwise import OneToOne
 from feedline.runtime import (
@@ -33,6 +33,8 @@ from feedline.runtime import (
     choose_seed,
     explain,
     gather,
+    in_released_order,
+    is_state_of,
     open_device,
     records_of,
 )
@@ -103,6 +105,7 @@ class Loader:
         _purpose: Purpose = Purpose.EPOCHS,
         _offload: bool | None = None,
         _settings: Mapping[str, Any] | None = None,
+        _released_order: bool = False,
     ) -> None:
         self._arguments = {name: value for name, value in locals().items() if name not in ("self", "plan")}
         if on_error is FROM_CONFIG:
@@ -123,7 +126,10 @@ class Loader:
         )
         seed = choose_seed(bool(shares(plan))) if seed is None else checks.integer("seed", seed, 0, 2**64 - 1)
         self._progress = checks.boolean("progress", progress)
-        self._plan, self._purpose = number(plan), _purpose
+        self._written, self._purpose = plan, _purpose
+        with self._fetcher.serving():
+            ordered = plan if _released_order else in_stream_order(plan)
+        self._plan, self._reordered = number(ordered), ordered is not plan
         checks.choice("output", output, OUTPUTS)
         self._as_dict = checks.boolean("as_dict", as_dict)
         if device is not None and output not in ("numpy", "torch"):
@@ -163,7 +169,7 @@ class Loader:
     def __len__(self) -> int:
         """The rows or batches of a whole epoch in which no sample is skipped."""
         with self._fetcher.serving():
-            return exact_length(self._plan)
+            return exact_length(self._written)
 
     def __bool__(self) -> bool:
         return True
@@ -224,7 +230,8 @@ class Loader:
 
     @functools.cached_property
     def _format(self) -> CheckpointFormat:
-        return CheckpointFormat(self._plan, skips=self._passes.program.settings.on_error == "skip")
+        skips = self._passes.program.settings.on_error == "skip"
+        return CheckpointFormat(self._plan, skips, self._arguments["_released_order"])
 
     def state_dict(self, *, consumed: int | None = None) -> dict[str, Any]:
         """The position after the last batch that was delivered, as small data that fits JSON.
@@ -262,12 +269,16 @@ class Loader:
             self._passes.restore(self._format.read(state, checks.boolean("strict", strict)))
 
     def _keep_released_order(self, state: Any) -> None:
-        """A run that began when FILES and INFILE shuffled MindRecord fully can only go on in that order."""
-        earlier = across_files(self._plan)
-        if earlier is not None and isinstance(state, Mapping) and state.get("plan") == fingerprint(earlier):
-            warn("this state is from a run that shuffled across files, so this loader goes on doing so")
+        """A run that began with release 0.1.0 can only go on in that release's order, where ours differs."""
+        fully_shuffled = across_files(self._written)
+        if fully_shuffled is None and not (self._reordered and in_released_order(state)):
+            return
+        if is_state_of(state, number(earlier := fully_shuffled or self._written)):
+            if fully_shuffled is not None:
+                warn("this state is from a run that shuffled across files, so this loader goes on doing so")
             self.close()
             vars(self).pop("_format", None)
+            self._arguments["_released_order"] = True
             Loader.__init__(self, earlier, **self._arguments)
 
     @functools.cached_property
@@ -277,7 +288,7 @@ class Loader:
 
     def get_dataset_size(self) -> int:
         """The batches in an epoch, for MindSpore's `Model`. Where `len` cannot tell, it runs once to count them."""
-        return self._size if self._plan.length() is None else len(self)
+        return self._size if self._written.length() is None else len(self)
 
     def create_tuple_iterator(
         self, *, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False

@@ -7,7 +7,7 @@ from typing import Self
 
 from feedline.core.describe import Described
 from feedline.core.spec import Spec
-from feedline.plan.analysis.reshuffling import with_random_access
+from feedline.plan.analysis.reshuffling import indexed_scan
 from feedline.plan.leaves import Scan
 from feedline.plan.node import Ids, Node, Unary, walk
 from feedline.plan.rowwise import Filter, Map, RowWise, Select, split_row_wise
@@ -109,7 +109,7 @@ class Placement:
         if isinstance(node, RowWise) and node.ignores_order:
             return self(node.input, [node, *steps])
         if isinstance(node, Scan):
-            if (indexed := with_random_access(node)) is not None:
+            if (indexed := indexed_scan(node, node)) is not None:
                 return self(indexed, steps)
             node = replace(node, shuffle_parts=False)
         if isinstance(node, Reorder) and (node.indexed or _varies(node)):

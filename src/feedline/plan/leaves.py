@@ -61,13 +61,19 @@ class SourceLeaf(Leaf):
 
 @dataclass(frozen=True, eq=False)
 class Read(SourceLeaf):
-    """A source with random access. With `deferred`, its file column holds paths for the next step to open."""
+    """A source with random access.
+
+    Attributes:
+        deferred: its file column holds paths for the next step to open.
+        stream: where only a cache has asked for random access, the plan that would read these rows without it.
+    """
 
     tag = "Read"
 
     source: Source
     parallel: Parallel = field(default_factory=Parallel)
     deferred: bool = False
+    stream: Node | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     def length(self) -> int:
         return len(self.source)

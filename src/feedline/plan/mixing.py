@@ -21,6 +21,7 @@ class Mix(Merge):
         schedule: the weights that follow, each from some number of rows or tokens on.
         copies: how many such mixes the job runs side by side, each on a share of the data and of the schedule.
         history: after a resume that changed the mix, every setting of that pass.
+        runs_out: it ends as a mix of streams does, although caches tell the lengths of its inputs.
     """
 
     tag = "Mix"
@@ -36,6 +37,7 @@ class Mix(Merge):
     schedule: tuple[tuple[int, tuple[float, ...]], ...] = ()
     copies: int = 1
     history: tuple[Setting, ...] = ()
+    runs_out: bool = False
 
     @cached_property
     def setting(self) -> Setting:
@@ -61,7 +63,7 @@ class Mix(Merge):
 
     @property
     def _ends_by_position(self) -> bool:
-        return self.stop != "never" and self.by is None
+        return self.stop != "never" and self.by is None and not self.runs_out
 
     def length(self) -> int | None:
         if self.stop == "never":
@@ -76,11 +78,11 @@ class Mix(Merge):
 
     @property
     def indexed(self) -> bool:
-        return super().indexed and self.by is None
+        return super().indexed and self.by is None and not self.runs_out
 
     @property
     def folds(self) -> bool:
-        return super().folds and self.by is None
+        return super().folds and self.indexed
 
     @property
     def counts_alike(self) -> bool:

@@ -30,6 +30,8 @@ class Order:
     random: ClassVar[bool] = False
     divisible: ClassVar[bool] = False
     """Each rank may apply it to a share of the rows."""
+    keyed_by_source: ClassVar[bool] = False
+    """It draws with the id of the source beneath it, and takes none of its own."""
 
     @property
     def shuffles(self) -> bool:
@@ -217,7 +219,10 @@ class Repeat(Order):
 
 @dataclass(frozen=True)
 class Shard(Order):
-    """Deals the rows out like cards. `offset` rows are passed over first, after a resume on another rank count."""
+    """Deals the rows out like cards. `offset` rows are passed over first, after a resume on another rank count.
+
+    It pads with the first rows of another lap, or with `pads_from_the_end`, with the last round's, as a stream does.
+    """
 
     tag = "Shard"
 
@@ -226,6 +231,7 @@ class Shard(Order):
     remainder: str = "pad"
     mask_column: str | None = None
     offset: int = 0
+    pads_from_the_end: bool = False
 
     def length(self, size: int) -> int:
         if size >= INFINITE:
@@ -241,7 +247,10 @@ class Shard(Order):
         return positions * self.count + (self.offset + self.index)
 
     def locate(self, positions: Positions, laps: Keys, size: int, keys: Keys) -> Located:
-        occurrences, inner = np.divmod(self.dealt(positions), size)
+        dealt = self.dealt(positions)
+        if self.pads_from_the_end and (last := (size - self.offset) % self.count):
+            return np.where(dealt < size, dealt, size - last + self.index % last), laps
+        occurrences, inner = np.divmod(dealt, size)
         return inner, next_laps(laps, -occurrences)
 
     def __str__(self) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from feedline.core.describe import qualified_name
 from feedline.core.spec import Spec
-from feedline.plan.node import INFINITE, Ids, Nary, Node, Unary
+from feedline.plan.leaves import Leaf
+from feedline.plan.node import INFINITE, Ids, Nary, Node, Unary, walk
 from feedline.plan.orders import Order, Repeat, Shard, Slice, Split
 from feedline.usercode.hooks import EpochHooks, length_of
 
@@ -67,6 +68,8 @@ class Reorder(Unary):
         return isinstance(self.order, Repeat) or (isinstance(self.order, Shard) and self.indexed)
 
     def numbered(self, ids: Ids) -> Self:
+        if self.order.keyed_by_source:
+            return replace(self, id=cast(Leaf, next(walk(self))).id)
         return replace(self, id=ids("order")) if self.reshuffles else self
 
     @property

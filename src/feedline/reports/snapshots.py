@@ -9,6 +9,7 @@ from typing import Any
 
 from feedline.core.chunk import Chunk
 from feedline.core.transform import Transform
+from feedline.plan.analysis.stream_order import in_stream_order
 from feedline.plan.batching import Collate, Grouping
 from feedline.plan.caching import Cached, CacheOptions
 from feedline.plan.node import Node, number, rewrite
@@ -144,6 +145,6 @@ def take_snapshots(plan: Node, count: int, seed: int) -> tuple[dict[Sample, str]
 
     It runs twice: first to learn which samples come out, so that the second run keeps only theirs.
     """
-    plan = number(plan)
+    plan = number(in_stream_order(plan))
     recorder, found = _run(plan, count, seed, list(_run(plan, count, seed, [])[1]))
     return found, [snapshot for snapshot in recorder.snapshots if snapshot.rows]

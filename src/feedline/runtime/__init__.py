@@ -20,6 +20,8 @@ from feedline.runtime.settings import EXECUTORS as EXECUTORS
 from feedline.runtime.settings import ON_ERROR as ON_ERROR
 from feedline.runtime.settings import Settings as Settings
 from feedline.runtime.state.checkpoint import CheckpointFormat as CheckpointFormat
+from feedline.runtime.state.checkpoint import in_released_order as in_released_order
+from feedline.runtime.state.checkpoint import is_state_of as is_state_of
 from feedline.runtime.state.checkpoint import merge_states as merge_states
 from feedline.runtime.state.forms import fits as fits
 from feedline.runtime.stats.explain import explain as explain

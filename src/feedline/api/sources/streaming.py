@@ -29,11 +29,13 @@ def stream(
     shuffled = shuffle is None or wants_shuffle("shuffle", shuffle)
     partly = shuffle in (Shuffle.PARTIAL, Shuffle.FILES, Shuffle.INFILE)
     wants_index = not partly and (shuffled or num_shards is not None)
-    if (cache is not None or (wants_index and source.seekable)) and (indexed := source.indexed()) is not None:
+    if wants_index and source.seekable and (indexed := source.indexed()) is not None:
         return sample(Read(indexed, hint), shuffled, None, num_samples, num_shards, shard_id, cache)
     plan: Node = Scan(source, shuffled and shuffle is not Shuffle.INFILE)
     if shuffled and shuffle is not Shuffle.FILES:
         rows = min(max(_WINDOW_BYTES // source.row_bytes(), _WINDOW_ROWS[0]), _WINDOW_ROWS[1])
         scan = plan if shuffle is Shuffle.INFILE else Scan(source, True, rows // 4)
         plan = Reorder(scan, Window(rows, implicit=True))
+    if cache is not None and (indexed := source.indexed()) is not None:
+        return sample(Read(indexed, hint, stream=plan), shuffled, None, num_samples, num_shards, shard_id, cache)
     return shard_and_limit(plan, num_samples, num_shards, shard_id)

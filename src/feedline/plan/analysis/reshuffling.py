@@ -20,15 +20,25 @@ def _is_implicit_shuffle(node: Node) -> bool:
     return isinstance(order, Permute | Window) and order.implicit
 
 
+def indexed_scan(scan: Scan, stream: Node | None) -> Node | None:
+    source = None if scan.share else scan.source.indexed()
+    if source is None:
+        return None
+    rows = Read(source, stream=stream)
+    return Reorder(rows, Permute(implicit=True)) if scan.shuffle_parts else rows
+
+
+def _for_good(node: Node) -> Node:
+    """Files that a cache has indexed would now be indexed without it too."""
+    return replace(node, stream=None) if isinstance(node, Read) and node.stream is not None else node
+
+
 def with_random_access(node: Node) -> Node | None:
     """The same rows with their files indexed, or None if that would not give random access."""
     if node.indexed:
-        return node
+        return rewrite(node, _for_good) if any(_for_good(each) is not each for each in walk(node)) else node
     if isinstance(node, Scan):
-        source = None if node.share else node.source.indexed()
-        if source is None:
-            return None
-        return Reorder(Read(source), Permute(implicit=True)) if node.shuffle_parts else Read(source)
+        return indexed_scan(node, None)
     if node.drops_rows or not node.inputs:
         return None
     inputs = [found for child in node.inputs if (found := with_random_access(child)) is not None]

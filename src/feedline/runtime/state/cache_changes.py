@@ -11,6 +11,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from feedline.core.describe import digest
+from feedline.core.permutation import Positions
 from feedline.core.rng import as_keys, combine
 from feedline.formats.index_store import IndexedStream
 from feedline.plan.analysis.fingerprint import adjustable_batch, all_steps, cursor_shape, fingerprint, row_order
@@ -19,11 +20,12 @@ from feedline.plan.analysis.reshuffling import with_random_access
 from feedline.plan.batching import Group
 from feedline.plan.caching import Cached, CachedFilter
 from feedline.plan.leaves import Iterate, Read, Scan
-from feedline.plan.mix_rounds import ROUND, Course
+from feedline.plan.mix_rounds import Course
 from feedline.plan.mixing import Mix, mix_beneath
 from feedline.plan.node import Node, rewrite, walk
 from feedline.plan.orders import Repeat, Shard, Slice, Window
 from feedline.plan.rowwise import split_row_wise
+from feedline.plan.scanning import KnownScan, Scanned
 from feedline.plan.structure import Concat, Zip, order_of
 from feedline.runtime.epochs import Checkpoint
 from feedline.runtime.index.access import size_of
@@ -34,7 +36,7 @@ from feedline.runtime.stage.feeds import IndexState
 from feedline.runtime.stage.task import Env
 from feedline.runtime.state.forms import State, fits
 from feedline.runtime.state.mix_changes import CannotChange
-from feedline.runtime.state.mix_records import history_of, record_at, stored
+from feedline.runtime.state.mix_records import history_of, record_at
 from feedline.runtime.state.validation import places
 
 
@@ -49,6 +51,9 @@ class Uncached(TypedDict):
 def _without_caches(node: Node) -> Node:
     if isinstance(node, Read) and isinstance(node.source, IndexedStream):
         return Scan(node.source.source, id=node.id)
+    if isinstance(order := order_of(node), Scanned):
+        shuffling: Any = {"shuffle_parts": True, "round_rows": order.round_rows}
+        return rewrite(node.inputs[0], lambda each: replace(each, **shuffling) if isinstance(each, Scan) else each)
     return node.input if isinstance(node, Cached | CachedFilter) else node
 
 
@@ -141,7 +146,6 @@ class _Carrier:
         if isinstance(node, Mix):
             pairs = zip(node.parts, state["inputs"], strict=True)
             state["inputs"] = [each | {"input": self._in(each).state(part, each["input"])} for part, each in pairs]
-            _end_anew(node, state.get("mix"), state["position"])
         elif "inputs" in state:
             state["inputs"] = list(map(self.state, node.inputs, state["inputs"]))
         elif "shards" in state:
@@ -172,13 +176,12 @@ class _Carrier:
 
     def _folded(self, node: Node, saved: State) -> State:
         top, (state, replayed), ranks = _feed(node), _unwrapped(saved), _ranks(node)
-        found = mix_beneath(top.inputs[0] if ranks > 1 else top, 0)
         if ranks > 1:
-            rows = self._rows(top.inputs[0], state["input"], 0 if found is None else None) + state.get("skip", 0)
+            rows = self._rows(top.inputs[0], state["input"]) + state.get("skip", 0)
             position = min(rows + replayed * ranks, size_of(top.inputs[0]))
         else:
-            position = self._rows(top, saved, 0 if found is None else None)
-        if found is None:
+            position = self._rows(top, saved)
+        if (found := mix_beneath(top.inputs[0] if ranks > 1 else top, 0)) is None:
             return {"position": position}
         while "inputs" not in state:
             state = state["input"]
@@ -186,12 +189,10 @@ class _Carrier:
         mix, reach = mix_beneath(top.inputs[0] if ranks > 1 else top, position) or found
         course = Course(history_of(state["mix"]) if "mix" in state else [mix.setting])
         reach = reach if reach < mix.course().length else max(reach, position)
-        record = record_at(course, reach, round_keys(mix, as_keys(self.lap), self.env))
-        _end_anew(mix, record, reach)
-        return {"position": position, "mix": record}
+        return {"position": position, "mix": record_at(course, reach, round_keys(mix, as_keys(self.lap), self.env))}
 
-    def _rows(self, top: Node, saved: Any, held: int | None) -> int:
-        """How many rows come before a stream's state. Later steps hold `held` more, unless a mix keeps its record."""
+    def _rows(self, top: Node, saved: Any) -> int:
+        """How many rows come before a stream's state."""
         node, (state, rows) = _feed(top), _unwrapped(saved)
         order = order_of(node)
         if fits(state, IndexState):
@@ -199,19 +200,20 @@ class _Carrier:
         if isinstance(node, Read):
             starts = node.source.part_starts  # type: ignore[attr-defined]
             return rows + int(starts[state["part"]] + sum(state["block"][1:]))
+        if isinstance(order, Scanned):
+            scan, step = order.scan(self._scan_key(node)), state["part"]
+            own = scan.wave(step).starts[state["round"]] + state["given"] if scan.in_waves else sum(state["block"][1:])
+            return rows + int(scan.starts[step] + own)
         if isinstance(node, Mix):
-            if held is not None:
-                _refuse_the_end(node, state.get("mix"), rows + state["position"] + held)
             return rows + int(state["position"] + state.get("mix", {}).get("skip", 0))
         if isinstance(node, Group):
             return rows + int(state["batch"])
         if isinstance(node, Zip):
-            return rows + self._rows(node.parts[0], state["inputs"][0], held)
-        part = state.get("part", 0)
+            return rows + self._rows(node.parts[0], state["inputs"][0])
         if isinstance(order, Window):
-            self._rows(node.inputs[0], state["input"], None if held is None else held + rows + 2 * order.size)
             return rows + int(state["round"] * order.step + state["given"])
-        inner = self._rows(node.inputs[part], state["input"], None if held is None else held + rows)
+        part = state.get("part", 0)
+        inner = self._in(state)._rows(node.inputs[part], state["input"])
         if isinstance(order, Shard):
             return rows + -(-inner // order.count)
         if isinstance(order, Slice):
@@ -221,28 +223,27 @@ class _Carrier:
     def _unfolded(self, node: Node, state: State) -> State:
         record, rows = state.get("mix"), state["position"]
         if _ranks(node) > 1:
-            return {"input": self._at(node.inputs[0], min(rows, size_of(_indexed(node.inputs[0]))), record, 0)}
-        return self._at(node, rows, record, 0)
+            return {"input": self._at(node.inputs[0], min(rows, size_of(_indexed(node.inputs[0]))), record)}
+        return self._at(node, rows, record)
 
-    def _at(self, top: Node, rows: int, record: Any, held: int) -> State:
+    def _at(self, top: Node, rows: int, record: Any) -> State:
         """The state of a stream after that many rows. `record` is that of its mix, if one was saved."""
         node = _feed(top)
         if node.folds:
             return {"position": rows * _ranks(node)}
         order, sizes = order_of(node), [size_of(_indexed(child)) for child in node.inputs]
         if isinstance(node, Mix):
-            return self._mix_at(node, rows, record, held, sizes)
+            return self._mix_at(node, rows, record, sizes)
         if isinstance(node, Zip):
-            return {"inputs": [self._at(part, rows, None, held) for part in node.parts]}
-        if isinstance(node, Scan | Concat):
-            starts = np.cumsum([0, *sizes]) if sizes else _indexed(node).source.part_starts
-            part = int(np.searchsorted(starts, max(rows, 1))) - 1
-            rows -= int(starts[part])
-            inner = {"input": self._at(node.inputs[part], rows, None, held)} if sizes else {"block": [None, 0, rows]}
-            return {"part": part, **inner}
+            return {"inputs": [self._at(part, rows, None) for part in node.parts]}
+        if isinstance(node, Scan):
+            return self._scan_at(node, rows)
+        if isinstance(node, Concat):
+            part, rows = _within(np.cumsum([0, *sizes]), rows)
+            return {"part": part, "input": self._at(node.inputs[part], rows, None)}
         if isinstance(order, Window):
             number = min(rows // order.step, max(0, (sizes[0] - order.size) // order.step + 1))
-            own, held = {"round": number, "given": rows - number * order.step}, held + 2 * order.size
+            own = {"round": number, "given": rows - number * order.step}
             rows = order.size + (number - 2) * order.step if number > 1 else 0
         elif isinstance(order, Repeat):
             own = {"lap": max(0, rows - 1) // sizes[0]}
@@ -255,41 +256,36 @@ class _Carrier:
             own, rows = {"batch": rows}, min(rows * node.size, sizes[0])
         else:
             raise CannotChange(f"{node.describe()} cannot go on from a row's number")
-        return own | {"input": self._in(own)._at(node.inputs[0], rows, record, held)}
+        return own | {"input": self._in(own)._at(node.inputs[0], rows, record)}
 
-    def _mix_at(self, mix: Mix, rows: int, saved: Any, held: int, sizes: list[int]) -> State:
+    def _scan_key(self, node: Any) -> int:
+        return combine(self.env.salt(node.id), self.lap)
+
+    def _scan_at(self, node: Scan, rows: int) -> State:
+        source: Any = node.source.indexed()
+        scan = KnownScan(source, node.round_rows, self._scan_key(node)) if node.shuffle_parts else None
+        step, rows = _within(source.part_starts if scan is None else scan.starts, rows)
+        if scan is None or not scan.in_waves:
+            return {"part": step, "block": [None, 0, rows]}
+        wave = scan.wave(step)
+        number, given = _within(wave.starts, rows)
+        asked = zip(wave.due(np.array([number]))[0].tolist(), wave.sizes.tolist(), strict=True)
+        parts = [False if due > size else {"block": [None, 0, due]} if due else None for due, size in asked]
+        return {"part": step, "round": number, "given": given, "parts": parts}
+
+    def _mix_at(self, mix: Mix, rows: int, saved: Any, sizes: list[int]) -> State:
         course = Course(history_of(saved)) if saved else _indexed(mix).course()
         record = record_at(course, rows, round_keys(mix, as_keys(self.lap), self.env))
-        if held:
-            _refuse_the_end(mix, record, rows + held)
-        _end_anew(mix, record, rows)
         inputs = []
         for name, part, size in zip(mix.setting.names, mix.parts, sizes, strict=True):
             count = record["rows"].get(name, 0)
             own = {"lap": max(0, count - 1) // max(1, size)}
-            inner = self._in(own)._at(part, count - own["lap"] * size, None, held) if count else None
+            inner = self._in(own)._at(part, count - own["lap"] * size, None) if count else None
             inputs.append({**own, "input": inner})
         return {"position": rows, "inputs": inputs, "mix": record}
 
 
-def _ends_otherwise(mix: Mix, record: Any, reach: int) -> bool:
-    """A mix that knows its length draws its last round over just the rows that are left."""
-    saved = history_of(record)[-1].length if record else mix.setting.length
-    return saved != mix.course().length and reach > min(saved, mix.course().length) - ROUND
-
-
-def _refuse_the_end(mix: Mix, record: Any, reach: int) -> None:
-    if _ends_otherwise(mix, record, reach) or len((record or {}).get("course", ())) > 1:
-        raise CannotChange(f"a step after {mix.describe()} holds some of its last rows, whose order the cache changes")
-
-
-def _end_anew(mix: Mix, record: Any, position: int) -> None:
-    """Where the last round has begun, each input goes on where it was, as after a change of the weights."""
-    reach = record and record.get("reach", record)
-    start = sum(reach["rows"].values()) if reach else position
-    if not (start and _ends_otherwise(mix, record, start)):
-        return
-    if not reach:
-        _refuse_the_end(mix, record, start)
-    record["course"] = [each for each in record["course"] if each["start"] < start]
-    record["course"].append(stored(replace(mix.setting, start=start, before=reach["rows"])))
+def _within(starts: Positions, rows: int) -> tuple[int, int]:
+    """The stretch that holds the last of that many rows, and how many of them it holds."""
+    number = int(np.searchsorted(starts, max(rows, 1))) - 1
+    return number, rows - int(starts[number])

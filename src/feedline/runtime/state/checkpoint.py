@@ -64,13 +64,17 @@ class Stored(TypedDict):
     mixes: NotRequired[dict[str, StoredMix]]
     virtual_shards: NotRequired[int]
     uncached: NotRequired[Uncached]
+    released_order: NotRequired[bool]
 
 
 class CheckpointFormat:
-    """Writes and reads the checkpoints of one plan. `skips` says that the loader leaves out bad samples."""
+    """Writes and reads the checkpoints of one plan.
 
-    def __init__(self, plan: Node, skips: bool = False) -> None:
-        self._plan, self._skips = plan, skips
+    `skips` says that the loader leaves out bad samples, and `released_order` that it keeps to an order of 0.1.0.
+    """
+
+    def __init__(self, plan: Node, skips: bool = False, released_order: bool = False) -> None:
+        self._plan, self._skips, self._released_order = plan, skips, released_order
         self._looking: Beforehand | None = None
         self._mixes = outer_mixes(plan)
         self._virtual = next((node for node in walk(plan) if isinstance(node, VirtualShards)), None)
@@ -132,12 +136,14 @@ class CheckpointFormat:
             "uncached": dict(self._uncached),
             **({"mixes": copy.deepcopy(self._mix_orders)} if self._mixes else {}),
             **({"virtual_shards": self._virtual.count} if self._virtual else {}),
+            **({"released_order": True} if self._released_order else {}),
         }
 
     def read(self, state: Any, strict: bool) -> Checkpoint:
         ranks = _checked(state)
         agrees = agree(state["plan"], self._fingerprint)
-        same_order, same_steps = likeness(state, self._plan, self._uncached)
+        comparable = not (self._released_order or "released_order" in state)
+        same_order, same_steps = likeness(state, self._plan, self._uncached) if comparable else (False, False)
         if strict and not (agrees or same_steps):
             raise ValueError(
                 "this state was saved from another pipeline or other data:\n"
@@ -235,6 +241,16 @@ class CheckpointFormat:
                 'with on_error="skip" the ranks drift apart, so another rank\'s state may repeat or leave out a few '
                 'rows. With on_error="replace" it is exact'
             )
+
+
+def in_released_order(state: Any) -> bool:
+    """Whether release 0.1.0 saved it, or a loader that goes on from such a state."""
+    return isinstance(state, Mapping) and ("uncached" not in state or "released_order" in state)
+
+
+def is_state_of(state: Any, plan: Node) -> bool:
+    _checked(state)
+    return agree(state["plan"], fingerprint(plan))
 
 
 def merge_states(states: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

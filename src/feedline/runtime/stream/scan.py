@@ -11,11 +11,12 @@ from feedline.core.chunk import Chunk, Failure, concatenate
 from feedline.core.columns import as_values
 from feedline.core.errors import PipelineMistake, warn
 from feedline.core.notices import Collecting
-from feedline.core.permutation import Positions, permute
+from feedline.core.permutation import Positions
 from feedline.core.rng import as_keys, combine
 from feedline.core.source import BadRecord, Block, ParallelStream, StreamSource
 from feedline.formats.divided import Divided, resumes_at
 from feedline.plan.leaves import RECORDS_PER_PART, Scan
+from feedline.plan.scanning import WAVE, paces_of, shuffled_parts
 from feedline.runtime.index.access import sample_keys
 from feedline.runtime.notices import tell
 from feedline.runtime.state.forms import fits
@@ -23,9 +24,6 @@ from feedline.runtime.stream.cursor import Cursor, InputStates, Mark, Reader, Sc
 from feedline.runtime.stream.parts_ahead import MOST_PARTS, PartsAhead
 from feedline.runtime.stream.read_ahead import ReadAhead
 from feedline.usercode.seeding import IteratorContext
-
-WAVE = 32
-"""The most parts that are read side by side. Changing it changes users' orders and checkpoints."""
 
 
 class PartState(TypedDict):
@@ -163,9 +161,7 @@ class WaveCursor(Cursor):
     ) -> None:
         source, names = node.source, node.source.parts()
         weights = [source.weight(names[part]) if isinstance(source, ParallelStream) else 1 for part in parts]
-        self._total = max(1, sum(weights))
-        # The floor keeps rounds from running empty where a weight is far too low.
-        self._paces = [max(weight * (node.round_rows or 1), -(-self._total // 16)) for weight in weights]
+        self._paces, self._total = paces_of(weights, node.round_rows or 1)
         self._round: int = state["round"] if state else 0
         self._skip: int = state["given"] if state else 0
         saved = state["parts"] if state else [None] * len(parts)
@@ -260,9 +256,8 @@ class ScanCursor(Cursor):
     def _begin(self, share: int, state: ScanState | None) -> None:
         node, scope, settings = self._node, self._scope, self._scope.program.settings
         order, self._steps = _parts_and_steps(node, share)
-        if node.shuffle_parts and len(order):
-            key = combine(scope.env.salt(node.id), scope.order_lap, "parts")
-            order = order[permute(np.arange(len(order)), len(order), key)]
+        if node.shuffle_parts:
+            order = shuffled_parts(order, combine(scope.env.salt(node.id), scope.order_lap))
         self._share, self._order = share, order
         self._side_by_side = self._steps < len(order)
         among_others = scope.shard is not None and scope.shard.on_this_rank > 1
