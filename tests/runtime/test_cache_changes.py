@@ -5,6 +5,7 @@ import functools
 import gzip
 import itertools
 import json
+import warnings
 
 import numpy as np
 import pytest
@@ -79,16 +80,8 @@ PIPELINES = {
 }
 
 
-AFTER_A_SHUFFLE = pytest.mark.filterwarnings("ignore:.*(after a shuffle|shuffles by itself|results of Filter)")
-
-
 @pytest.mark.parametrize(
-    ("name", "source"),
-    [
-        *itertools.product(PIPELINES, ["generator", "files"]),
-        *(pytest.param(name, "shuffled", marks=AFTER_A_SHUFFLE) for name in PIPELINES),
-        ("orders", "parquet"),
-    ],
+    ("name", "source"), [*itertools.product(PIPELINES, ["generator", "files", "shuffled"]), ("orders", "parquet")]
 )
 def test_the_rest_of_the_epoch_is_the_same(name, source, files):
     a = {
@@ -97,6 +90,8 @@ def test_the_rest_of_the_epoch_is_the_same(name, source, files):
         "shuffled": lambda: files("a", shuffle=fl.Shuffle.PARTIAL),
         "parquet": stored.DATASETS["parquet"],
     }[source]()
+    if source == "shuffled":
+        warnings.filterwarnings("ignore", ".*(after a shuffle|shuffles by itself|results of Filter)")
     build = functools.partial(PIPELINES[name], a, files("b"))
     assert epochs(build(fl.Dataset.cache)) == epochs(build(keep))
     # In its second epoch, a stream's cache is full.
