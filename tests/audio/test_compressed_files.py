@@ -204,6 +204,15 @@ def test_whisper_features_equal_those_of_transformers(n_mels, samples):
     assert np.abs(audio.WhisperFeatures(n_mels)(wave) - expected).max() < 1e-4
 
 
+@pytest.mark.filterwarnings("error")
+def test_whisper_features_warn_of_another_sample_rate():
+    decoded = fl.NumpySlicesDataset({"sound": ["a.wav"]}).map(audio.Decode(22050))
+    with pytest.warns(fl.FeedlineWarning, match="needs 16000 Hz, and gets 22050 Hz"):
+        decoded.map(audio.WhisperFeatures(), "sound", "features")
+    decoded.map([audio.Resample(22050, 16000), audio.WhisperFeatures()])
+    decoded.map([lambda wave: wave, audio.WhisperFeatures()])
+
+
 def test_without_pyav_the_usual_files_are_read_and_the_others_say_what_to_install(monkeypatch):
     whole, cut, unknown = made("mp3"), made("mp3, variable and piped"), made("m4a")
     monkeypatch.setitem(sys.modules, "av", None)

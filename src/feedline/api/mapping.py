@@ -17,6 +17,7 @@ from feedline.core.notices import Collecting
 from feedline.core.numpy_text import given_numpy_text
 from feedline.core.rng import Rng
 from feedline.core.transform import Function, as_transform
+from feedline.plan.analysis.traps import warn_of_another_rate
 from feedline.plan.leaves import Iterate
 from feedline.plan.node import Node, walk
 from feedline.plan.rowwise import Filter, Map, Op, Select
@@ -167,6 +168,7 @@ class MappingMethods(DatasetBase):
         plan = Map(self._plan, ops, reads, writes)
         result = self._extend(plan, "map")
         warn_of_unscaled_pixels(plan)
+        warn_of_another_rate(plan)
         if column_order is not None:
             result = result.project(column_order)
         return result._derive(cached(result._plan, cache))

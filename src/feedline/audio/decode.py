@@ -89,6 +89,9 @@ class Decode(Transform, builtin=True):
         self.storage_options = storage_options
         self._fixed_part = Part(self.offset or 0.0, self.duration)
 
+    def _rate_after(self, rate: int | None) -> int | None:
+        return self.sample_rate
+
     def given_arguments(self) -> dict[str, Any]:
         # They hold secrets, and say nothing about the sound.
         return {name: value for name, value in super().given_arguments().items() if name != "storage_options"}

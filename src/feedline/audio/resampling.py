@@ -102,6 +102,9 @@ class Resample(AudioOperator, builtin=True):
         kaiser = member("resample_method", resample_method, ResampleMethod) is ResampleMethod.KAISER_WINDOW
         self.beta = shape if kaiser else None
 
+    def _rate_after(self, rate: int | None) -> int | None:
+        return None  # Only the ratio counts, and it may be meant to change the speed.
+
     def apply(self, signal: Array) -> Array:
         return resample(signal, self.orig_freq, self.new_freq, self.crossings, self.rolloff, self.beta)
 

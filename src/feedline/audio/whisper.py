@@ -24,6 +24,7 @@ class WhisperFeatures(AudioOperator, builtin=True):
     """
 
     time_axis = -1
+    _rate_needed = _RATE
 
     def __init__(self, n_mels: int = 80) -> None:
         self.mels = MelSpectrogram(

@@ -69,6 +69,13 @@ class Transform(Described):
     time_axis: int | None = None
     bands: int | None = None
     holds_kernels: bool = False
+    _rate_needed: int | None = None
+    """The one sample rate that it can work on."""
+
+    def _rate_after(self, rate: int | None) -> int | None:
+        """The sample rate of its result, where that is known."""
+        return rate if self.builtin and not self.user_code else None
+
     boxes_at: int | None = None
     fused_by: type[Kernel] | None = None
 

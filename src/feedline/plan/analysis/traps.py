@@ -10,7 +10,7 @@ from feedline.plan.analysis.reshuffling import reshuffles
 from feedline.plan.leaves import Read
 from feedline.plan.node import Node, walk
 from feedline.plan.orders import Permute, Repeat, Window
-from feedline.plan.rowwise import split_row_wise
+from feedline.plan.rowwise import Map, split_row_wise
 from feedline.plan.structure import Reorder, order_of
 from feedline.usercode.generators import own_generators
 
@@ -44,6 +44,20 @@ def warn_of_a_small_buffer(plan: Node, size: int) -> None:
             f"shuffle({size}) is too small for {len(labels):,} rows that are sorted by class, so each batch will hold "
             "only a few classes. shuffle() without a size mixes them all, and costs no memory here"
         )
+
+
+def warn_of_another_rate(node: Map) -> None:
+    """For a map whose operators get a sound at a rate that an earlier operator has set."""
+    if all(step._rate_needed is None for step in node.transforms):
+        return
+    rate = None
+    for each in split_row_wise(node)[1]:
+        for step in (
+            each.transforms if isinstance(each, Map) and (each is node or each.writes[:1] == node.reads[:1]) else ()
+        ):
+            if each is node and rate and step._rate_needed not in (None, rate):
+                warn(f"{step.label} needs {step._rate_needed} Hz, and gets {rate} Hz. Decode or resample to that rate")
+            rate = step._rate_after(rate)
 
 
 def check_own_generators(nodes: list[Node], worker_init_fn: Any) -> bool:
