@@ -152,6 +152,10 @@ class RowSource(Source):
         """One value for each column."""
         raise NotImplementedError(f"{self.label} must define read_row()")
 
+    def _row_reader(self) -> tuple[Callable[[int], Any], Callable[[Any], Sequence[Any]] | None]:
+        """What reads a row. If that gives a user's item as it is, also what finds the columns in a copy of it."""
+        return self.read_row, None
+
     def read(self, indices: Positions) -> Sequence[Column]:
         return [list(values) for values in zip(*map(self.read_row, indices.tolist()), strict=True)]
 

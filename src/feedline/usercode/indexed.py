@@ -64,10 +64,8 @@ class IndexedObject(_UsersObject, builtin=True):
     def __len__(self) -> int:
         return len(self.owner)
 
-    @property
-    def item_at(self) -> Callable[[int], Any]:
-        """Gives what the object does, with no Python in between."""
-        return functools.partial(operator.getitem, self.owner)
+    def _row_reader(self) -> tuple[Callable[[int], Any], RowShape]:
+        return functools.partial(operator.getitem, self.owner), self.shape
 
     def read_row(self, index: int) -> Sequence[Any]:
         return self.shape(owned([self.owner[index]]))

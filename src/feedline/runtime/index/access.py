@@ -26,7 +26,6 @@ from feedline.plan.structure import Concat, Reorder, Sampled
 from feedline.runtime.stage.steps.groups import group_rows
 from feedline.runtime.stage.task import Env, Selection, Step, run_steps
 from feedline.usercode.copying import owned, row_stack, snapshot, unshared
-from feedline.usercode.indexed import IndexedObject
 
 
 class Builder(Protocol):
@@ -144,7 +143,7 @@ class ReadAccess(Access):
     ) -> list[Column]:
         rows: list[Sequence[Any]] = []
         width, cell, wanted = len(source.columns), workspace.current.sample, indices.tolist()
-        read, shape = (source.item_at, source.shape) if isinstance(source, IndexedObject) else (source.read_row, None)
+        read, shape = source._row_reader()
         must_copy = shape is not None or not source.builtin
         stack = row_stack(width, len(wanted)) if must_copy and self.node.named else None
         for begin, end in itertools.pairwise(chunk.seed_edges()):
