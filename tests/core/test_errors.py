@@ -80,6 +80,15 @@ def test_skipping_is_advised_only_where_it_would_help():
     assert 'on_error="replace"' in str(raised(ValueError("bad"), dataset=sharded))
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+def test_skipping_is_not_advised_where_every_sample_fails(workers):
+    numbers = fl.NumpySlicesDataset(np.arange(1, 40), shuffle=False)
+    with pytest.raises(fl.DataError, match="look for the cause in the pipeline") as caught:
+        list(numbers.map(fl.transforms.OneHot(1)).batch(8).loader(workers=workers))
+    assert "on_error" not in str(caught.value)
+    assert "If only some are bad, pass on_error" in str(raised(ValueError("bad"), at=0))
+
+
 def test_feedline_check_is_advised_only_for_files(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"x": 1}\n{"x": 3}\n')
     assert "feedline check" in str(raised(ValueError("bad"), dataset=fl.JsonLinesDataset(tmp_path / "a.jsonl")))

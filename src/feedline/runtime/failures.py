@@ -4,7 +4,7 @@ import contextlib
 import math
 import traceback
 
-from feedline.core.chunk import Failure
+from feedline.core.chunk import Chunk, Failure
 from feedline.core.errors import DataError, PipelineMistake, data_error, explain_error, is_machine_fault, warn
 from feedline.deferred import file_of
 from feedline.plan.batching import UnequalMembers
@@ -12,6 +12,7 @@ from feedline.runtime.origins import Origins
 
 _WARNINGS_PER_EPOCH = 10
 _LEAST_ROWS_FOR_A_SHARE = 100
+_LEAST_FAILURES_OF_A_MISTAKE = 4
 _MISTAKES = (NameError, NotImplementedError)
 _LIKELY_MISTAKES = (TypeError, AttributeError, LookupError)
 
@@ -43,15 +44,20 @@ class FailureLog:
         message = f"{failure.operator} failed on {place}: {explain_error(error)}.\n{advice}".rstrip()
         return data_error(message, failure.operator, sample, error)
 
-    def _advice(self, failure: Failure) -> str:
+    def _advice(self, failure: Failure, chunk: Chunk) -> str:
         """Skipping is no remedy for a mistake in the code, which would fail every sample."""
         error = failure.error
         if isinstance(error, _MISTAKES) or (failure.position == 0 and isinstance(error, _LIKELY_MISTAKES)):
             return ""
+        kinds = {(other.operator, type(other.error)) for other in chunk.failures}
+        all_alike = not len(chunk) and len(kinds) == 1 and len(chunk.failures) >= _LEAST_FAILURES_OF_A_MISTAKE
+        if failure.position == 0 and all_alike:
+            return "So did the samples after it, so look for the cause in the pipeline."
         # A rank that skips a sample falls out of step with the others.
         way, effect = ("replace", "put others in their place") if self._sharded else ("skip", "leave such samples out")
         listing = ", or run `feedline check` on the data to list them" if self._origins.in_files(failure.origin) else ""
-        return f'Pass on_error="{way}" to the loader to {effect}{listing}.'
+        opening = "Pass" if failure.position else "No sample has loaded yet. If only some are bad, pass"
+        return f'{opening} on_error="{way}" to the loader to {effect}{listing}.'
 
     def _allowed(self, rows: int) -> float:
         if self._max_errors is None:
@@ -61,12 +67,12 @@ class FailureLog:
         # Rounded, since 0.07 * 100 is a little more than 7.
         return math.ceil(round(self._max_errors * max(rows, _LEAST_ROWS_FOR_A_SHARE), 6))
 
-    def report(self, failure: Failure, on_error: str, advice: str | None) -> BaseException | None:
-        """Records a failure, and returns the exception if the pass must end at it. `advice` replaces the usual."""
+    def report(self, failure: Failure, chunk: Chunk, on_error: str, advice: str | None) -> BaseException | None:
+        """Records a failure of a chunk, and returns the exception if the pass must end. `advice` replaces the usual."""
         if not can_skip(failure):
             return self.exception(failure)
         if on_error == "raise":
-            return self.exception(failure, advice or self._advice(failure))
+            return self.exception(failure, advice or self._advice(failure, chunk))
         if len(self.errors) >= self._allowed(failure.position + 1):
             return self.exception(
                 failure,

@@ -165,17 +165,17 @@ class Stage(Cursor):
             if failure.position >= done:
                 yield from rows_before(failure.position)
                 done = min(failure.position + unit - (failure.position - task.start) % unit, task.start + task.count)
-                error = self._scope.log.report(failure, "raise", self._scope.advice)
+                error = self._scope.log.report(failure, chunk, "raise", self._scope.advice)
                 assert error is not None
                 yield lost_batch(error, self._mark(task, np.array([done - 1]), None))
         yield from rows_before(task.start + task.count)
 
-    def _settle(self, chunk: Chunk) -> Chunk:
+    def _settle(self, whole: Chunk) -> Chunk:
         """Reports the failures in order. The rows from one that ends the pass are cut off."""
-        failures, chunk = sorted(chunk.failures, key=lambda failure: failure.position), replace(chunk, failures=())
+        failures, chunk = sorted(whole.failures, key=lambda failure: failure.position), replace(whole, failures=())
         for number, failure in enumerate(failures):
             if failure.position >= self._feed.lead:
-                self._error = self._scope.log.report(failure, self.env.on_error, self._scope.advice)
+                self._error = self._scope.log.report(failure, whole, self.env.on_error, self._scope.advice)
             if self._error is None and self.env.on_error == "replace" and failure.position not in chunk.positions:
                 chunk = self._substitute(chunk, failure)
             if self._error is not None:
