@@ -71,13 +71,7 @@ public final class Strings implements Value {
 
   @Override
   public List<Value> asList() {
-    if (shape.length == 0) {
-      return Value.super.asList();
-    }
-    long[] row = Arrays.copyOfRange(shape, 1, shape.length);
-    return IntStream.range(0, Math.toIntExact(shape[0]))
-        .<Value>mapToObj(i -> part(name + "[" + i + "]", i * Tensor.count(row), row))
-        .toList();
+    return shape.length == 0 ? Value.super.asList() : Parts.rows(name, shape, this::part);
   }
 
   @Override

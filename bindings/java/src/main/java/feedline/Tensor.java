@@ -10,7 +10,6 @@ import java.nio.ShortBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.IntStream;
 
 /**
  * Numbers with a shape, in row-major order.
@@ -138,13 +137,7 @@ public final class Tensor implements Value {
 
   @Override
   public List<Value> asList() {
-    if (shape.length == 0) {
-      return Value.super.asList();
-    }
-    long[] row = Arrays.copyOfRange(shape, 1, shape.length);
-    return IntStream.range(0, Math.toIntExact(shape[0]))
-        .<Value>mapToObj(i -> part(name + "[" + i + "]", i * count(row), row))
-        .toList();
+    return shape.length == 0 ? Value.super.asList() : Parts.rows(name, shape, this::part);
   }
 
   @Override
