@@ -17,7 +17,8 @@ OWNERS = {
 @pytest.mark.parametrize("owner", [*left_out._MODULES, *left_out._MEMBERS])
 def test_each_name_is_absent_and_says_what_to_do(owner):
     found = OWNERS[owner] if owner in OWNERS else importlib.import_module(f"feedline.{owner}".rstrip("."))
-    for names, advice in (left_out._MODULES | left_out._MEMBERS)[owner].items():
+    table = (left_out._MODULES | left_out._MEMBERS)[owner] | left_out._FROM_TORCH.get(owner, {})
+    for names, advice in table.items():
         for name in names.split():
             with pytest.raises(AttributeError, match=re.escape(advice)):
                 getattr(found, name)
@@ -53,6 +54,16 @@ def test_map_takes_callbacks_only_if_there_are_none():
     assert data.map(cast, callbacks=[]).to_json() == data.map(cast).to_json()
     with pytest.raises(ValueError, match="set_epoch"):
         data.map(cast, callbacks=object())
+
+
+@pytest.mark.parametrize("name", ["dataset_size", "source_len"])
+def test_setting_the_size_warns_that_it_changes_nothing(name, recwarn):
+    data = fl.NumpySlicesDataset([1, 2, 3])
+    setattr(data, name, None)
+    assert not recwarn
+    with pytest.warns(fl.FeedlineWarning, match="take\\(count\\)") as caught:
+        setattr(data, name, 2)
+    assert (caught[0].filename, getattr(data, name), len(data)) == (__file__, 2, 3)
 
 
 def test_other_errors_of_an_attribute_stay_as_they_are():

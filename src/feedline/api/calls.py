@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
+from feedline.api.habits import refuse_habits
 from feedline.api.lineage import IN_PLACE, link, remake_dependents
 from feedline.core import config
 
@@ -40,6 +41,7 @@ def recorded(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def record(*args: P.args, **kwargs: P.kwargs) -> T:
+        refuse_habits(function, function, kwargs)
         result: Any = function(*args, **kwargs)
         call = Call.of(function, args, kwargs)
         result._calls = (call,)
@@ -52,6 +54,7 @@ def recorded(function: Callable[P, T]) -> Callable[P, T]:
 def _recorded_method(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def record(self: Any, *args: Any, **kwargs: Any) -> Any:
+        refuse_habits(method, method, kwargs)
         result = method(self, *args, **kwargs)
         if method.__name__ == "split" and kwargs.get("seed") is None:
             kwargs["seed"] = config.get_seed()

@@ -7,6 +7,7 @@ from feedline.api.batching import BatchingMethods
 from feedline.api.caching import CachingMethods
 from feedline.api.calls import Call, record_steps
 from feedline.api.exporting import ExportingMethods
+from feedline.api.habits import refuse_habits
 from feedline.api.inspecting import InspectingMethods
 from feedline.api.iterating import IteratingMethods, OwnPasses
 from feedline.api.mapping import MappingMethods
@@ -18,7 +19,7 @@ from feedline.api.saving import SavingMethods
 from feedline.api.sequences import SequenceMethods
 from feedline.api.sharding import ShardingMethods
 from feedline.api.vocabularies import VocabularyMethods
-from feedline.core.left_out import missing_member
+from feedline.core.left_out import missing_member, warn_if_ignored
 from feedline.plan.node import Node, walk
 from feedline.plan.virtual_shards import with_steps_inside
 
@@ -58,6 +59,7 @@ class Dataset(
     """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        refuse_habits(cls, cls.__init__, kwargs)
         self = super().__new__(cls)
         self._calls = (Call.of(cls, args, kwargs),)
         return self
@@ -77,6 +79,10 @@ class Dataset(
 
         def __getattr__(self, name: str) -> Any:
             return missing_member(self, "Dataset", name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            warn_if_ignored(name, value)
+            super().__setattr__(name, value)
 
 
 DatasetBase._whole = Dataset

@@ -10,6 +10,7 @@ from feedline.api import mindspore_model
 from feedline.api.arguments import STEP
 from feedline.api.base import DatasetBase
 from feedline.api.epoch_iterator import EpochIterator
+from feedline.api.habits import refuses_habits
 from feedline.api.loader import FROM_CONFIG, Loader, count_rows, one_pass
 from feedline.core import checks
 from feedline.core.docstrings import shared_args
@@ -61,6 +62,7 @@ class IteratingMethods(DatasetBase):
     _passes: OwnPasses
     _own_init_step: _InitStep | None = None
 
+    @refuses_habits
     def loader(
         self,
         *,

@@ -108,6 +108,8 @@ class Loader:
         _released_order: bool = False,
     ) -> None:
         self._arguments = {name: value for name, value in locals().items() if name not in ("self", "plan")}
+        if not isinstance(plan, Node):
+            raise TypeError("make a Loader with dataset.loader(), or give a torch dataset to feedline.torch.DataLoader")
         if on_error is FROM_CONFIG:
             on_error = config.chosen_on_error()
         if config.get_debug_mode():

@@ -1,4 +1,4 @@
-"""The names of MindSpore that feedline leaves out, each with the nearest way to do the same.
+"""The names of MindSpore that feedline leaves out, and a few of torch's, each with the nearest way to do the same.
 
 A module's `__getattr__` raises `missing(__name__, name)`, and a class's calls `missing_member`. Python asks
 neither for a submodule, so `MissingModules` answers those imports.
@@ -9,6 +9,8 @@ import sys
 from collections.abc import Mapping
 from types import FrameType
 from typing import Any
+
+from feedline.core.errors import warn
 
 _OWN_READER = "Give GeneratorDataset an object with __getitem__ and __len__"
 _HUB = "Load it with Hugging Face's datasets and pass it to from_huggingface"
@@ -149,11 +151,33 @@ _MEMBERS = {
     "Schema": {"get_num_rows": "Read its attribute num_rows"},
     "DatasetCache": {"get_stat": "loader.stats() tells what each step has cost"},
 }
+# What users of torch and torchvision try first, by module or class.
+_FROM_TORCH = {
+    "": {
+        "DataLoader": "It is in feedline.torch. A feedline dataset also has a loader() of its own",
+        "ImageFolder": "Use ImageFolderDataset",
+    },
+    "vision": {
+        "Compose": "Pass a list of operators to map(), or use feedline.transforms.Compose",
+        "ColorJitter": "Use RandomColorAdjust",
+    },
+    "Dataset": {
+        "state_dict load_state_dict": "The position belongs to a loader, so loop over dataset.loader() and ask that",
+        "classes class_to_idx": "Call get_class_indexing()",
+    },
+}
 
 
-def _message(owner: str, name: str, table: Mapping[str, str]) -> str | None:
-    advice = next((advice for names, advice in table.items() if name in names.split()), None)
-    return advice and f"{owner} leaves out MindSpore's {name}. {advice}."
+def _advice(name: str, table: Mapping[str, str]) -> str | None:
+    return next((advice for names, advice in table.items() if name in names.split()), None)
+
+
+def _message(owner: str, name: str, kind: str) -> str | None:
+    """`kind` is a key of `_MODULES` or `_MEMBERS`."""
+    if advice := _advice(name, _MODULES.get(kind) or _MEMBERS.get(kind, {})):
+        return f"{owner} leaves out MindSpore's {name}. {advice}."
+    advice = _advice(name, _FROM_TORCH.get(kind, {}))
+    return advice and f"{owner} has no {name}. {advice}."
 
 
 def _asked_by_from_import() -> bool:
@@ -166,7 +190,7 @@ def _asked_by_from_import() -> bool:
 def missing(module: str, name: str) -> Exception:
     """What the `__getattr__` of one of our modules raises. A submodule, such as `vision.utils`, goes by its family."""
     family = [*module.split("."), ""][1]
-    if (message := _message(module, name, _MODULES.get(family, {}))) is None:
+    if (message := _message(module, name, family)) is None:
         return AttributeError(f"module {module!r} has no attribute {name!r}", name=name)
     # `from ... import` would put its own words in the place of an AttributeError's.
     return ImportError(message, name=module) if _asked_by_from_import() else AttributeError(message)
@@ -178,7 +202,7 @@ class MissingModules:
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         owner, _, last = name.rpartition(".")
         package, _, family = owner.partition(".")
-        if package == "feedline" and (message := _message(owner, last, _MODULES.get(family, {}))):
+        if package == "feedline" and (message := _message(owner, last, family)):
             raise ModuleNotFoundError(message, name=name)
 
 
@@ -187,9 +211,18 @@ def refuse_callbacks(callbacks: object) -> None:
         raise ValueError(f"feedline leaves out MindSpore's dataset callbacks. {_NO_BARRIER}.")
 
 
+def warn_if_ignored(name: str, value: object) -> None:
+    """For an attribute that is set on a dataset. MindSpore keeps its count of rows there, and None clears that."""
+    if name in ("dataset_size", "source_len") and value is not None:
+        warn(
+            f"Setting {name} does not change the length of a feedline dataset. "
+            "Call take(count) to shorten it, or give a source of your own a __len__ to spare the counting"
+        )
+
+
 def missing_member(owner: object, kind: str, name: str) -> Any:
     """The body of a `__getattr__`, for an object that is a `kind`."""
-    if not name.startswith("_") and (message := _message(f"feedline's {kind}", name, _MEMBERS[kind])):
+    if not name.startswith("_") and (message := _message(f"feedline's {kind}", name, kind)):
         raise AttributeError(message)
     # Python also comes here when a property raises AttributeError. Asking again gives that error, or the usual one.
     return object.__getattribute__(owner, name)
