@@ -20,6 +20,7 @@ from feedline.core.errors import PipelineMistake
 from feedline.core.system import TEXT_ENCODING
 from feedline.io.files import File
 from feedline.io.local import BUFFER_BYTES
+from feedline.io.paths import shown
 
 IN_MEMORY_BYTES = 16 * 2**20
 """Content that must be set aside goes to a temporary file if it is longer."""
@@ -187,7 +188,7 @@ class StreamWrapper:
         return _restored, (self._stored, self._layers, self.name, position, self.closed)
 
     def __repr__(self) -> str:
-        return f"StreamWrapper<{self.name or type(self._stored).__name__}>"
+        return f"StreamWrapper<{shown(str(self.name or type(self._stored).__name__))}>"
 
 
 def _has_position(file: Any) -> bool:

@@ -10,7 +10,7 @@ from feedline.core.permutation import Positions
 from feedline.formats.packed import Strings, digest_of
 from feedline.io.fetching import Range
 from feedline.io.files import File
-from feedline.io.paths import split_query
+from feedline.io.paths import joined
 from feedline.io.sizes import file_sizes
 
 
@@ -20,8 +20,8 @@ class FileList:
     def __init__(self, root: File, names: Sequence[str] | Sequence[bytes]) -> None:
         self.names = Strings([os.fsencode(name) for name in names])
         self.remote = root.remote
-        folder, self._query = map(os.fsencode, split_query(root.path))
-        self._root, self._options = folder.rstrip(b"/") + b"/", root.options
+        self._folder, self._options = root.path, root.options
+        self._root = os.fsencode(root.path).rstrip(b"/") + b"/"
         self._identity: str | None = None
 
     def __len__(self) -> int:
@@ -29,8 +29,10 @@ class FileList:
 
     def path(self, index: int) -> bytes:
         name = self.names[index]
+        if self.remote:
+            return os.fsencode(joined(self._folder, os.fsdecode(name)))
         absolute = name.startswith(b"/") or (name[1:2] == b":" and os.path.isabs(name))
-        return name if absolute and not self.remote else self._root + name + self._query
+        return name if absolute else self._root + name
 
     def file(self, index: int) -> File:
         return File(os.fsdecode(self.path(index)), self._options)

@@ -4,7 +4,7 @@ import threading
 
 from feedline.core.system import at_fork
 from feedline.io.hub import HubStore
-from feedline.io.paths import is_http
+from feedline.io.paths import is_http, links
 from feedline.io.s3 import S3Store
 from feedline.io.stores import HttpStore, Options, Store
 
@@ -16,7 +16,7 @@ _lock = threading.Lock()
 
 
 def store_of(url: str, options: Options) -> Store:
-    if not is_http(url) and "::" in url:
+    if len(links(url)) > 1:
         return Store(url, options)
     key = ("http" if is_http(url) else "/".join(url.split("/", 3)[:3]), repr(options or None))
     if key not in _stores:

@@ -129,6 +129,8 @@ def _wait(seconds: float, wanted: Callable[[], bool]) -> None:
 
 
 def _cause(error: BaseException, url: str) -> str:
+    if isinstance(error, FileNotFoundError):
+        error = error.__cause__ or error
     return without_secrets(f"{type(error).__name__}: {error}".replace(url, shown(url))).partition("\n")[0]
 
 
@@ -136,7 +138,8 @@ def _final(error: Exception, url: str, place: str, tries: int) -> Exception:
     """Whatever a store or its client raises, only a missing object or bad content may pass for a bad sample."""
     if is_refusal(error):
         return Refused(f"{shown(url)} was refused{place}; its credentials may have expired. {_cause(error, url)}")
-    if isinstance(error, FileNotFoundError | IsADirectoryError):
+    # fsspec calls a file missing whenever an HTTP server fails to describe it.
+    if isinstance(error, FileNotFoundError | IsADirectoryError) and not may_pass(error):
         return error if without_secrets(str(error)) == str(error) else type(error)(without_secrets(str(error)))
     of_the_client = type(error).__module__.startswith(("aiohttp", "botocore", "aiobotocore", "obstore", "http"))
     if of_the_client or isinstance(error, OSError) or may_pass(error) or status_of(error):

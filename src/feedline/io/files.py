@@ -265,7 +265,7 @@ def looking_at(reader: str, file: File) -> Iterator[None]:
 
 def identity(files: Sequence[File]) -> str:
     """For `Source.identity`: base names and sizes, so that it survives a move."""
-    return digest(*(f"{os.path.basename(file.name)} {file.size}" for file in look_at(files)))
+    return digest(*(f"{os.path.basename(file.given) or file.basename} {file.size}" for file in look_at(files)))
 
 
 def _many(urls: list[str], options: StorageOptions) -> dict[str, list[File]]:

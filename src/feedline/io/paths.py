@@ -8,6 +8,8 @@ from typing import Any, AnyStr
 
 MOST_FILES = 10_000_000
 _URL = re.compile(r"(?:\w+::)*(?!file:)[A-Za-z][\w+.-]+://")
+# An archive's member is named by a tidied path, which has one slash after the protocol.
+_HTTP_SECRETS = re.compile(r"(^|::)(https?:/+)(?:[^/?]*@)?([^?]*).*", re.DOTALL)
 _BRACES = re.compile(r"\{(?:(\d+)\.\.(\d+)|([^{}]*,[^{}]*))\}")
 
 
@@ -34,15 +36,20 @@ def is_http(url: str) -> bool:
     return url.startswith(("http://", "https://"))
 
 
+def links(url: str) -> list[str]:
+    """The parts of a chain such as `zip://a.txt::s3://bucket/a.zip`. In an object's name, "::" is only text."""
+    return [url] if url.startswith(("http://", "https://", "s3://", "s3a://", "gs://", "gcs://")) else url.split("::")
+
+
 def shown(url: str) -> str:
-    """Without the password and the query, which often holds a signature."""
-    if not is_url(url):
-        return url
-    return re.sub(r"://[^/@:]*:[^/]*@", "://", url.partition("?")[0] if is_http(url) else url)
+    """Without a password or token, and without an HTTP query, which often holds a signature."""
+    url = _HTTP_SECRETS.sub(r"\1\2\3", url) if "?" in url or "@" in url else url
+    return re.sub(r"://[^/@:]*:[^/]*@", "://", url) if is_url(url) else url
 
 
 def without_secrets(text: str) -> str:
-    """A message with each URL in it as `shown` gives it."""
+    """A message with each URL in it as `shown` gives it. urllib3's messages hold only the path and the query."""
+    text = re.sub(r"(with url: /[^\s?]*)\?\S+", r"\1", text)
     return re.sub(r"""\b[A-Za-z][\w+.-]+://[^\s'"]+""", lambda url: shown(url[0]), text)
 
 
@@ -60,7 +67,7 @@ def split_query(url: str) -> tuple[str, str]:
 def joined(folder: str, name: str) -> str:
     """A folder's query, which may be the signature for all below it, stays at the end."""
     path, query = split_query(folder)
-    return f"{path.rstrip('/')}/{name}{query}"
+    return f"{path.rstrip('/')}/{name.replace('#', '%23') if is_http(folder) else name}{query}"
 
 
 def path_text(name: str, value: Any, expected: str = "a path") -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import glob
+import io
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 from feedline.io import traffic
 from feedline.io.clients import store_of
 from feedline.io.faults import Refused, retrying
-from feedline.io.paths import is_http, is_url, shown
+from feedline.io.paths import is_http, is_url, links, shown
 from feedline.io.stores import Options, filesystem
 from feedline.io.versions import version_in
 
@@ -33,12 +34,24 @@ def each(function: Callable[[T], U], items: Sequence[T], at_once: bool = True) -
         pool.shutdown(cancel_futures=True)
 
 
+class _Buffered(io.BufferedReader):
+    """fsspec's own `readline` copies a block for each line, and its `readlines` takes no size."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.raw, name)
+
+
 def open_object(url: str, options: Options, mode: str, arguments: Mapping[str, Any]) -> Any:
     """fsspec's own file object, for callers whose `mode` and `arguments` are those of its `open`."""
     system, path = filesystem(url, options)
     file = retrying(lambda: system.open(path, mode, **arguments), url)
     weakref.finalize(file, id, system)  # Keeps the file system, since an archive's closes its files when it is dropped.
-    return file
+    if "r" not in mode or not hasattr(inner := getattr(file, "buffer", file), "cache"):
+        return file
+    # fsspec's file moves on only after a read has succeeded, so a read can be tried again.
+    read = inner.read
+    inner.read = lambda *size: retrying(lambda: read(*size), url)
+    return _Buffered(file) if file is inner else file
 
 
 def _asking(question: Callable[[], T], url: str, wanted: Callable[[], bool] | None = None) -> T:
@@ -66,21 +79,32 @@ def list_names(urls: list[str], options: Options) -> dict[str, tuple[int, str]]:
 
 
 def search(pattern: str, options: Options, belongs: Callable[[str], bool]) -> list[tuple[str, int, str]]:
-    """The URL, size and version of each object that a name, a glob or a folder stands for."""
+    """The URL, size and version of each object that a name, a glob or a folder stands for.
+
+    As on a disk, a name with brackets or a question mark is a glob only if nothing has that very name.
+    """
     system, path = store_of(pattern, options).locate(pattern)
-    if not is_pattern(path):
+    is_glob, is_folder = is_pattern(path), False
+    if not (is_glob and "*" in path):
         try:
             return [(pattern, *describe(pattern, options))]
-        except FileNotFoundError:
-            return []
         except IsADirectoryError:
-            system.invalidate_cache()
-            listing = _asking(lambda: system.find(path, detail=True), pattern)
-            listing = {name: details for name, details in listing.items() if belongs(name.removeprefix(path))}
-    else:
-        system.invalidate_cache()
-        listing = _asking(lambda: system.glob(path, detail=True), pattern)
-    files = {name: details for name, details in listing.items() if details["type"] == "file"}
+            is_folder = True
+        except FileNotFoundError:
+            if not is_glob:
+                return []
+        except Refused:
+            # S3 refuses to call an object missing for those who may list only some folders.
+            if not is_glob:
+                raise
+    system.invalidate_cache()
+    listing = _asking(lambda: (system.find if is_folder else system.glob)(path, detail=True), pattern)
+    files = {
+        name: details
+        for name, details in listing.items()
+        # An object whose name ends in a slash only marks a folder.
+        if details["type"] == "file" and not name.endswith("/") and (not is_folder or belongs(name.removeprefix(path)))
+    }
     if is_http(pattern):
         return each(lambda url: (url, *describe(url, options)), list(files))
     return [
@@ -90,12 +114,12 @@ def search(pattern: str, options: Options, belongs: Callable[[str], bool]) -> li
 
 def _url_of(name: str, listed: str, path: str) -> str:
     """The URL of a name in the listing of the URL `listed`, whose `path` lacks the host and any chained protocols."""
-    links = listed.split("::")
-    place = next((number for number, link in enumerate(links) if "://" in link), None)
+    parts = links(listed)
+    place = next((number for number, link in enumerate(parts) if "://" in link), None)
     if place is None or is_url(name):
         return name
-    head = links[place].rpartition(path)[0] if path and path in links[place] else links[place].split("//")[0] + "//"
-    return "::".join([*links[:place], head + name, *links[place + 1 :]])
+    head = parts[place].rpartition(path)[0] if path and path in parts[place] else parts[place].split("//")[0] + "//"
+    return "::".join([*parts[:place], head + name, *parts[place + 1 :]])
 
 
 def names_below(url: str, options: Options, depth: int | None) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from feedline.core.errors import require
 from feedline.io import http
 from feedline.io.faults import FileChanged, may_pass
-from feedline.io.paths import is_http, shown
+from feedline.io.paths import is_http, links, shown
 from feedline.io.versions import differ, version_in
 
 Options = Mapping[str, Any] | None
@@ -37,10 +37,13 @@ def filesystem(url: str, options: Options, **defaults: Any) -> tuple[Any, str]:
     if package := _PACKAGES.get(url.partition("://")[0]):
         require(package, "remote", f"Reading {shown(url)}")
     if is_http(url):
-        # url_to_fs would take a "::" in the query for a chain of protocols.
-        return fsspec.filesystem("http", **{"get_client": http.client} | defaults | dict(options or {})), url
-    system, path = fsspec.core.url_to_fs(url, **defaults | dict(options or {}))
-    return system, path
+        system = fsspec.filesystem("http", **{"get_client": http.client} | defaults | dict(options or {}))
+        system.encode_url = http.as_written
+        return system, url
+    # url_to_fs takes every "::" for a chain of protocols.
+    start = url if len(links(url)) > 1 else url.partition("::")[0]
+    system, path = fsspec.core.url_to_fs(start, **defaults | dict(options or {}))
+    return system, path if start == url else system._strip_protocol(url)
 
 
 class _OpenFile:
@@ -92,7 +95,7 @@ class Store:
     def __init__(self, url: str, options: Options, **defaults: Any) -> None:
         self.options, self._shared = options, None
         system = filesystem(url, options, **defaults)[0]
-        self.parallel = (system.async_impl and "::" not in url) or type(self) is not Store
+        self.parallel = (system.async_impl and len(links(url)) == 1) or type(self) is not Store
         if self.parallel:
             self._shared = system = filesystem(url, options, skip_instance_cache=True, **defaults)[0]
             # fsspec leaves out a folder whose listing fails, without a word.

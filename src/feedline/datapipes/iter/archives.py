@@ -28,6 +28,7 @@ from feedline.datapipes.streams import (
     stream_of,
 )
 from feedline.io.compression import SEEKABLE
+from feedline.io.paths import shown
 from feedline.plan.node import Node
 from feedline.plan.pipes import Parse, Parsed, ParseFailure, Piped, Run, with_length
 
@@ -69,9 +70,10 @@ _ENDINGS = {
 
 def _decompressed(kind: str | None, ending: str, element: Any) -> tuple[str, StreamWrapper]:
     name, stream = name_and_stream(element)
-    kind = kind or next((found for end, found in _ENDINGS.items() if str(name).lower().endswith(end)), None)
+    spellings = (str(name).lower(), shown(str(name)).lower())
+    kind = kind or next((found for text in spellings for end, found in _ENDINGS.items() if text.endswith(end)), None)
     if kind is None:
-        raise ValueError(f"the name {name} tells no kind of compression; pass file_type")
+        raise ValueError(f"the name {shown(str(name))} tells no kind of compression; pass file_type")
     name = name.removesuffix(ending) if ending else name
     return name, layered(stream, functools.partial(_unpack, kind), name=str(name))
 

@@ -268,9 +268,9 @@ def hash_of(hash_type: str, data: Any) -> str:
 
 def check_hash(hashes: Mapping[str, str], hash_type: str, name: str, data: Any) -> None:
     if name not in hashes:
-        raise ValueError(f"hash_dict has no entry for {name!r}")
+        raise ValueError(f"hash_dict has no entry for {shown(str(name))!r}")
     if (found := hash_of(hash_type, data)) != hashes[name].lower():
-        raise ValueError(f"the {hash_type} of {name} is {found}, but hash_dict says {hashes[name]}")
+        raise ValueError(f"the {hash_type} of {shown(str(name))} is {found}, but hash_dict says {hashes[name]}")
 
 
 def _checked(hashes: Mapping[str, str], hash_type: str, element: Any) -> tuple[str, Any]:

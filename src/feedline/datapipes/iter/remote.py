@@ -17,7 +17,7 @@ from feedline.datapipes.steps import BuiltIn, mapped
 from feedline.datapipes.streams import StreamWrapper, layered, set_aside, stream_of
 from feedline.io import http
 from feedline.io.faults import retrying
-from feedline.io.paths import shown
+from feedline.io.paths import shown, without_secrets
 from feedline.io.remote import entries, open_object
 from feedline.io.stores import filesystem
 from feedline.plan.node import Node
@@ -157,7 +157,7 @@ class HttpReader(Planned[tuple[str, StreamWrapper]]):
                 with http.download(url, self._arguments) as body:
                     content = set_aside(body)
             except OSError as error:
-                warn(f"{shown(url)} was skipped: {explain_error(error).replace(url, shown(url))}")
+                warn(f"{shown(url)} was skipped: {without_secrets(explain_error(error))}")
                 continue
             yield url, layered(content, name=shown(url))
             run.settle()

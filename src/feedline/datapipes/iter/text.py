@@ -20,6 +20,7 @@ from feedline.datapipes.base import IterDataPipe, Planned, as_pipe, functional_d
 from feedline.datapipes.planning import Build
 from feedline.datapipes.steps import Call, mapped
 from feedline.datapipes.streams import consumed, name_and_stream
+from feedline.io.paths import shown
 from feedline.io.text import known_encoding, without_mark
 from feedline.plan.node import Node
 from feedline.plan.pipes import Parse, Parsed, ParseFailure, Piped, Run
@@ -31,7 +32,7 @@ class _Lines:
     """The lines of a file after the first `skip`, in blocks. `count` have been read."""
 
     def __init__(self, file: Any, name: Any, skip: int, codec: tuple[str, str] | None) -> None:
-        self._file, self.name, self._skip, self._codec = file, name, skip, codec
+        self._file, self.name, self._skip, self._codec = file, shown(str(name)), skip, codec
         self.count, self.ended = 0, False
 
     def __iter__(self) -> Iterator[list[Any]]:
@@ -317,7 +318,8 @@ def _parsed_json(options: dict[str, Any], element: Any) -> tuple[Any, Any]:
         return name, json.loads(without_mark(text), **options)
     except json.JSONDecodeError as error:
         hint = ". For JSON Lines, use readlines() and map(json.loads)" if error.msg == "Extra data" else ""
-        raise ValueError(f"line {error.lineno}, column {error.colno} of {name}: {error.msg}{hint}") from error
+        place = f"line {error.lineno}, column {error.colno} of {shown(str(name))}"
+        raise ValueError(f"{place}: {error.msg}{hint}") from error
 
 
 @functional_datapipe("parse_json_files")

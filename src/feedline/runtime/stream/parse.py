@@ -9,6 +9,7 @@ import numpy as np
 from feedline.core.chunk import Chunk, Failure
 from feedline.core.errors import PipelineMistake
 from feedline.core.rng import combine_all
+from feedline.io.paths import shown
 from feedline.plan.pipes import Parse, Parsed, ParseFailure
 from feedline.runtime.stream.cursor import Cursor, Reader, Scope, Span, State
 
@@ -55,7 +56,7 @@ def _spans_of(node: Parse, file: Span, given: int, in_file: Callable[[str, str],
     try:
         if not (isinstance(element, tuple | list) and len(element) == 2):
             raise PipelineMistake(f"it needs (name, stream) pairs, such as open_files() gives, not {element!r:.80}")
-        name = str(element[0])
+        name = shown(str(element[0]))
         origin, base = in_file(name, ""), in_file(name, node.unit)
         with contextlib.closing(node.read(*element)) as blocks:
             for records in blocks:
