@@ -1,9 +1,6 @@
 import json
-import sys
 import tarfile
-import warnings
 import wave
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +10,6 @@ import feedline as fl
 from feedline.cli import app
 from tests.support.browser import rendered
 from tests.support.image_sets import write_celeba, write_coco, write_manifest
-from tests.support.images import write_image_folder
 
 SCRIPT = """
 import time
@@ -29,23 +25,6 @@ train = fl.NumpySlicesDataset(list(range(40))).map(augment).batch(2)
 def broken():
     return {}["key"]
 """
-
-
-@pytest.fixture
-def feedline(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    write_image_folder(tmp_path / "photos")
-    (tmp_path / "train.py").write_text(SCRIPT)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["feedline", *arguments])
-        with pytest.raises(SystemExit) as ended, warnings.catch_warnings():
-            app.main()
-        out, err = capsys.readouterr()
-        return SimpleNamespace(code=ended.value.code or 0, out=out, err=err)
-
-    return run
 
 
 def test_demo_on_a_users_folder(feedline):
@@ -191,6 +170,7 @@ def test_arrays_in_a_tar_are_no_faults(feedline):
 def test_messages_speak_of_the_command_line(feedline, tmp_path):
     assert "train.py:NAME" in feedline("check", "train.py").err
     assert "to_json() writes a plan" in feedline("run", "train.py").err
+    assert "to_json() writes a plan" in feedline("run", "photos").err
     assert feedline("convert", "photos", "a.tar").code == 0
     assert "pass --overwrite" in feedline("convert", "photos", "a.tar").err
     (tmp_path / "one.csv").write_text("a,label\nx,1\n")

@@ -4,13 +4,8 @@ import json
 import re
 import subprocess
 import sys
-import warnings
-from types import SimpleNamespace
 
 import pytest
-
-from feedline.cli import app
-from tests.support.images import write_image_folder
 
 SCRIPT = """
 import argparse, pathlib, time
@@ -45,23 +40,6 @@ loader = torch.utils.data.DataLoader(torch.utils.data.Subset(dataset, range(1, 1
 lowered = fl.torch.DataLoader(datasets.ImageFolder("photos", T.Compose([T.RandomResizedCrop(16), T.ToTensor()])), 4)
 plan = fl.ImageFolderDataset("photos").map([fl.vision.Decode(), fl.vision.Resize((8, 8))]).batch(4)
 """
-
-
-@pytest.fixture
-def feedline(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    write_image_folder(tmp_path / "photos")
-    (tmp_path / "train.py").write_text(SCRIPT)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["feedline", *arguments])
-        with pytest.raises(SystemExit) as ended, warnings.catch_warnings():
-            app.main()
-        out, err = capsys.readouterr()
-        return SimpleNamespace(code=ended.value.code, out=out, err=err)
-
-    return run
 
 
 @pytest.mark.parametrize("name", ["loader", "dataset", "stream"])

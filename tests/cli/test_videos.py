@@ -5,12 +5,9 @@ import pytest
 from PIL import Image
 
 from feedline.cli.data_paths import recognize
-from tests.cli.test_commands import feedline  # noqa: F401
 from tests.support.signals import compressed, sound
 from tests.support.videos import numbered, write_folder
 from tests.video.test_bad_videos import damaged_in_the_second_group
-
-# ruff: noqa: F811
 
 
 @pytest.fixture

@@ -81,6 +81,8 @@ def load_target(target: str, format: str | None) -> Any:
 
 
 def load_plan(path: Path) -> fl.Dataset:
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder, not a plan file. Dataset.to_json() writes a plan")
     try:
         return fl.from_json(decode(path.read_bytes()))
     except (TypeError, ValueError) as error:
