@@ -221,6 +221,20 @@ def test_what_cannot_hold_is_warned_of(folder):
         SOURCES["compressed"](folder, False).shard(2, 0, virtual_shards=SHARDS).loader()
 
 
+def test_the_shards_never_share_a_cache_of_their_own_rows(folder):
+    def sharded(dataset):
+        return dataset.shard(2, 1, remainder="uneven", virtual_shards=SHARDS).batch(BATCH)
+
+    # A cache goes beneath whatever is random, and would there be filled by every shard with other rows.
+    for dataset in (SOURCES["compressed"](folder, True), fl.mix([numbers(30), numbers(40)])):
+        with pytest.raises(ValueError, match=r"cache\(\) before shard"):
+            sharded(dataset).cache()
+    for dataset in (SOURCES["compressed"](folder, False), numbers(99).shuffle()):
+        plain, cached = sharded(dataset).loader(seed=0), sharded(dataset).cache().loader(seed=0)
+        for _ in range(2):
+            assert [x.tolist() for x, *_ in cached] == [x.tolist() for x, *_ in plain]
+
+
 def test_mistakes_are_refused_with_the_remedy():
     def state(ranks, rank, steps=2):
         loader = numbers(99).shard(ranks, rank, virtual_shards=SHARDS).loader()

@@ -9,6 +9,7 @@ from functools import cached_property
 from feedline.core.spec import Spec
 from feedline.plan.batching import Group
 from feedline.plan.caching import Cached
+from feedline.plan.leaves import Scan
 from feedline.plan.node import INFINITE, Node, Unary, rewrite, walk
 from feedline.plan.orders import Shard
 from feedline.plan.structure import Reorder
@@ -116,12 +117,17 @@ def with_steps_inside(plan: Node) -> Node:
     return rewrite(plan, _lifted) if any(isinstance(node, VirtualShards) for node in walk(plan)) else plan
 
 
+def _differs_by_shard(node: Node) -> bool:
+    parts = walk(node, lambda each: not isinstance(each, VirtualShards))
+    return any(isinstance(each, Share) or (isinstance(each, Scan) and each.virtual_shards) for each in parts)
+
+
 def _lifted(node: Node) -> Node:
     tops = [child for child in node.inputs if isinstance(child, VirtualShards)]
+    if isinstance(node, Cached) and (tops or _differs_by_shard(node)):
+        raise ValueError("virtual shards cannot have a cache each; call cache() before shard()")
     if not tops or isinstance(node, Group):
         return node
-    if isinstance(node, Cached):
-        raise ValueError("virtual shards cannot have a cache each; call cache() before shard()")
     first, inputs = tops[0], [child.input if isinstance(child, VirtualShards) else child for child in node.inputs]
     others = [part for child in inputs for part in walk(child) if part.rank_share]
     if others or any((top.count, top.rank_share) != (first.count, first.rank_share) for top in tops):
