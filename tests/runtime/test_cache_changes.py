@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
+import feedline.testing
 from tests.support import cached_files
 from tests.support import stored_pipelines as stored
 
@@ -98,6 +99,23 @@ def test_the_rest_of_the_epoch_is_the_same(name, source, files):
     for old, new, epoch in ((keep, fl.Dataset.cache, 0), (fl.Dataset.cache, keep, 0), (fl.Dataset.cache, keep, 1)):
         results = list(check(build(old), build(new), (1, 7, 19), epoch))
         assert results and all(rest == expected for _, expected, rest in results)
+
+
+@pytest.mark.parametrize("shuffle", [fl.Shuffle.PARTIAL, fl.Shuffle.FILES])
+def test_a_second_cache_over_a_filter_keeps_the_order_too(shuffle, files):
+    def build(cache):
+        return cache(cache(files("a", shuffle=shuffle)).filter(not_third))
+
+    assert epochs(build(fl.Dataset.cache)) == epochs(build(keep))
+    for old, new in ((keep, fl.Dataset.cache), (fl.Dataset.cache, keep)):
+        results = list(check(build(old), build(new), (1, 4)))
+        assert len(results) == 2 and all(rest == expected for _, expected, rest in results)
+
+
+def test_a_cached_mix_of_files_conforms_although_its_length_varies(files):
+    dataset = fl.mix([files("a"), files("b")]).cache()
+    assert len(list(dataset.loader(seed=0))) != len(dataset)
+    feedline.testing.check(dataset, seed=0, workers=[])
 
 
 def test_a_generator_that_shuffles_ends_its_epoch_in_that_order_and_then_fills_the_cache():

@@ -34,7 +34,10 @@ class InspectingMethods(DatasetBase):
     _counted: tuple[Node, int] | None = None
 
     def __len__(self) -> int:
-        """The exact number of rows. Raises TypeError where only running would tell, unless iterators give tensors."""
+        """The number of rows. Raises TypeError where only running would tell, unless iterators give tensors.
+
+        It is exact, except for a mix of streamed files that a cache has indexed. Its epochs differ by some rows.
+        """
         if self._plan.length() is None and not self._endless and config.get_iterator_output() == "mindspore":
             return self.get_dataset_size()
         return exact_length(self._plan)

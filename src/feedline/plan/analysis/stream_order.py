@@ -38,7 +38,9 @@ def in_stream_order(plan: Node) -> Node:
 
 
 def _runs_on_streams(node: Node) -> bool:
-    return not (node.seeks or isinstance(node, CachedFilter | VirtualShards))
+    if isinstance(node, CachedFilter):  # It needs random access, which a mix that runs out does not have.
+        return not any(isinstance(each, Mix) for each in walk(node))
+    return not (node.seeks or isinstance(node, VirtualShards))
 
 
 def _stream_of(node: Node) -> Node | None:
