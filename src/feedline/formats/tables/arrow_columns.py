@@ -20,7 +20,7 @@ from feedline.core.spec import Spec
 @functools.cache
 def arrow(module: str = "") -> Any:
     """pyarrow, or one of its modules."""
-    return require(f"pyarrow.{module}".rstrip("."), "formats", "Reading tables")
+    return require(f"pyarrow.{module}".rstrip("."), "formats", "Reading or writing tables")
 
 
 def _is_list(kind: Any) -> bool:
