@@ -101,6 +101,26 @@ def test_the_rest_of_the_epoch_is_the_same(name, source, files):
         assert results and all(rest == expected for _, expected, rest in results)
 
 
+@pytest.mark.parametrize("stop", ["first", "all"])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        keep,
+        lambda data: data.shuffle(9).repeat(3).batch(4, drop_remainder=True),
+        lambda data: data.shard(3, 1, mask_column="real").map(stored.same, "x").padded_batch(2),
+        lambda data: fl.mix([data, data.repeat(2), fl.NumpySlicesDataset({"x": range(9)}).repeat()], stop="first"),
+        lambda data: data + data,
+    ],
+)
+def test_a_loader_counts_the_epochs_of_a_cached_mix_without_reading(steps, stop, files):
+    seen = []
+    mixed = fl.mix([files("a"), files("b")], stop=stop).map(lambda x: seen.append(x) or x)
+    loader = steps(mixed.cache()).loader(seed=1)
+    assert len(loader) and not seen
+    lengths = [(len(loader), sum(1 for _ in loader)) for _ in range(6)]
+    assert all(told == counted for told, counted in lengths) and len(set(lengths)) > 1
+
+
 @pytest.mark.parametrize("shuffle", [fl.Shuffle.PARTIAL, fl.Shuffle.FILES])
 def test_a_second_cache_over_a_filter_keeps_the_order_too(shuffle, files):
     def build(cache):

@@ -36,7 +36,7 @@ class InspectingMethods(DatasetBase):
     def __len__(self) -> int:
         """The number of rows. Raises TypeError where only running would tell, unless iterators give tensors.
 
-        It is exact, except for a mix of streamed files that a cache has indexed. Its epochs differ by some rows.
+        The epochs of a cached mix of streamed files differ from it by some rows. `len` of a loader counts those.
         """
         if self._plan.length() is None and not self._endless and config.get_iterator_output() == "mindspore":
             return self.get_dataset_size()

@@ -37,6 +37,7 @@ from feedline.runtime import (
     is_state_of,
     open_device,
     records_of,
+    rows_in_epoch,
 )
 
 
@@ -132,6 +133,7 @@ class Loader:
         with self._fetcher.serving():
             ordered = plan if _released_order else in_stream_order(plan)
         self._plan, self._reordered = number(ordered), ordered is not plan
+        self._rows_in_epoch = functools.lru_cache(1)(functools.partial(rows_in_epoch, self._plan))
         checks.choice("output", output, OUTPUTS)
         self._as_dict = checks.boolean("as_dict", as_dict)
         if device is not None and output not in ("numpy", "torch"):
@@ -171,7 +173,8 @@ class Loader:
     def __len__(self) -> int:
         """The rows or batches of a whole epoch in which no sample is skipped."""
         with self._fetcher.serving():
-            return exact_length(self._written)
+            length = exact_length(self._written)
+            return self._rows_in_epoch(self.seed, self.epoch) if self._plan.length() is None else length
 
     def __bool__(self) -> bool:
         return True

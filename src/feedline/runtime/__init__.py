@@ -4,6 +4,7 @@ The front ends see only the names here. `table.py` says how each node runs.
 """
 
 from feedline.runtime.cache.key import cache_key as cache_key
+from feedline.runtime.counting import rows_in_epoch as rows_in_epoch
 from feedline.runtime.device.opening import open_device as open_device
 from feedline.runtime.device.transfer import Device as Device
 from feedline.runtime.device.transfer import DeviceStep as DeviceStep

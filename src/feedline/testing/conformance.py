@@ -40,7 +40,7 @@ def check(
     with loader(workers=0, optimize=False) as reference:
         epochs = [list(itertools.islice(reference, limit)) for _ in range(2)]
     rows = epochs[0]
-    length = reference._plan.length()  # None for a cached mix of streams too, whose len() is only about right.
+    length = reference._plan.length()  # None for a cached mix of streams too, whose epochs differ in length.
     if length is not None and loader_arguments.get("on_error") != "skip" and min(length, limit) != len(rows):
         raise AssertionError(f"len() is {length}, but an epoch has {len(rows)} rows")
 
