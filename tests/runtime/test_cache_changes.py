@@ -190,6 +190,14 @@ def test_a_run_that_began_with_the_release_keeps_the_order_that_its_cache_gave(n
     assert cached_files.following(loader) == cached_files.following(again) == sample["next"]
 
 
+@pytest.mark.parametrize("name", ["shuffle", "shard"])
+def test_it_keeps_that_order_after_a_change_to_its_maps(name, files):
+    sample = json.loads(cached_files.STATES.read_text())[name]
+    changed = cached_files.RELEASED[name](files).map(np.negative).loader()
+    changed.load_state_dict(sample["state"], strict=False)
+    assert cached_files.following(changed) == [np.negative(row).tolist() for row in sample["next"]]
+
+
 @pytest.mark.parametrize(("name", "cached"), [("csv", True), ("window", True), ("cached stream", False)])
 def test_a_released_state_goes_on_too(name, cached):
     sample = json.loads(stored.CHECKPOINTS.read_text())[name]

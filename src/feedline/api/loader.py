@@ -270,15 +270,15 @@ class Loader:
                 names may change in either case.
         """
         with self._fetcher.serving():
-            self._keep_released_order(state)
-            self._passes.restore(self._format.read(state, checks.boolean("strict", strict)))
+            self._keep_released_order(state, checks.boolean("strict", strict))
+            self._passes.restore(self._format.read(state, strict))
 
-    def _keep_released_order(self, state: Any) -> None:
+    def _keep_released_order(self, state: Any, strict: bool) -> None:
         """A run that began with release 0.1.0 can only go on in that release's order, where ours differs."""
         fully_shuffled = across_files(self._written)
         if fully_shuffled is None and not (self._reordered and in_released_order(state)):
             return
-        if is_state_of(state, number(earlier := fully_shuffled or self._written)):
+        if is_state_of(state, number(earlier := fully_shuffled or self._written), strict):
             if fully_shuffled is not None:
                 warn("this state is from a run that shuffled across files, so this loader goes on doing so")
             self.close()

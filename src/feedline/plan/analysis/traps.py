@@ -52,9 +52,9 @@ def warn_of_another_rate(node: Map) -> None:
         return
     rate = None
     for each in split_row_wise(node)[1]:
-        for step in (
-            each.transforms if isinstance(each, Map) and (each is node or each.writes[:1] == node.reads[:1]) else ()
-        ):
+        if not (isinstance(each, Map) and (each is node or each.writes[:1] == node.reads[:1])):
+            continue
+        for step in each.transforms:
             if each is node and rate and step._rate_needed not in (None, rate):
                 warn(f"{step.label} needs {step._rate_needed} Hz, and gets {rate} Hz. Decode or resample to that rate")
             rate = step._rate_after(rate)

@@ -248,9 +248,12 @@ def in_released_order(state: Any) -> bool:
     return isinstance(state, Mapping) and ("uncached" not in state or "released_order" in state)
 
 
-def is_state_of(state: Any, plan: Node) -> bool:
+def is_state_of(state: Any, plan: Node, strict: bool) -> bool:
+    """Without `strict`, also of a plan that does something else to the same rows."""
     _checked(state)
-    return agree(state["plan"], fingerprint(plan))
+    order = row_order(plan, with_mixes=False)
+    same_rows = state["shape"] == cursor_shape(plan) and state.get("order", order) == order
+    return agree(state["plan"], fingerprint(plan)) or (same_rows and not strict)
 
 
 def merge_states(states: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
