@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,13 @@ def live_peer(request, peer_python):
 def real_files(request):
     """For a comparison that runs on made-up inputs (None), and with --peers also on the sample files (their folder)."""
     return request.getfixturevalue("shared_data") if request.param == "real" else None
+
+
+@pytest.fixture(autouse=True)
+def _no_scaler_of_pyav():
+    """PyAV keeps one for each thread. A process that another thread forks would hang as it frees this thread's."""
+    if kept := getattr(sys.modules.get("av.video.frame"), "_thread_local", None):
+        vars(kept).clear()
 
 
 @pytest.fixture(autouse=True)

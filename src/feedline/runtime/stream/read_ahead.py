@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
+from feedline.core.garbage import is_collecting
 from feedline.core.notices import Collecting, Notice, report
 from feedline.core.source import BadRecord, Block, ParallelStream, ReadTask
 from feedline.runtime.settings import Settings
@@ -38,7 +39,7 @@ class ReadAhead:
     def close(self) -> None:
         running = [task for task in self._tasks if not task.cancel()]
         # A read that waits on the network is left to end by itself.
-        self._pool.shutdown(wait=not wait(running, _CLOSING_SECONDS).not_done)
+        self._pool.shutdown(wait=not (is_collecting() or wait(running, _CLOSING_SECONDS).not_done))
 
 
 class _Queue:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from feedline.core import workspace
 from feedline.core.condition import Condition
+from feedline.core.garbage import is_collecting
 from feedline.core.workspace import ThreadTime
 from feedline.runtime.stage.task import TaskFunction, TaskInput, TaskResult
 from feedline.runtime.workers.buffers import BufferPool
@@ -131,7 +132,7 @@ class ThreadPool:
             self._changed.notify_all()
             threads = list(self._threads)
         # The garbage collector may close a dropped pass from one of the pool's own threads.
-        if threading.current_thread() not in threads:
+        if not is_collecting() and threading.current_thread() not in threads:
             deadline = time.monotonic() + _PATIENCE_SECONDS
             for thread in threads:
                 thread.join(max(0.0, deadline - time.monotonic()))
